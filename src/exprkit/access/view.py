@@ -1,0 +1,153 @@
+"""The one place that resolves orientation and layer."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from exprkit.core.arrays import Bools, Floats, as_floats, check_no_infinity
+from exprkit.core.blocks import RowSource
+from exprkit.errors import InputError, check_choice, quote_some
+
+GeneAxis = Literal["var", "obs"] | None
+
+
+@dataclass(frozen=True)
+class ExpressionView:
+    """An AnnData seen as genes and samples, wherever they lie. Make one with `expression_view`."""
+
+    adata: AnnData
+    layer: str | None
+    genes_in_obs: bool
+
+    @property
+    def genes(self) -> pd.DataFrame:
+        """The gene table: ``var``, or ``obs`` for genes x samples."""
+        return self.adata.obs if self.genes_in_obs else self.adata.var
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        return self.adata.var if self.genes_in_obs else self.adata.obs
+
+    @property
+    def gene_arrays(self) -> Any:
+        """``varm``, or its mirror."""
+        return self.adata.obsm if self.genes_in_obs else self.adata.varm
+
+    @property
+    def sample_arrays(self) -> Any:
+        """``obsm``, or its mirror."""
+        return self.adata.varm if self.genes_in_obs else self.adata.obsm
+
+    @property
+    def sample_pairs(self) -> Any:
+        """``obsp``, or its mirror."""
+        return self.adata.varp if self.genes_in_obs else self.adata.obsp
+
+    @property
+    def stored(self) -> Any:
+        """The matrix as the AnnData holds it."""
+        return self.adata.X if self.layer is None else self.adata.layers[self.layer]
+
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.stored, np.ndarray) or sparse.issparse(self.stored)
+
+    def turn(self, matrix: Any) -> Any:
+        """From the AnnData's orientation to genes x samples, or back."""
+        return matrix if self.genes_in_obs else matrix.T
+
+    def source(self) -> RowSource:
+        """Genes x samples, not yet checked for infinities; read block by block if the matrix is not in memory."""
+        if self.in_memory:
+            matrix = self.turn(self.stored)
+            return as_floats(matrix.toarray() if sparse.issparse(matrix) else matrix)
+        from exprkit.access.lazy import LazyRows
+
+        return LazyRows(self.stored, self.genes_in_obs)
+
+    def values(self) -> Floats:
+        """Genes x samples in memory, with NaN for gaps. It may be the user's own array: never write to it."""
+        values = self.source()[:]
+        check_no_infinity(values, self.genes.index, self.samples.index)
+        return values
+
+    def complete_values(self, purpose: str) -> Floats:
+        """`values`, for a method that cannot work with gaps."""
+        values = self.values()
+        if gaps := int(np.isnan(values).sum()):
+            raise InputError(f"{purpose} needs a matrix without gaps, but {gaps:,} values are missing. Impute first.")
+        return values
+
+    @property
+    def imputation(self) -> dict[str, Any] | None:
+        """The record of `exprkit.pp.impute` for this matrix, if it was imputed."""
+        record = self.adata.uns.get(imputation_key(self.layer))
+        return record if record is not None and record["mask"] in self.adata.layers else None
+
+    def was_missing(self) -> Bools | None:
+        """Genes x samples: the cells that imputation filled, or None if this matrix was not imputed."""
+        if self.imputation is None:
+            return None
+        return ExpressionView(self.adata, self.imputation["mask"], self.genes_in_obs).source()[:] != 0
+
+    def measured_values(self) -> Floats:
+        """`values` with the imputed cells as gaps again."""
+        values, filled = self.values(), self.was_missing()
+        return values if filled is None else np.where(filled, np.nan, values)
+
+    def never_measured(self) -> Bools:
+        """Genes whose every value was imputed. They must never be called significant or selected."""
+        if self.imputation is None:
+            return np.zeros(len(self.genes), dtype=bool)
+        return self.genes[self.imputation["unmeasured"]].to_numpy(dtype=bool)
+
+    def column(self, name: str) -> pd.Series:
+        """A column of the sample table."""
+        if not isinstance(name, str) or name not in self.samples.columns:
+            known = (
+                f"Its columns are {quote_some(self.samples.columns, 20)}." if self.samples.shape[1] else "It is empty."
+            )
+            turned = " The gene table has it: is gene_axis right?" if str(name) in self.genes.columns else ""
+            raise InputError(f"The sample table has no column {name!r}. {known}{turned}")
+        return self.samples[name]
+
+    def groups(self, name: str) -> pd.Categorical:
+        """A sample column as classes named by text, in the column's category order (else sorted), none unused.
+
+        A missing or blank value has code -1.
+        """
+        groups = pd.Categorical(self.column(name)).remove_unused_categories()
+        names = [str(int(c)) if isinstance(c, float) and c.is_integer() else str(c) for c in groups.categories]
+        groups = groups.rename_categories(names)
+        return groups.remove_categories([name for name in names if not name.strip()])
+
+    def result(self, key: str, made_by: str) -> dict[str, Any]:
+        """The record that a function left in ``uns``."""
+        if key not in self.adata.uns:
+            raise InputError(f"There is no result {key!r} in this AnnData. Run exprkit.{made_by} first.")
+        return self.adata.uns[key]
+
+
+def imputation_key(layer: str | None) -> str:
+    """Where in ``uns`` the imputation of a layer is recorded."""
+    return "impute" if layer is None else f"impute_{layer}"
+
+
+def expression_view(adata: AnnData, layer: str | None = None, gene_axis: GeneAxis = None) -> ExpressionView:
+    """Resolve where the genes and the values are. Without ``gene_axis``, an ``obs`` index named "gene" turns it."""
+    if not isinstance(adata, AnnData):
+        raise InputError(f"Expected an AnnData, got {type(adata).__name__}. exprkit.read makes one from a file.")
+    check_choice("gene_axis", gene_axis, ("var", "obs", None))
+    if layer is not None and layer not in adata.layers:
+        layers = [name for name in adata.layers if name is not None]
+        raise InputError(f"There is no layer {layer!r}. The layers are: {quote_some(layers) or 'none'}.")
+    if 0 in adata.shape:
+        raise InputError(f"The AnnData is empty: its shape is {adata.shape}.")
+    if layer is None and adata.X is None:
+        raise InputError("The AnnData has no X. Name a layer with layer=.")
+    named_so = adata.obs_names.name == "gene" or adata.var_names.name == "sample"
+    return ExpressionView(adata, layer, gene_axis == "obs" if gene_axis else named_so)

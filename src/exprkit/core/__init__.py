@@ -1,0 +1,1 @@
+"""Algorithms on plain arrays. Nothing here knows of AnnData, pandas or files."""

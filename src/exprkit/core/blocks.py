@@ -1,0 +1,43 @@
+"""Working through a genes x samples matrix in blocks of rows, whether or not it fits in memory."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol, TypeVar
+
+from exprkit.core.arrays import Floats
+from exprkit.core.parallel import task_map
+
+R = TypeVar("R")
+
+BLOCK_CELLS = 2**21
+
+
+class RowSource(Protocol):
+    """A matrix that gives runs of rows as C-contiguous float64. Such an ndarray is one; so is a matrix on disk."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, rows: slice, /) -> Floats: ...
+
+
+def row_blocks(shape: tuple[int, ...], cells: int = BLOCK_CELLS) -> list[slice]:
+    """Runs of rows with about ``cells`` cells. They depend on the shape alone, so storage never changes a result."""
+    step = max(1, cells // max(1, shape[1]))
+    return [slice(start, min(start + step, shape[0])) for start in range(0, shape[0], step)]
+
+
+def _on_block(function: Callable[[Floats, slice], R], source: RowSource, rows: slice) -> R:
+    return function(source[rows], rows)
+
+
+def map_blocks(
+    function: Callable[[Floats, slice], R],
+    source: RowSource,
+    n_jobs: int | None = None,
+    *,
+    cells: int = BLOCK_CELLS,
+    label: str | None = None,
+) -> list[R]:
+    """``function(values, rows)`` for each block of rows, under the rules of `task_map`."""
+    return task_map(partial(_on_block, function, source), row_blocks(source.shape, cells), n_jobs, label=label)

@@ -1,0 +1,1 @@
+"""Imputation algorithms. Rows are the units that borrow from each other (genes); columns are variables."""

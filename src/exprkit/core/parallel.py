@@ -1,0 +1,112 @@
+"""Running pieces of work side by side: on threads, or on a Dask cluster."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache, lru_cache
+from threading import Event
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from exprkit.core.progress import progress
+from exprkit.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_cluster: ContextVar[Any] = ContextVar("cluster", default=None)
+# Set inside a worker thread, to the event that tells it to give up.
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Threads to use: all cores for None or -1, and one inside another parallel loop."""
+    if n_jobs is not None and (not hasattr(n_jobs, "__index__") or n_jobs == 0):
+        raise InputError(f"n_jobs must be a positive whole number, or None or -1 for all cores; got {n_jobs!r}.")
+    if _abandoned.get() is not None:
+        return 1
+    if n_jobs is None:
+        return _cores()
+    return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+
+
+@lru_cache(maxsize=1)
+def _native_pools(modules_loaded: int) -> ThreadpoolController:
+    """The search takes milliseconds, so it is repeated only after an import, which may have loaded another BLAS."""
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS on one thread: its threads would compete with ours, and their number could change the last bits."""
+    if _abandoned.get() is not None:
+        yield
+        return
+    with _native_pools(len(sys.modules)).limit(limits=1, user_api="blas"):
+        yield
+
+
+def thread_map(
+    function: Callable[[T], R], items: Iterable[T], n_jobs: int | None = None, *, label: str | None = None
+) -> list[R]:
+    """``[function(item) for item in items]`` on threads, with a progress bar if there is a label.
+
+    Items may write to shared arrays. Keep each under a second or so: Ctrl-C takes effect between items.
+    """
+    work = list(items)
+    threads = min(thread_count(n_jobs), len(work))
+    with progress(label, len(work)) as advance, single_threaded_blas():
+
+        def run(item: T) -> R:
+            if (event := _abandoned.get()) is not None and event.is_set():
+                raise CancelledError
+            result = function(item)
+            advance(1)
+            return result
+
+        if threads <= 1:
+            return [run(item) for item in work]
+        abandoned = Event()
+        context = copy_context()
+        context.run(_abandoned.set, abandoned)
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                return list(pool.map(lambda item: context.copy().run(run, item), work))
+            finally:
+                abandoned.set()
+
+
+@contextmanager
+def use_cluster(client: Any) -> Iterator[None]:
+    """Run chunks, permutations, folds and comparison grids on a ``dask.distributed.Client`` inside this block."""
+    token = _cluster.set(client)
+    try:
+        yield
+    finally:
+        _cluster.reset(token)
+
+
+def task_map(
+    function: Callable[[T], R], items: Iterable[T], n_jobs: int | None = None, *, label: str | None = None
+) -> list[R]:
+    """`thread_map`, or the same on the cluster of `use_cluster`.
+
+    The function must pickle (`functools.partial` of a module's function does), return all that it makes, and give
+    the same answer when run twice.
+    """
+    client = _cluster.get()
+    if client is None:
+        return thread_map(function, items, n_jobs, label=label)
+    from exprkit.core.cluster import cluster_map
+
+    return cluster_map(client, function, list(items), label)

@@ -1,0 +1,1 @@
+"""R's and Java's random generators, usable inside numba kernels."""

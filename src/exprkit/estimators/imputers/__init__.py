@@ -1,0 +1,49 @@
+"""The imputers by name. To add one, write its module and give it a line here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from exprkit.errors import InputError, check_choice, quote_some
+
+if TYPE_CHECKING:
+    from exprkit.estimators.imputers.base import BaseImputer
+
+DEFAULT_IMPUTER = "mixture"
+
+IMPUTERS = {
+    "mixture": "mixture.MixtureImputer",
+    "knn": "knn.KNNImputer",
+    "pknn": "pattern_knn.PatternKNNImputer",
+    "wknn": "pattern_knn.WeightedKNNImputer",
+    "seqknn": "sequential_knn.SequentialKNNImputer",
+    "lls": "lls.LLSImputer",
+    "missforest": "missforest.MissForestImputer",
+    "mice": "mice.MiceImputer",
+    "svd": "svd.SVDImputer",
+    "bpca": "bpca.BPCAImputer",
+    "mcmc": "mcmc.MCMCImputer",
+    "minprob": "left_censored.MinProbImputer",
+    "qrilc": "left_censored.QRILCImputer",
+    "gene_mean": "simple.GeneMeanImputer",
+    "sample_mean": "simple.SampleMeanImputer",
+    "hotdeck": "simple.HotDeckImputer",
+}
+
+
+def imputer_class(method: str) -> type["BaseImputer"]:
+    """The estimator behind a method name."""
+    check_choice("method", method, IMPUTERS)
+    module, name = IMPUTERS[method].split(".")
+    return getattr(import_module(f"{__name__}.{module}"), name)
+
+
+def make_imputer(method: str, options: dict[str, Any], **where_taken: Any) -> "BaseImputer":
+    """An imputer with the given options. ``where_taken`` holds settings, such as a seed, that not all methods have."""
+    imputer = imputer_class(method)()
+    taken = imputer.get_params()
+    if unknown := sorted(options.keys() - taken.keys()):
+        own = [name for name in taken if name not in where_taken]
+        raise InputError(
+            f"Method {method!r} has no option {quote_some(unknown)}. It takes: {', '.join(own) or 'none'}."
+        )
+    return imputer.set_params(**{name: value for name, value in where_taken.items() if name in taken} | options)

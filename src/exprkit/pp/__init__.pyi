@@ -1,0 +1,2 @@
+from ._impute import impute as impute
+from ._log import log2 as log2

@@ -1,0 +1,16 @@
+from ._impute_knn import impute_knn as impute_knn
+from ._j48 import J48 as J48
+from ._mice import complete as complete
+from ._mice import mice as mice
+from ._missforest import missForest as missForest
+from ._missforest import mixError as mixError
+from ._missforest import nrmse as nrmse
+from ._missforest import prodNA as prodNA
+from ._pool import pool as pool
+from ._sam import SAM as SAM
+from ._sam import SAMseq as SAMseq
+from ._samr import samr as samr
+from ._samr import samr_compute_delta_table as samr_compute_delta_table
+from ._samr import samr_compute_siggenes_table as samr_compute_siggenes_table
+from ._seed import set_seed as set_seed
+from ._weka_evaluation import evaluate_Weka_classifier as evaluate_Weka_classifier

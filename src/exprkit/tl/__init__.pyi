@@ -1,0 +1,9 @@
+from ._compare_classifiers import compare_classifiers as compare_classifiers
+from ._compare_imputers import compare_imputers as compare_imputers
+from ._metagene_trace import enrich_metagenes as enrich_metagenes
+from ._metagene_trace import trace_metagenes as trace_metagenes
+from ._multistep_tree import multistep_tree as multistep_tree
+from ._propagate_labels import propagate_labels as propagate_labels
+from ._sam import sam as sam
+from ._sam import sam_threshold as sam_threshold
+from ._select_genes import select_genes as select_genes
