@@ -44,3 +44,11 @@ def own_data(adata: AnnData) -> None:
         if adata.isbacked:
             raise InputError("Results cannot be stored in a view of a backed AnnData. Call .to_memory() on it first.")
         adata._init_as_actual(adata.copy())
+
+
+def replace_x(adata: AnnData, matrix: Any) -> None:
+    """Set ``X``. A backed AnnData lets go of its file, which stays as it is."""
+    if adata.isbacked:
+        adata.file.close()
+        adata.file.filename = None
+    adata.X = matrix

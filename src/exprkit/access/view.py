@@ -92,7 +92,8 @@ class ExpressionView:
         """Genes x samples: the cells that imputation filled, or None if this matrix was not imputed."""
         if self.imputation is None:
             return None
-        return ExpressionView(self.adata, self.imputation["mask"], self.genes_in_obs).source()[:] != 0
+        mask = ExpressionView(self.adata, self.imputation["mask"], self.genes_in_obs)
+        return np.asarray(self.turn(mask.stored) if isinstance(mask.stored, np.ndarray) else mask.source()[:], bool)
 
     def measured_values(self) -> Floats:
         """`values` with the imputed cells as gaps again."""
@@ -108,9 +109,7 @@ class ExpressionView:
     def column(self, name: str) -> pd.Series:
         """A column of the sample table."""
         if not isinstance(name, str) or name not in self.samples.columns:
-            known = (
-                f"Its columns are {quote_some(self.samples.columns, 20)}." if self.samples.shape[1] else "It is empty."
-            )
+            known = f"Its columns are: {quote_some(self.samples.columns, 20) or 'none'}."
             turned = " The gene table has it: is gene_axis right?" if str(name) in self.genes.columns else ""
             raise InputError(f"The sample table has no column {name!r}. {known}{turned}")
         return self.samples[name]

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Protocol, TypeVar
 
+import numpy as np
+
 from exprkit.core.arrays import Floats
 from exprkit.core.parallel import task_map
 
@@ -31,6 +33,10 @@ def _on_block(function: Callable[[Floats, slice], R], source: RowSource, rows: s
     return function(source[rows], rows)
 
 
+def _on_values(function: Callable[[Floats, slice], R], block: tuple[Floats, slice]) -> R:
+    return function(*block)
+
+
 def map_blocks(
     function: Callable[[Floats, slice], R],
     source: RowSource,
@@ -40,4 +46,8 @@ def map_blocks(
     label: str | None = None,
 ) -> list[R]:
     """``function(values, rows)`` for each block of rows, under the rules of `task_map`."""
-    return task_map(partial(_on_block, function, source), row_blocks(source.shape, cells), n_jobs, label=label)
+    blocks = row_blocks(source.shape, cells)
+    if isinstance(source, np.ndarray):
+        # Each machine of a cluster then receives its own blocks, not the whole matrix.
+        return task_map(partial(_on_values, function), [(source[rows], rows) for rows in blocks], n_jobs, label=label)
+    return task_map(partial(_on_block, function, source), blocks, n_jobs, label=label)

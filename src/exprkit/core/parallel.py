@@ -56,6 +56,18 @@ def single_threaded_blas() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """Run as one of many workers that somebody else schedules: inner loops and BLAS stay on this thread."""
+    # The limit is not lifted afterwards, because the worker's other threads may be in the middle of their tasks.
+    _native_pools(len(sys.modules)).limit(limits=1, user_api="blas")
+    token = _abandoned.set(Event())
+    try:
+        yield
+    finally:
+        _abandoned.reset(token)
+
+
 def thread_map(
     function: Callable[[T], R], items: Iterable[T], n_jobs: int | None = None, *, label: str | None = None
 ) -> list[R]:
@@ -104,9 +116,9 @@ def task_map(
     The function must pickle (`functools.partial` of a module's function does), return all that it makes, and give
     the same answer when run twice.
     """
-    client = _cluster.get()
-    if client is None:
-        return thread_map(function, items, n_jobs, label=label)
+    work, client = list(items), _cluster.get()
+    if client is None or len(work) <= 1 or _abandoned.get() is not None:
+        return thread_map(function, work, n_jobs, label=label)
     from exprkit.core.cluster import cluster_map
 
-    return cluster_map(client, function, list(items), label)
+    return cluster_map(client, function, work, label)

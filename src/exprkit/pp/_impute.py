@@ -4,14 +4,15 @@ from typing import Any, Literal
 
 import numpy as np
 from anndata import AnnData
-from scipy import sparse
 
-from exprkit.access.record import check_key, own_data, record
+from exprkit.access.gaps import GapsInMemory, GapsOnDisk, find_gaps
+from exprkit.access.imputer import imputer_for
+from exprkit.access.record import check_key, own_data, record, replace_x
 from exprkit.access.view import ExpressionView, GeneAxis, expression_view, imputation_key
-from exprkit.core.arrays import Bools, Floats
+from exprkit.core.impute.result import Imputation
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.errors import InputError
-from exprkit.estimators.imputers import DEFAULT_IMPUTER, make_imputer
+from exprkit.estimators.imputers import DEFAULT_IMPUTER
 
 
 def impute(
@@ -74,50 +75,60 @@ def impute(
     view = expression_view(adata, layer, gene_axis)
     target = layer if key_added is None else check_key(key_added)
     seed = as_integer_seed(rng)
-    imputer = make_imputer(method, options, rows=rows, random_state=seed, n_jobs=n_jobs)
-    columns = {name: options[name] for name in imputer.per_sample_options if isinstance(options.get(name), str)}
-    imputer.set_params(**{name: view.column(column).to_numpy() for name, column in columns.items()})
+    imputer = imputer_for(view, method, options, rows=rows, random_state=seed, n_jobs=n_jobs)
+    if not view.in_memory and not (imputer.works_in_blocks and rows == "genes"):
+        raise InputError(
+            f"Method {method!r} with rows={rows!r} needs the matrix in memory. Call .to_memory() on the AnnData, or "
+            "use 'mixture' or 'knn' with rows='genes', which work in blocks."
+        )
 
-    values = view.source()
-    result = imputer.impute(values, view.genes.index, view.samples.index)
+    source = view.source()
+    gaps = find_gaps(view, source, n_jobs)
+    result = imputer.impute(source, view.genes.index, view.samples.index)
+    del source
     if not result.fills.size and view.imputation is not None and target == layer:
         return
-    if store_draws and result.fills.size and result.draws is None:
-        raise InputError(f"Method {method!r} made no draws to store. Use 'mice' or 'mcmc', or 'mixture' with m=5.")
-
-    gaps = np.isnan(values[:])
-    earlier = view.was_missing()
-    mask = gaps if earlier is None else gaps | earlier
-    layers = {"was_missing": _like_input(view, mask)}
-    if result.fallback is not None and result.fallback.any():
-        layers["was_fallback"] = _like_input(view, _spread(result.fallback, gaps))
-    if result.standard_error is not None:
-        layers["standard_error"] = _like_input(view, _spread(result.standard_error.astype(np.float32), gaps))
-    if store_draws and result.draws is not None:
-        layers |= {f"draw_{i}": _filled(view, gaps, draw) for i, draw in enumerate(result.draws, 1)}
-    filled = _filled(view, gaps, result.fills)
+    layers = _companions(gaps, result)
+    if store_draws and result.fills.size:
+        if result.draws is None:
+            raise InputError(f"Method {method!r} made no draws to store. Use 'mice' or 'mcmc', or 'mixture' with m=5.")
+        layers |= {f"draw_{i}": gaps.filled(draw) for i, draw in enumerate(result.draws, 1)}
+    if view.imputation is not None:
+        layers["was_missing"] = layers["was_missing"] + adata.layers[view.imputation["mask"]]
+    never_measured = view.never_measured() | (gaps.per_gene == len(view.samples))
+    filled = gaps.filled(result.fills)
+    prefix = _prefix(view, target)
+    if target in (names := [prefix + name for name in layers]):
+        raise InputError(f"key_added={target!r} is the name of a layer that imputation writes itself. Choose another.")
 
     own_data(adata)
-    prefix = _prefix(view, target)
     for name in adata.uns.get(imputation_key(target), {}).get("layers", ()):
-        if name in adata.layers:
-            del adata.layers[name]
-    names = {name: prefix + name for name in layers}
-    adata.layers.update({names[name]: matrix for name, matrix in layers.items()})
+        adata.layers.pop(name, None)
+    adata.layers.update(zip(names, layers.values(), strict=True))
     if target is None:
-        adata.X = filled
+        replace_x(adata, filled)
     else:
         adata.layers[target] = filled
-    view.genes[prefix + "never_measured"] = mask.all(axis=1)
+    view.genes[prefix + "never_measured"] = never_measured
     adata.uns[imputation_key(target)] = record(
         {"method": method, "layer": layer, "key_added": key_added, "rng": seed, "options": {"rows": rows, **options}},
-        mask=names["was_missing"],
+        mask=prefix + "was_missing",
         unmeasured=prefix + "never_measured",
-        layers=list(names.values()),
+        layers=names,
         n_filled=result.fills.size,
         n_fallback=0 if result.fallback is None else result.fallback.sum(),
         info=result.info,
     )
+
+
+def _companions(gaps: GapsInMemory | GapsOnDisk, result: Imputation) -> dict[str, Any]:
+    """The layers that say which cells were filled, and how."""
+    layers = {"was_missing": gaps.spread(np.ones(result.fills.size, dtype=bool))}
+    if result.fallback is not None and result.fallback.any():
+        layers["was_fallback"] = gaps.spread(result.fallback)
+    if result.standard_error is not None:
+        layers["standard_error"] = gaps.spread(result.standard_error)
+    return layers
 
 
 def _prefix(view: ExpressionView, target: str | None) -> str:
@@ -125,29 +136,3 @@ def _prefix(view: ExpressionView, target: str | None) -> str:
     others = (ExpressionView(view.adata, name, view.genes_in_obs) for name in {None, *view.adata.layers} - {target})
     taken = any(other.imputation is not None and other.imputation["mask"] == "was_missing" for other in others)
     return f"{target or 'X'}_" if taken else ""
-
-
-def _spread(per_gap: Any, gaps: Bools) -> Any:
-    matrix = np.zeros(gaps.shape, dtype=per_gap.dtype)
-    matrix[gaps] = per_gap
-    return matrix
-
-
-def _like_input(view: ExpressionView, matrix: Any) -> Any:
-    """A genes x samples array in the input's orientation, and sparse if the input is."""
-    turned = view.turn(matrix)
-    if not sparse.issparse(view.stored):
-        return turned
-    compress = sparse.csr_array if isinstance(view.stored, sparse.sparray) else sparse.csr_matrix
-    return compress(turned).asformat(view.stored.format)
-
-
-def _filled(view: ExpressionView, gaps: Bools, fills: Floats) -> Any:
-    """A copy of the input, of its type and precision, with the gaps filled."""
-    if sparse.issparse(view.stored):
-        dense = view.stored.toarray()
-        view.turn(dense)[gaps] = fills
-        return _like_input(view, view.turn(dense))
-    dense = np.array(view.stored)
-    view.turn(dense)[gaps] = fills
-    return dense

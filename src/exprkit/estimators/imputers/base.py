@@ -111,10 +111,8 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def _training_twin(self, sample: Floats) -> int | None:
         gaps = np.isnan(sample)
         for column in np.flatnonzero(self.was_missing_[gaps].all(axis=0)):
-            if (
-                np.array_equal(self.was_missing_[:, column], gaps)
-                and (self.completed_[:, column] == sample)[~gaps].all()
-            ):
+            measured = np.where(self.was_missing_[:, column], np.nan, self.completed_[:, column])
+            if np.array_equal(measured, sample, equal_nan=True):
                 return int(column)
         return None
 

@@ -1,0 +1,65 @@
+"""Recognising unlogged data, and the log that suits them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from exprkit.core.arrays import Floats
+
+#: No log scale in use, nor a percentage, goes beyond this.
+_LARGEST_LOGGED = 100
+
+
+def _skewness(values: Floats) -> float:
+    centred = values - values.mean()
+    variance = np.mean(centred**2)
+    return float(np.mean(centred**2 * centred) / variance**1.5) if variance else 0.0
+
+
+def why_unlogged(x: Floats) -> str | None:
+    """The sign that these data are unlogged, in words; None if they look logged, or bounded like fractions."""
+    values = x[~np.isnan(x)]
+    if not values.size:
+        return None
+    # A thousandth of the cells must be large, so that a few stray codes in logged data do not decide.
+    if np.mean(values > _LARGEST_LOGGED) > 0.001:
+        return f"values reach {values.max():,.0f}"
+    if values.min() > 0 and values.max() > 2 and 0.5 < np.median(values) < 2:
+        skewness = _skewness(values)
+        if skewness > 2 and abs(_skewness(np.log(values))) < skewness / 2:
+            return "values are positive ratios around 1 with a long upper tail"
+    return None
+
+
+@dataclass(frozen=True)
+class Log2:
+    """One of four ways to take logs, which differ in how they treat values of zero and below."""
+
+    kind: Literal["plain", "zeros_missing", "offset", "generalized"]
+    constant: float = 0.0
+
+    @classmethod
+    def suited_to(cls, x: Floats) -> "Log2":
+        if (x < 0).any():
+            return cls("generalized", 2 * float(np.median(-x[x < 0])))
+        if not (x == 0).any():
+            return cls("plain")
+        # Counts run down to 1. Where nothing lies between 0 and 100, a zero stands for "not detected".
+        return cls("zeros_missing") if np.min(x, where=x > 0, initial=np.inf) > 100 else cls("offset", 1.0)
+
+    @property
+    def description(self) -> str:
+        return {
+            "plain": "log2",
+            "zeros_missing": "log2, with zeros as gaps because all other values exceed 100",
+            "offset": "log2(x + 1), because there are zeros",
+            "generalized": f"the generalized log2 with c = {self.constant:.3g}, because there are negative values",
+        }[self.kind]
+
+    def __call__(self, x: Floats) -> Floats:
+        """The logs. A value that has none, which only other data than those it was chosen for can hold, is a gap."""
+        if self.kind == "generalized":
+            return np.arcsinh(x / self.constant) / np.log(2) + np.log2(self.constant / 2)
+        shifted = x + self.constant
+        return np.log2(shifted, where=shifted > 0, out=np.full_like(shifted, np.nan))

@@ -1,0 +1,52 @@
+"""Putting unlogged data on a log2 scale."""
+
+from anndata import AnnData
+
+from exprkit.access.record import own_data, record
+from exprkit.access.view import GeneAxis, expression_view
+from exprkit.core.logscale import Log2, why_unlogged
+from exprkit.errors import InputError
+
+
+def log2(adata: AnnData, *, force: bool = False, gene_axis: GeneAxis = None) -> None:
+    """Take log2 of ``X`` if it looks unlogged. A second call changes nothing.
+
+    Data look unlogged if more than a thousandth of the values exceed 100, or if they are skewed ratios around 1.
+    With zeros it takes log2(x + 1), unless all other values exceed 100: zeros then mean "not detected" and become
+    gaps. With negative values it takes the generalized log, log2((x + sqrt(x^2 + c^2)) / 2), which keeps their order
+    and meets log2 for large x; c is twice the median size of the negative values.
+
+    Parameters
+    ----------
+    adata
+        The data, not yet imputed.
+    force
+        Take logs whatever the data look like.
+    gene_axis
+        As in `exprkit.pp.impute`.
+
+    Returns
+    -------
+    Nothing. It stores ``uns["log2"]``: ``applied``, a ``note`` in words and, if logs were taken, their ``kind`` and
+    ``constant``. It then also stores the logs as a dense ``X`` and the input as ``layers["unlogged"]``.
+    """
+    view = expression_view(adata, None, gene_axis)
+    if adata.uns.get("log2", {}).get("applied"):
+        return
+    values = view.values()
+    reason = "it was asked for" if force else why_unlogged(values)
+    if reason is None:
+        own_data(adata)
+        adata.uns["log2"] = record({"force": force}, applied=False, note="The data look logged, so no logs were taken.")
+        return
+    if view.imputation is not None:
+        raise InputError(f"The data are unlogged ({reason}) but already imputed. Take logs first, then impute.")
+    if adata.isbacked:
+        raise InputError("Logs cannot be stored in a backed AnnData. Call .to_memory() on it first.")
+    log = Log2.suited_to(values)
+    logged = view.turn(log(values))
+    own_data(adata)
+    adata.layers["unlogged"] = adata.X
+    adata.X = logged
+    note = f"The data were taken as unlogged ({reason}) and transformed by {log.description}."
+    adata.uns["log2"] = record({"force": force}, applied=True, note=note, kind=log.kind, constant=log.constant)
