@@ -1,0 +1,41 @@
+"""CLS files: the class labels, or numeric profiles, that go with a GCT file."""
+
+import pandas as pd
+import pyarrow as pa
+
+from exprkit.errors import InputError, quote_some
+from exprkit.io._cells import annotation
+from exprkit.io._reading import Columns
+from exprkit.io._source import lines
+
+
+def read_cls(data: pa.Buffer) -> Columns:
+    """The column ``group`` with the classes in the file's order, or a column per numeric profile."""
+    rows = [text.strip() for text in lines(data) if text.strip()]
+    if rows[0].lower().startswith("#numeric"):
+        return _profiles(rows[1:])
+    counts, classes, labels = rows[0].split(), " ".join(rows[1:2]).lstrip("#").split(), " ".join(rows[2:]).split()
+    if counts[:2] != [str(len(labels)), str(len(set(classes)))] or len(set(classes)) != len(classes) or not labels:
+        raise InputError(
+            f"Its first line is {rows[0][:40]!r}, but it has {len(labels)} labels and names the classes "
+            f"{quote_some(classes) or 'nowhere'}."
+        )
+    if not set(labels) <= set(classes):
+        met = list(dict.fromkeys(labels))
+        # GSEA gives the names to the labels in order of appearance, GenePattern in order of their numbers.
+        if len(met) != len(classes) or (all(map(str.isdecimal, met)) and met != sorted(met, key=lambda n: (len(n), n))):
+            raise InputError(
+                f"It is unclear which of the labels {quote_some(met)} is which of the classes {quote_some(classes)}. "
+                "Write the class names in place of the labels."
+            )
+        labels = list(map(dict(zip(met, classes, strict=True)).__getitem__, labels))
+    return [("group", pd.Categorical(labels, categories=classes))]
+
+
+def _profiles(rows: list[str]) -> Columns:
+    names, values = rows[::2], [row.split() for row in rows[1::2]]
+    if len(names) != len(values) or len({len(row) for row in values}) != 1 or any(name[0] != "#" for name in names):
+        raise InputError(
+            "A numeric CLS file needs, for each profile, a line '#name' and a line with a value per sample."
+        )
+    return [(name[1:].strip(), annotation(row)) for name, row in zip(names, values, strict=True)]

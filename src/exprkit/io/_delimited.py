@@ -1,0 +1,150 @@
+"""Delimited text as rows. Arrow reads a large, regular body; Python's csv module reads the rest and finds faults."""
+
+import csv
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from exprkit.errors import InputError
+from exprkit.io import _rows
+from exprkit.io._cells import MISSING_NUMBERS, NUMBER_LIKE, TEXT, find_decimal, is_among, matches
+from exprkit.io._limits import MAX_COLUMNS
+from exprkit.io._reading import Reading
+from exprkit.io._rows import Row, Rows, Table
+from exprkit.io._source import lines
+
+#: In order of preference: a decimal comma can make any other separator's rows look comma-separated.
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+_GAP_SPELLINGS = ["NaN", *(spell(word) for word in MISSING_NUMBERS for spell in (str.lower, str.upper, str.title))]
+
+
+def _split(text: Iterable[str], separator: str) -> Iterator[Row]:
+    if separator == " ":
+        text = (line.strip() + "\n" for line in text)
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    start = 1
+    try:
+        for cells in reader:
+            if len(cells) > MAX_COLUMNS:
+                raise InputError(f"Line {start} has more than {MAX_COLUMNS:,} cells, which is the limit.")
+            if reader.line_num > start and any(_swallowed_a_row(cell, separator, len(cells)) for cell in cells):
+                raise InputError(f"Line {start} opens a quote that runs on into the next rows. Close or remove it.")
+            cells = [cell.strip() for cell in cells]
+            if any(cells):
+                yield Row(reader.line_num, cells)
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"Line {start} cannot be split into cells ({error}). Is a quote left open?") from error
+
+
+def _swallowed_a_row(cell: str, separator: str, width: int) -> bool:
+    return ("\n" in cell or "\r" in cell) and cell.count(separator) >= width - 1
+
+
+def _find_separator(data: pa.Buffer) -> str:
+    """The separator that gives the most rows one and the same number of cells."""
+    sample, size = [], 0
+    for line in lines(data):
+        if line.strip() and not line.startswith("#"):
+            sample.append(line)
+            size += len(line)
+        if len(sample) == 200 or (size > 20_000 and len(sample) > 5):
+            break
+    if sum("\t" in line.strip() for line in sample) > len(sample) / 2:
+        return "\t"
+
+    def regular_rows(separator: str) -> int:
+        widths: Counter[int] = Counter()
+        try:
+            widths.update(len(row.cells) for row in _split(sample, separator) if len(row.cells) > 1)
+        except InputError:
+            # Reading proper reports the fault, if this is the right separator.
+            widths = Counter(line.count(separator) for line in sample if separator in line)
+        return max(widths.values(), default=0)
+
+    present = [separator for separator in SEPARATORS if any(separator in line for line in sample)]
+    return max(present, key=regular_rows, default="\t")
+
+
+class TextRows(Rows):
+    separator: str
+
+    def __init__(self, data: pa.Buffer, reading: Reading, separator: str | None = None) -> None:
+        super().__init__(reading)
+        self.data = data
+        self.separator = reading.options.separator or separator or _find_separator(data)
+        reading.facts["separator"] = self.separator
+
+    def __iter__(self) -> Iterator[Row]:
+        return _split(lines(self.data), self.separator)
+
+    def table(self, header: Row, keep_text: Collection[int] = (0,), *, pad: bool = False) -> Table:
+        first = list(islice((row for row in self if row.line > header.line), self._sample_rows(header) + 1))
+        if len(first) > self._sample_rows(header) and all(len(row.cells) == len(header.cells) for row in first):
+            types, decimal = self._column_types(first, keep_text)
+            for attempt in [types] if set(types) == {TEXT} else [types, [TEXT] * len(types)]:
+                if columns := self._regular_columns(header, attempt, decimal or "."):
+                    if decimal and set(attempt) != {TEXT}:
+                        self.reading.facts["decimal"] = decimal
+                    return Table(header.cells, columns, lambda row: self._locate(header, row), self.separator)
+        return super().table(header, keep_text, pad=pad)
+
+    @staticmethod
+    def _sample_rows(header: Row) -> int:
+        return max(2, _rows.HEAD_CELLS // len(header.cells))
+
+    def _locate(self, header: Row, position: int) -> str:
+        return f"Line {next(islice((row for row in self if row.line > header.line), position, None)).line}"
+
+    def _column_types(self, rows: list[Row], keep_text: Collection[int]) -> tuple[list[pa.DataType], str | None]:
+        """The types and the decimal mark that the first rows suggest."""
+        width, options = len(rows[0].cells), self.reading.options
+        cells = pa.array([cell for row in rows for cell in row.cells], TEXT)
+        numeric = (matches(cells, NUMBER_LIKE) | is_among(cells, MISSING_NUMBERS)).reshape(-1, width).all(axis=0)
+        numeric[list(keep_text)] = False
+        try:
+            decimal = options.decimal or find_decimal(cells.filter(np.tile(numeric, len(rows))), self.separator, str)
+        except InputError:
+            return [TEXT] * width, None  # The whole file may settle it.
+        if options.missing or decimal == self.separator:
+            return [TEXT] * width, None
+        # Whole numbers say nothing about the mark, so a later 1.234 must fail here and get a closer look.
+        number = pa.float64() if decimal else pa.int64()
+        return [number if is_number else TEXT for is_number in numeric], decimal
+
+    def _regular_columns(self, header: Row, types: list[pa.DataType], decimal: str) -> list[Any] | None:
+        """The body through Arrow, or None if it has a cell of another type, or a row that needs a closer look."""
+        names = [str(column) for column in range(len(types))]
+        # Arrow's cost per block grows with the columns, so wide tables get larger blocks.
+        block_size = min(2**30, max(2**20, 2**13 * len(types)))
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(self.data),
+                arrow_csv.ReadOptions(column_names=names, skip_rows=header.line, block_size=block_size),
+                arrow_csv.ParseOptions(delimiter=self.separator),
+                arrow_csv.ConvertOptions(
+                    column_types=dict(zip(names, types, strict=True)), null_values=_GAP_SPELLINGS, decimal_point=decimal
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = table.columns
+        for position, kind in enumerate(types):
+            if kind == TEXT:
+                cells = columns[position].combine_chunks()
+                if matches(cells, '[\r\n]|^ +"').any():
+                    return None
+                columns[position] = pc.utf8_trim_whitespace(cells)
+        # Blank rows, comments and footers show in the first column.
+        irregular = matches(columns[0], "^($|#)").any() or (" " in columns[0][-1].as_py() and _is_lone(columns, -1))
+        return None if irregular else columns
+
+
+def _is_lone(columns: list[Any], row: int) -> bool:
+    return all(column[row].as_py() in (None, "") for column in columns[1:])

@@ -1,0 +1,140 @@
+"""Rows of text cells, from any source, and the table that lies under a header."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from exprkit.errors import InputError
+from exprkit.io._cells import TEXT, unguarded
+from exprkit.io._reading import Reading
+
+#: The layout of a file is judged by its first rows: at least this many cells, and this many rows.
+HEAD_CELLS, HEAD_ROWS = 5000, 12
+
+
+class Row(NamedTuple):
+    #: Counted from 1, as an editor or a spreadsheet shows it.
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+    @property
+    def extent(self) -> int:
+        """The number of cells up to the last that is filled."""
+        return next((count for count in range(len(self.cells), 0, -1) if self.cells[count - 1]), 0)
+
+    @property
+    def text(self) -> str:
+        """The start of the row, for a message."""
+        return " ".join(filter(None, self.cells))[:80]
+
+
+@dataclass
+class Table:
+    """Named Arrow columns. Each is text, or numbers if the source could already tell."""
+
+    names: list[str]
+    columns: list[Any]
+    #: Says where the row at a position stands in the file.
+    locate: Callable[[int], str]
+    separator: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def text(self, column: int) -> list[str]:
+        cells = self.columns[column].cast(TEXT).fill_null("").to_pylist()
+        return [unguarded(cell) for cell in cells]
+
+    def stacked(self, columns: Iterable[int]) -> pa.Array:
+        """The cells of text columns, one column after another."""
+        return pa.concat_arrays([pa.array([], TEXT), *(self.columns[column] for column in columns)])
+
+
+class Rows:
+    """The rows that are not blank, with each cell stripped of surrounding space."""
+
+    #: None where cells are not text between separators.
+    separator: str | None = None
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+
+    def __iter__(self) -> Iterator[Row]:
+        raise NotImplementedError
+
+    @cached_property
+    def head(self) -> list[Row]:
+        rows, cells = [], 0
+        for row in self:
+            rows.append(row)
+            cells += row.filled
+            if cells >= HEAD_CELLS and len(rows) >= HEAD_ROWS:
+                break
+        if not rows:
+            raise InputError("The file is empty.")
+        return rows
+
+    def table(self, header: Row, keep_text: Collection[int] = (0,), *, pad: bool = False) -> Table:
+        """The rows under the header. Columns outside ``keep_text`` may come as numbers; ``pad`` allows short rows."""
+        width, needed = len(header.cells), 0 if pad or self.separator is None else header.extent
+        lines: list[int] = []
+        batches, batch = [], []
+        for row in self._body(header):
+            if len(row.cells) != width:
+                if len(row.cells) < needed or row.extent > width:
+                    raise InputError(_uneven(row, header))
+                row.cells[:] = row.cells[:width] + [""] * (width - len(row.cells))
+            lines.append(row.line)
+            batch += row.cells
+            if len(batch) > 2**18:
+                batches.append(pa.array(batch, TEXT))
+                batch = []
+        cells = pa.concat_arrays([*batches, pa.array(batch, TEXT)])
+        cells = cells.take(np.arange(len(cells)).reshape(-1, width).ravel(order="F"))
+        columns = [cells.slice(column * len(lines), len(lines)) for column in range(width)]
+        return Table(header.cells, columns, lambda row: f"Line {lines[row]}", self.separator)
+
+    def _body(self, header: Row) -> Iterator[Row]:
+        """Rows without comments and without a footer: lone cells at the end, set off by a blank row."""
+        previous, comments = header.line, []
+        footer: list[Row] = []
+        for row in self:
+            if row.line <= header.line:
+                continue
+            if row.cells[0].startswith("#") and (row.filled == 1 or row.cells[0].startswith("# ")):
+                comments.append(row)
+            elif row.filled == 1 < header.filled and (footer or (row.line > previous + 1 and " " in row.text)):
+                footer.append(row)
+            else:
+                yield from footer
+                footer = []
+                yield row
+            previous = row.line
+        note_skipped(self.reading, comments, "among the data, as comments")
+        note_skipped(self.reading, footer, "below the table")
+
+
+def note_skipped(reading: Reading, rows: list[Row], where: str) -> None:
+    if rows:
+        count = "1 row" if len(rows) == 1 else f"{len(rows):,} rows"
+        reading.notes.append(f"Skipped {count} {where}, from line {rows[0].line}: {rows[0].text!r}.")
+
+
+def _uneven(row: Row, header: Row) -> str:
+    cause = (
+        "The file may be cut off; otherwise write NA in each cell that has no value."
+        if len(row.cells) < len(header.cells)
+        else "A name or a number may hold the separator without quotes around it, or a column may lack its name."
+    )
+    return (
+        f"Line {row.line} ({row.text[:30]!r}) has {len(row.cells)} cells, but the header on line {header.line} has "
+        f"{len(header.cells)}. {cause}"
+    )
