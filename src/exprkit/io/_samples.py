@@ -4,7 +4,6 @@ import os
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -53,9 +52,7 @@ def join_samples(
     Samples that only one side has are named in a warning and in ``uns["read"]["notes"]``. A CLS file has no names,
     so it alone is joined by position.
     """
-    view = expression_view(adata, gene_axis=gene_axis) if adata.X is not None else None
-    if view is None:
-        raise InputError("The AnnData has no X.")
+    view = expression_view(adata, gene_axis=gene_axis)
     reading = Reading(Options(encoding=encoding))
     path = Path("The sample sheet") if isinstance(samples, pd.DataFrame) else Path(samples).expanduser()
     with naming(path):
@@ -107,10 +104,9 @@ def _load(path: Path, reading: Reading, names: list[str] | None) -> _Sheet:
         reading.notes.append("A CLS file has no sample names, so its labels were joined by position.")
         return _from_columns([("sample", names or [str(number + 1) for number in range(count)]), *columns])
     if kind == "xlsx":
-        from exprkit.io._xlsx import Workbook
+        from exprkit.io._xlsx import first_sheet
 
-        workbook = Workbook(data)
-        rows = workbook.rows(reading, prefer="samples")
+        rows = first_sheet(data, reading, prefer="samples")
     elif kind == "text":
         rows = TextRows(data, reading)
     else:
@@ -166,8 +162,7 @@ def _match(
         raise InputError(
             f"No column names the samples of the matrix ({quote_some(names, 3)}); {listed}. {advice}".strip()
         )
-    rank: Callable[[int], tuple[bool, int]] = lambda c: (counts[c] > 0 and plain(sheet[c][0]) in _KEY_NAMES, counts[c])
-    key = max(range(len(sheet)), key=rank)
+    key = max(range(len(sheet)), key=lambda at: (counts[at] > 0 and plain(sheet[at][0]) in _KEY_NAMES, counts[at]))
     name, cells, _ = sheet[key]
     rows, seen = found[key], {cells[row]: row for row in found[key] if row >= 0}
     for row, cell in enumerate(cells):

@@ -1,0 +1,196 @@
+"""Matrices, data frames, ExpressionSets and SummarizedExperiments in rds and RData files, without R."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from rdata.parser import RObject, RObjectType
+from scipy import sparse
+
+from exprkit.core.arrays import Floats
+from exprkit.errors import InputError, check_choice, quote_some
+from exprkit.io._cells import TEXT
+from exprkit.io._limits import check_unpacked_size
+from exprkit.io._r_objects import attributes, column, is_numeric, members, numbers, parse, strings
+from exprkit.io._reading import Columns, Matrix, Reading
+from exprkit.io._rows import Table
+from exprkit.io._table import table_matrix
+
+_KINDS = "a numeric matrix, a data frame, an ExpressionSet or a SummarizedExperiment"
+
+
+def read_rds(data: pa.Buffer, reading: Reading) -> Matrix:
+    objects = parse(data)
+    try:
+        node, read = _choose(objects, reading)
+        matrix = read(node, reading)
+        _check_lengths(matrix)
+    except InputError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        # Any part of a file may be of any type, so parts are taken on trust and the failure is worded here.
+        raise InputError(f"Its object is damaged, or not laid out as its class should be ({error!r}).") from error
+    return matrix
+
+
+def _reader(node: RObject) -> Callable[[RObject, Reading], Matrix] | None:
+    """Objects are known by their slots, so that classes which extend these are read too."""
+    slots = attributes(node)
+    if "assayData" in slots:
+        return _expression_set
+    if "colData" in slots:
+        return _summarized_experiment
+    if "data.frame" in strings(slots.get("class")):
+        return _data_frame
+    return _plain_matrix if _is_matrix(node) else None
+
+
+def _choose(objects: dict[str, RObject], reading: Reading) -> tuple[RObject, Callable[[RObject, Reading], Matrix]]:
+    """The one object that could be meant: in the file, or else in a list there, as GEOquery returns one."""
+    listed = {
+        "$".join(filter(None, [name, key or str(number)])): entry
+        for name, node in objects.items()
+        if node.info.type == RObjectType.VEC and not _reader(node)
+        for number, (key, entry) in enumerate(members(node), 1)
+    }
+    usable = {name: (node, read) for name, node in {**objects, **listed}.items() if (read := _reader(node))}
+    name = reading.options.name
+    if not usable:
+        raise InputError(f"It does not hold {_KINDS}.")
+    if name is None and len(usable) > 1:
+        raise InputError(f"It holds several objects that could be meant: {quote_some(usable, 20)}. Choose with name=.")
+    name = next(iter(usable)) if name is None else name
+    check_choice("name", name, usable)
+    reading.facts["object"] = name or None
+    if reading.options.assay is not None and usable[name][1] in (_plain_matrix, _data_frame):
+        raise InputError("assay= does not apply to a matrix or a data frame.")
+    options = reading.options
+    if usable[name][1] is not _data_frame and (options.id_column or options.annotations or options.missing):
+        raise InputError("id_column=, annotations= and missing= apply only to a data frame.")
+    return usable[name]
+
+
+def _check_lengths(matrix: Matrix) -> None:
+    shape = len(matrix.samples), len(matrix.genes)
+    shapes = {matrix.values.shape, *(layer.shape for layer in matrix.layers.values())}
+    tables = zip(shape, (matrix.sample_columns, matrix.gene_columns), strict=True)
+    if shapes != {shape} or any(len(values) != count for count, columns in tables for _, values in columns):
+        raise InputError("Its names, annotations and values differ in length, so it is damaged.")
+
+
+def _is_matrix(node: RObject) -> bool:
+    slots = attributes(node)
+    if node.info.type == RObjectType.S4:
+        return "dgCMatrix" in strings(slots.get("class"))
+    return is_numeric(node) and "dim" in slots and len(slots["dim"].value) == 2
+
+
+def _values(node: RObject) -> Floats:
+    """Samples x genes, which is how R's genes x samples lies in memory."""
+    slots = attributes(node)
+    genes, samples = map(int, slots["Dim" if node.info.type == RObjectType.S4 else "dim"].value)
+    if min(genes, samples) < 1:
+        raise InputError("Its matrix is empty.")
+    if node.info.type != RObjectType.S4:
+        return numbers(node).reshape(samples, genes)
+    parts = numbers(slots["x"]), np.asarray(slots["i"].value), np.asarray(slots["p"].value)
+    check_unpacked_size(8 * genes * samples, sum(part.nbytes for part in parts))
+    stored = sparse.csr_array(parts, shape=(samples, genes))
+    if not 0 <= parts[2].min() <= parts[2].max() == parts[2][-1]:
+        raise InputError("Its sparse matrix is damaged.")
+    stored.check_format()
+    return stored.toarray()
+
+
+def _named(node: RObject, reading: Reading, genes: list[str], samples: list[str]) -> Matrix:
+    """A matrix under the given names, else its own, else numbers."""
+    values, slots = _values(node), attributes(node)
+    own = slots.get("dimnames") or slots.get("Dimnames")
+    names = [genes, samples]
+    for axis, what in enumerate(("genes", "samples")):
+        names[axis] = names[axis] or (strings(own.value[axis]) if own else [])
+        if not names[axis]:
+            names[axis] = [str(number + 1) for number in range(values.shape[1 - axis])]
+            reading.notes.append(f"The {what} have no names, so they are numbered from 1.")
+    return Matrix(values, names[1], names[0])
+
+
+def _columns(frame: RObject | None, reading: Reading) -> Columns:
+    """The columns of a data frame, an AnnotatedDataFrame or a DataFrame."""
+    slots = attributes(frame)
+    frame = slots.get("listData") or slots.get("data") or frame
+    columns = [(name, column(entry)) for name, entry in members(frame)] if frame else []
+    if nested := [name for name, values in columns if values is None]:
+        reading.notes.append(f"Left out the columns {quote_some(nested)}, which are not plain vectors.")
+    return [(name, values) for name, values in columns if values is not None]
+
+
+def _row_names(frame: RObject | None) -> list[str]:
+    """Empty where R only numbers the rows."""
+    names = attributes(frame).get("row.names")
+    return strings(names) if names is not None and names.info.type == RObjectType.STR else []
+
+
+def _plain_matrix(node: RObject, reading: Reading) -> Matrix:
+    matrix, slots = _named(node, reading, [], []), attributes(node)
+    # exprkit.write leaves the tables in these attributes. R keeps them when the names are changed, so names must agree.
+    if _row_names(slots.get("samples")) == matrix.samples:
+        matrix.sample_columns = _columns(slots["samples"], reading)
+    if _row_names(slots.get("genes")) == matrix.genes:
+        matrix.gene_columns = _columns(slots["genes"], reading)
+    return matrix
+
+
+def _data_frame(node: RObject, reading: Reading) -> Matrix:
+    names, cells = [], []
+    for name, values in _columns(node, reading):
+        series = pd.Series(values)
+        names.append(name)
+        if series.dtype.kind in "fi":
+            cells.append(pa.array(series.to_numpy(np.float64, na_value=np.nan), from_pandas=True))
+        else:
+            cells.append(pa.array([("" if pd.isna(value) else str(value)) for value in series], TEXT))
+    if len({len(values) for values in cells}) != 1:
+        raise InputError("Its data frame has no columns, or columns of different lengths.")
+    ids = _row_names(node) or [str(row + 1) for row in range(len(cells[0]))]
+    return table_matrix(Table(["", *names], [pa.array(ids, TEXT), *cells], lambda row: f"Row {row + 1}"), reading)
+
+
+def _with_assays(assays: list[tuple[str, RObject]], reading: Reading, genes: list[str], samples: list[str]) -> Matrix:
+    """The chosen assay, else the first, as the values; the others as layers."""
+    found = {name or f"assay{number}": node for number, (name, node) in enumerate(assays, 1) if _is_matrix(node)}
+    if not found:
+        raise InputError("None of its assays is a numeric matrix that is stored in the file.")
+    chosen = reading.facts["assay"] = reading.options.assay or next(iter(found))
+    check_choice("assay", chosen, found)
+    matrix = _named(found.pop(chosen), reading, genes, samples)
+    matrix.layers = {name: _values(node) for name, node in found.items()}
+    if found:
+        reading.notes.append(f"The values are the assay {chosen!r}; the layers hold {quote_some(found)}.")
+    if unread := [name for name, node in assays if not _is_matrix(node)]:
+        reading.notes.append(f"Left out the assays {quote_some(unread)}, which are not numeric matrices.")
+    return matrix
+
+
+def _expression_set(node: RObject, reading: Reading) -> Matrix:
+    slots = attributes(node)
+    assays = sorted(members(slots["assayData"]), key=lambda assay: assay[0] != "exprs")
+    matrix = _with_assays(assays, reading, [], [])
+    matrix.sample_columns = _columns(slots.get("phenoData"), reading)
+    matrix.gene_columns = _columns(slots.get("featureData"), reading)
+    return matrix
+
+
+def _summarized_experiment(node: RObject, reading: Reading) -> Matrix:
+    slots = attributes(node)
+    holder = attributes(slots.get("assays"))
+    # Before Bioconductor 3.10 the assays lay in an environment.
+    assays = attributes(dict(members(holder[".xData"]))["data"] if ".xData" in holder else holder.get("data"))
+    rows = {**slots, **attributes(slots.get("rowRanges"))}
+    genes = strings(attributes(rows.get("ranges") or rows.get("partitioning") or node).get("NAMES"))
+    samples = strings(attributes(slots["colData"]).get("rownames"))
+    matrix = _with_assays(members(assays["listData"]) if assays else [], reading, genes, samples)
+    matrix.sample_columns = _columns(slots["colData"], reading)
+    matrix.gene_columns = _columns(rows.get("elementMetadata"), reading)
+    return matrix
