@@ -1,0 +1,73 @@
+"""The gaps of a row given its observed cells, under a multivariate normal.
+
+With precision matrix P and the row's residual r set to zero at its gaps M, the gaps are normal with covariance
+inverse(P[M, M]) and mean -inverse(P[M, M]) (P r)[M]. Only a block as large as the number of gaps is ever inverted.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from exprkit.core.arrays import Floats, Ints
+from exprkit.core.jit import fast_kernel
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """Where the gaps of a matrix are, in the order of ``x[np.isnan(x)]``."""
+
+    rows: Ints
+    columns: Ints
+    #: Row i owns the gaps from ``starts[i]`` up to ``starts[i + 1]``.
+    starts: Ints
+
+    @classmethod
+    def of(cls, x: Floats) -> Self:
+        rows, columns = np.divmod(np.flatnonzero(np.isnan(x)), x.shape[1])
+        return cls(rows, columns, np.searchsorted(rows, np.arange(len(x) + 1)))
+
+    @property
+    def counts(self) -> Ints:
+        """Gaps per row."""
+        return np.diff(self.starts)
+
+
+@fast_kernel
+def invert(block: Floats, size: int, spare: Floats) -> float:
+    """Invert the positive definite ``block[:size, :size]`` in place, and return the log of its determinant."""
+    log_determinant, product = 0.0, 1.0
+    for pivot in range(size):
+        product *= block[pivot, pivot]
+        if not 1e-100 < product < 1e100:
+            log_determinant += math.log(product)
+            product = 1.0
+        reciprocal = 1.0 / block[pivot, pivot]
+        block[pivot, pivot] = 1.0
+        for j in range(size):
+            spare[j] = block[pivot, j] * reciprocal
+        for i in range(size):
+            factor = block[i, pivot]
+            block[i, pivot] = 0.0
+            for j in range(size):
+                block[i, j] -= factor * spare[j]
+        for j in range(size):
+            block[pivot, j] = spare[j]
+    return log_determinant + math.log(product) if size else 0.0
+
+
+@fast_kernel
+def correlate(covariance: Floats, size: int, noise: Floats) -> None:
+    """Give standard normal ``noise[:size]`` this covariance. The covariance is overwritten by its Cholesky factor."""
+    for i in range(size):
+        for j in range(i + 1):
+            total = covariance[i, j]
+            for k in range(j):
+                total -= covariance[i, k] * covariance[j, k]
+            covariance[i, j] = math.sqrt(max(total, 1e-300)) if i == j else total / covariance[j, j]
+    for i in range(size - 1, -1, -1):
+        total = 0.0
+        for j in range(i + 1):
+            total += covariance[i, j] * noise[j]
+        noise[i] = total

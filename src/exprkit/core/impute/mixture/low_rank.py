@@ -1,0 +1,156 @@
+"""Components whose covariance is a few factors plus noise, for many samples."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.impute.conditional import correlate, invert
+from exprkit.core.impute.mixture.detection import tilt
+from exprkit.core.impute.mixture.genes import (
+    BLIND_MEAN,
+    BLIND_VARIANCE,
+    FREEDOM,
+    LEAST_NOISE,
+    LEAST_VARIANCE,
+    MEAN,
+    SQUARE,
+    Conditioned,
+    Genes,
+    Query,
+    Scatter,
+    left_out,
+)
+from exprkit.core.jit import fast_kernel
+
+
+@dataclass(frozen=True)
+class LowRankCovariance:
+    """``loadings @ loadings.T + diag(noise)``."""
+
+    loadings: Floats
+    noise: Floats
+
+    @property
+    def rank(self) -> int:
+        return self.loadings.shape[1]
+
+    def _factor_precision(self) -> tuple[Floats, Floats]:
+        """The loadings over the noise, and the precision of a complete gene's factors."""
+        weighted = self.loadings / self.noise[:, None]
+        return weighted, np.eye(self.rank) + self.loadings.T @ weighted
+
+    def condition(self, genes: Genes, center: Floats, query: Query) -> Conditioned:
+        residuals = genes.residuals(query.rows, center)
+        weighted, complete = self._factor_precision()
+        spread = np.zeros_like(self.noise)
+        log_density, precision = _condition(
+            residuals, residuals @ weighted, complete, self.loadings, self.noise, center, spread,
+            genes.gaps.starts, genes.gaps.columns, genes.most_gaps, genes.lost, genes.curves,
+            query.rows, query.shares, query.own, query.sums, query.noise, query.factor_noise,
+        )  # fmt: skip
+        return Conditioned(log_density, precision, residuals, spread)
+
+    def pooled(self, scatter: Scatter) -> Self:
+        return self._towards(scatter, self, 0.0)
+
+    def components(self, scatters: list[Scatter], before: list[Self], strength: float) -> list[Self]:
+        return [start._towards(scatter, self, strength) for start, scatter in zip(before, scatters, strict=True)]
+
+    def _towards(self, scatter: Scatter, shared: Self, strength: float) -> Self:
+        """One step of parameter-expanded EM for factor analysis, without forming the samples x samples scatter."""
+        weighted, complete = self._factor_precision()
+        factor_covariance = np.linalg.inv(complete)
+        regression = weighted @ factor_covariance
+        residuals, count = scatter.residuals, scatter.count + strength
+        prior = strength * float(np.mean(self.noise / shared.noise))
+        diagonal = scatter.spread + prior * shared.noise
+        cross = residuals.T @ (residuals @ regression) + diagonal[:, None] * regression
+        cross = (cross + prior * shared.loadings @ (shared.loadings.T @ regression)) / count
+        variances = (
+            np.einsum("ij,ij->j", residuals, residuals) + diagonal + prior * (shared.loadings**2).sum(1)
+        ) / count
+        moments = factor_covariance + regression.T @ cross
+        root = np.linalg.cholesky((moments + moments.T) / 2 + LEAST_VARIANCE * np.eye(self.rank))
+        loadings = cross @ np.linalg.inv(root).T
+        noise = np.maximum(variances - (loadings**2).sum(axis=1), LEAST_NOISE * variances + LEAST_VARIANCE)
+        # A sample that the factors fit all too well would rule them.
+        return type(self)(
+            loadings, np.maximum(noise, 0.1 * np.median(noise / (variances + LEAST_VARIANCE)) * variances)
+        )
+
+
+@fast_kernel
+def _condition(
+    residuals: Floats, projected: Floats, complete: Floats, loadings: Floats, noise_variance: Floats,
+    center: Floats, spread: Floats,
+    starts: Ints, gap_columns: Ints, most_gaps: int, lost: Bools, curves: Floats,
+    rows: Ints, shares: Floats, own: Floats, sums: Floats, noise: Floats, factor_noise: Floats,
+) -> tuple[Floats, Floats]:  # fmt: skip
+    """Given its factors a gene's gaps are independent, and so each loss is taken into account on its own."""
+    n_rows, n_samples = residuals.shape
+    rank = len(complete)
+    log_density, gene_precision = np.empty(n_rows), np.empty(n_rows)
+    block, factors, spare = np.empty((rank, rank)), np.empty(rank), np.empty(rank)
+    gathered, log_noise, noise_precision = np.empty((most_gaps, rank)), np.empty(n_samples), np.empty(n_samples)
+    log_all_noise = 0.0
+    for j in range(n_samples):
+        log_noise[j], noise_precision[j] = math.log(noise_variance[j]), 1 / noise_variance[j]
+        log_all_noise += log_noise[j]
+    for row in range(n_rows):
+        first, last = starts[rows[row]], starts[rows[row] + 1]
+        size, observed = last - first, n_samples - (last - first)
+        distance, log_determinant = 0.0, log_all_noise
+        for j in range(n_samples):
+            distance += residuals[row, j] * residuals[row, j] * noise_precision[j]
+        for i in range(size):
+            column = gap_columns[first + i]
+            log_determinant -= log_noise[column]
+            root = math.sqrt(noise_precision[column])
+            for a in range(rank):
+                gathered[i, a] = loadings[column, a] * root
+        lacking = np.dot(gathered[:size].T, gathered[:size])
+        for a in range(rank):
+            for b in range(rank):
+                block[a, b] = complete[a, b] - lacking[a, b]
+        log_determinant += invert(block, rank, spare)
+        factor_distance = 0.0
+        for a in range(rank):
+            total = 0.0
+            for b in range(rank):
+                total += block[a, b] * projected[row, b]
+            factors[a] = total
+            factor_distance += total * total
+            distance -= total * projected[row, a]
+
+        distance, density = left_out(distance, own[row] * factor_distance, observed)
+        log_density[row] = density - 0.5 * log_determinant
+        gene_precision[row] = (FREEDOM + observed) / (FREEDOM + distance)
+        inflation, share = (FREEDOM + distance) / (FREEDOM + observed - 2), shares[row]
+        uncertain = np.dot(gathered[:size], block)
+        if noise.size:
+            correlate(block, rank, factor_noise[row])
+        for i in range(size):
+            gap, column = first + i, gap_columns[first + i]
+            mean, relative = center[column], 1.0
+            for a in range(rank):
+                mean += loadings[column, a] * factors[a]
+                relative += uncertain[i, a] * gathered[i, a]
+            variance = inflation * relative * noise_variance[column]
+            if lost[gap]:
+                sums[BLIND_MEAN, gap] += share * mean
+                sums[BLIND_VARIANCE, gap] += share * variance
+                chance, slope, bend = tilt(curves[column], mean, variance)
+                log_density[row] += math.log(chance)
+                mean, variance = mean + variance * slope, variance * (1 - variance * bend)
+            residuals[row, column] = mean - center[column]
+            sums[MEAN, gap] += share * mean
+            sums[SQUARE, gap] += share * (mean * mean + variance)
+            spread[column] += share * variance / inflation
+            if noise.size:
+                for a in range(rank):
+                    noise[gap] += gathered[i, a] * factor_noise[row, a]
+                noise[gap] *= math.sqrt(variance / relative)
+    return log_density, gene_precision

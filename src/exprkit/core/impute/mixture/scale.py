@@ -1,0 +1,62 @@
+"""The scale that the model works on, and the bounds that fills keep."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from exprkit.core.arrays import Floats
+
+#: The share of values at the minimum or the maximum that marks it as a floor or a ceiling.
+_TIED = 0.005
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Values are modelled as ``(bend(x) - center) / unit``, where bend is ``arcsinh(x / knee)``, or x without a knee."""
+
+    knee: float | None
+    center: float
+    unit: float
+    lower: float
+    upper: float
+    #: Whether the values may be intensities, which can fall under a detection limit: none negative, not fractions.
+    intensities: bool
+
+    @classmethod
+    def of(cls, x: Floats, least: float, most: float) -> Self:
+        """The scale for a matrix, given some of its rows and the extremes of all."""
+        values = x[~np.isnan(x)]
+        values = values[:: 1 + values.size // 200_000]
+        fractions = least >= 0 and most <= 1
+        low, middle, high = np.quantile(values, [0.01, 0.5, 0.99])
+        knee = None
+        if least > 0 and not fractions and values.size >= 50 and high > 5 * middle:
+            knee = float(low / 4)
+            values = np.arcsinh(values / knee)
+        center = float(np.median(values))
+        unit = float(np.abs(values - center).mean()) or abs(center) or 1.0
+
+        def tied(extreme: float) -> bool:
+            return np.count_nonzero(x == extreme) >= max(10, _TIED * x.size)
+
+        lower = least if tied(least) else 0.0 if least >= 0 else -np.inf
+        upper = most if tied(most) else 1.0 if fractions else 100.0 if least >= 0 and most <= 100 else np.inf
+        return cls(knee, center, unit, float(lower), float(upper), bool(least >= 0 and not fractions))
+
+    def forward(self, x: Floats) -> Floats:
+        """From the data's scale to the model's."""
+        return ((x if self.knee is None else np.arcsinh(x / self.knee)) - self.center) / self.unit
+
+    def back(self, z: Floats) -> Floats:
+        """From the model's scale to the data's, within bounds."""
+        x = z * self.unit + self.center
+        if self.knee is not None:
+            x = np.sinh(np.clip(x, 1e-3, 600)) * self.knee
+        return np.clip(x, self.lower, self.upper)
+
+    def back_error(self, z: Floats, error: Floats) -> Floats:
+        """The standard error on the data's scale of a fill z with this standard error on the model's."""
+        if self.knee is None:
+            return error * self.unit
+        return error * self.unit * self.knee * np.cosh(np.clip(z * self.unit + self.center, 0, 600))

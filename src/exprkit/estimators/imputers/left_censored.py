@@ -1,0 +1,101 @@
+"""Imputers for log intensities whose gaps all lie under the detection limit."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+
+from exprkit.core.arrays import Floats, check_fraction
+from exprkit.core.impute.left_censored import impute_minprob, impute_qrilc, typical_spread
+from exprkit.core.impute.result import Imputation
+from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
+from exprkit.errors import InputError
+from exprkit.estimators.imputers.base import BaseImputer
+
+
+def _check_factor(value: object) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise InputError(f"tune_sigma must be a number above 0; got {value!r}.")
+    return float(value)
+
+
+def _marked(result: Imputation, x: Floats) -> Imputation:
+    """The result with the rows that have no value marked as fallbacks."""
+    counts = np.isnan(x).sum(axis=1)
+    return replace(result, fallback=np.repeat(counts == x.shape[1], counts))
+
+
+class MinProbImputer(BaseImputer):
+    """Fill with normal draws around a low quantile of each sample. For log intensities.
+
+    The standard deviation is the median of those of the genes that are over half observed. Genes with no value at
+    all are filled in the same way, and marked as fallbacks.
+
+    Parameters
+    ----------
+    q
+        The quantile of each sample that the draws centre on.
+    tune_sigma
+        A factor on the standard deviation.
+    rows
+        With ``"samples"``, the quantile is each gene's.
+    colmax
+        The largest share of gaps that a sample may have.
+    random_state
+        The seed.
+    """
+
+    def __init__(
+        self,
+        *,
+        q: float = 0.01,
+        tune_sigma: float = 1.0,
+        rows: Literal["genes", "samples"] = "genes",
+        colmax: float = 0.8,
+        random_state: Seed = DEFAULT_SEED,
+    ) -> None:
+        self.q = q
+        self.tune_sigma = tune_sigma
+        self.rows = rows
+        self.colmax = colmax
+        self.random_state = random_state
+
+    def _impute(self, x: Floats) -> Imputation:
+        q, spread = check_fraction("q", self.q), _check_factor(self.tune_sigma) * typical_spread(x)
+        return _marked(impute_minprob(x, q, spread, as_stream(self.random_state).generator()), x)
+
+
+class QRILCImputer(BaseImputer):
+    """Quantile regression imputation of left-censored data. For log intensities.
+
+    Each sample is taken to be normal and to lack its lowest values; fills are drawn from that tail. Genes with no
+    value at all are filled in the same way, and marked as fallbacks.
+
+    Parameters
+    ----------
+    tune_sigma
+        A factor on the standard deviation of the normal whose tail is drawn from.
+    rows
+        With ``"samples"``, each gene is taken to be such a normal.
+    colmax
+        The largest share of gaps that a sample may have.
+    random_state
+        The seed.
+    """
+
+    def __init__(
+        self,
+        *,
+        tune_sigma: float = 1.0,
+        rows: Literal["genes", "samples"] = "genes",
+        colmax: float = 0.8,
+        random_state: Seed = DEFAULT_SEED,
+    ) -> None:
+        self.tune_sigma = tune_sigma
+        self.rows = rows
+        self.colmax = colmax
+        self.random_state = random_state
+
+    def _impute(self, x: Floats) -> Imputation:
+        return _marked(impute_qrilc(x, _check_factor(self.tune_sigma), as_stream(self.random_state).generator()), x)
