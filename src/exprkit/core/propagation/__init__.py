@@ -1,0 +1,1 @@
+"""Labels from a few known samples, spread over a graph of all samples."""

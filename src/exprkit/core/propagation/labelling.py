@@ -1,0 +1,110 @@
+"""From a graph and some known labels to a label for every sample that they reach."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from exprkit.core.arrays import Floats, Ints
+from exprkit.core.propagation.solve import closed_form, one_hot
+
+#: The weight of a sample's own likeness to the known ones, which decides where the graph says little.
+_LIKENESS = 0.04
+#: The border between classes moves only to a place where the normalised cut is at most this much of what it was.
+_CLEANER = 0.85
+
+
+def winners(shares: Floats) -> Ints:
+    """The class with the largest share; -1 where all are 0."""
+    return np.where(shares.any(axis=1), shares.argmax(axis=1), -1)
+
+
+def margins(shares: Floats) -> Floats:
+    """The lead of the first class over the second."""
+    ordered = np.sort(shares, axis=1)
+    return ordered[:, -1] - ordered[:, -2]
+
+
+def as_shares(scores: Floats) -> Floats:
+    """Rows that add up to 1, or stay 0."""
+    total = scores.sum(axis=1, keepdims=True)
+    return scores / np.where(total > 0, total, 1.0)
+
+
+def _balanced_shares(weights: sparse.csr_array, codes: Ints, scores: Floats) -> Floats:
+    """Shares for a connected graph in which every class has a known sample.
+
+    With few labels the scores are nearly flat, at heights that only say how many labels each class has and how
+    central they are. So each is measured from its mean over the graph. That border cuts into a class that is much the
+    largest, and therefore moves towards the midpoint of the classes' means if the graph is clearly thinner there.
+    """
+    degrees = weights.sum(axis=1)
+    evidence = scores - degrees @ scores / degrees.sum()
+    candidates, leaks = [], []
+    for _ in range(5):
+        members = one_hot(np.where(codes < 0, evidence.argmax(axis=1), codes), scores.shape[1])
+        candidates.append(evidence)
+        leaks.append(1 - np.mean((members * (weights @ members)).sum(axis=0) / (degrees @ members)))
+        evidence = evidence - ((members / members.sum(axis=0)).T @ evidence).mean(axis=0)
+    best = int(np.argmin(leaks)) if min(leaks) < _CLEANER * leaks[0] else 0
+    evidence, leak = candidates[best], np.clip(leaks[best], 0.01, 0.45)
+    # The median sample gets the odds that an edge stays within its class.
+    odds = (evidence - evidence.max(axis=1, keepdims=True)) / max(np.median(margins(evidence)), 1e-300)
+    return as_shares(np.exp(odds * np.log((1 - leak) / leak)))
+
+
+class Labelling:
+    """A graph, ready to be labelled from any known samples. No label passes between its components.
+
+    ``profiles`` are the samples as unit vectors, if the graph was built from such.
+    """
+
+    def __init__(
+        self, weights: sparse.csr_array, n_classes: int, *, mu: float, balance: bool, profiles: Floats | None = None
+    ) -> None:
+        self.weights = weights
+        self.n_classes = n_classes
+        self.mu = mu
+        self.balance = balance
+        self.profiles = profiles
+        self.n_components, self.components = connected_components(weights, connection="strong")
+
+    @cached_property
+    def degrees(self) -> Floats:
+        return self.weights.sum(axis=1)
+
+    def _present(self, codes: Ints) -> Floats:
+        """Components x classes: 1 where there is a known sample."""
+        present = np.zeros((self.n_components, self.n_classes))
+        present[self.components[codes >= 0], codes[codes >= 0]] = 1
+        return present
+
+    def _contested(self, codes: Ints) -> Iterator[tuple[Ints, Ints, sparse.csr_array, Ints]]:
+        """Each component with several classes: its samples, classes, edges, and codes among those classes."""
+        present = self._present(codes)
+        for component in np.flatnonzero(present.sum(axis=1) > 1):
+            samples, classes = np.flatnonzero(self.components == component), np.flatnonzero(present[component])
+            weights = self.weights if self.n_components == 1 else self.weights[samples][:, samples]
+            yield samples, classes, weights, np.where(codes[samples] < 0, -1, np.searchsorted(classes, codes[samples]))
+
+    def limit(self, codes: Ints) -> Floats:
+        """Samples x classes: the scores that the sweeps tend to."""
+        scores = self._present(codes)[self.components]
+        for samples, classes, weights, local in self._contested(codes):
+            scores[np.ix_(samples, classes)] = closed_form(weights, local, classes.size, mu=self.mu)
+        return scores
+
+    def shares(self, codes: Ints, scores: Floats) -> Floats:
+        """Samples x classes, adding up to 1: all for its label if a sample is known, and none if it is not reached."""
+        shares = as_shares(np.maximum(scores, 0))
+        if self.balance:
+            for samples, classes, weights, local in self._contested(codes):
+                cells = np.ix_(samples, classes)
+                evidence = scores[cells]
+                if self.profiles is not None:
+                    profiles, known = self.profiles[samples], one_hot(local, classes.size)
+                    evidence += _LIKENESS * profiles @ (profiles.T @ (known / known.sum(axis=0)))
+                shares[cells] = _balanced_shares(weights, local, evidence) * scores[cells].any(axis=1, keepdims=True)
+        return np.where(codes[:, None] < 0, shares, one_hot(codes, self.n_classes))

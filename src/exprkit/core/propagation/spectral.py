@@ -1,0 +1,20 @@
+"""The eigenvectors behind the normalised cut."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from exprkit.core.arrays import Floats
+
+
+def smoothest_vectors(weights: sparse.csr_array, count: int) -> Floats:
+    """Samples x ``count``: the solutions of L v = lambda D v with the least lambda, the constant one aside."""
+    roots = np.sqrt(np.maximum(weights.sum(axis=1), 1e-300))
+    constant = roots / np.linalg.norm(roots)
+    normalised = sparse.diags_array(1 / roots) @ weights @ sparse.diags_array(1 / roots)
+    if roots.size <= 1000:
+        vectors = np.linalg.eigh(normalised.toarray() - 3 * np.outer(constant, constant))[1][:, -count:]
+    else:
+        operator = LinearOperator(weights.shape, lambda v: normalised @ v - 3 * constant * (constant @ v), dtype=float)
+        vectors = eigsh(operator, count, which="LA", v0=np.random.default_rng(0).random(roots.size), tol=1e-8)[1]
+    return vectors[:, ::-1] / np.where(roots > 1e-150, roots, np.inf)[:, None]

@@ -1,0 +1,71 @@
+"""From scores to a signature."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from exprkit.core.arrays import Floats, Ints
+from exprkit.core.blocks import RowSource, map_blocks
+from exprkit.core.selection.moments import standardised
+
+_BATCH = 256
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What every selector returns."""
+
+    #: The chosen genes, best first.
+    chosen: Ints
+    #: One value per gene for each stage, in order; NaN where a gene did not get that far. The last one ranks.
+    scores: dict[str, Floats]
+
+
+def _cut(genes: Ints, samples: Ints, block: Floats, rows: slice) -> Floats:
+    first, last = np.searchsorted(genes, [rows.start, rows.stop])
+    return block[genes[first:last] - rows.start][:, samples]
+
+
+def gather(x: RowSource, genes: Ints, codes: Ints) -> tuple[Floats, Ints]:
+    """Labelled samples x these genes (in ascending order), and the samples' codes. It may be a view of x."""
+    samples = np.flatnonzero(codes >= 0)
+    if isinstance(x, np.ndarray):
+        whole = (genes.size, samples.size) == x.shape
+        return (x if whole else x[genes][:, samples]).T, codes[samples]
+    return np.concatenate(map_blocks(partial(_cut, genes, samples), x)).T, codes[samples]
+
+
+def spread(values: Floats, genes: Ints, n_genes: int) -> Floats:
+    """One value per gene, from those of some."""
+    everywhere = np.full(n_genes, np.nan)
+    everywhere[genes] = values
+    return everywhere
+
+
+def best_first(scores: Floats, threshold: float | None = None, limit: int | None = None) -> Ints:
+    """The positions of the highest scores above the threshold. The earlier of equals comes first."""
+    kept = np.flatnonzero(~np.isnan(scores) if threshold is None else scores > threshold)
+    if limit is not None and limit < kept.size:
+        kept = kept[scores[kept] >= np.partition(scores[kept], -limit)[-limit]]
+    return kept[np.argsort(-scores[kept], kind="stable")][:limit]
+
+
+def without_redundant(X: Floats, order: Ints, max_correlation: float, limit: int | None) -> Ints:
+    """Go down these columns, and keep each unless its absolute correlation with a kept one exceeds the maximum."""
+    if max_correlation == 1:
+        return order[:limit]
+    kept: list[int] = []
+    profiles = np.empty((len(X), 0))
+    for start in range(0, order.size, _BATCH):
+        batch = order[start : start + _BATCH]
+        Z = standardised(X[:, batch]) / np.sqrt(len(X))
+        free = (np.abs(profiles.T @ Z) <= max_correlation).all(axis=0)
+        for position, gene in enumerate(batch):
+            if free[position]:
+                kept.append(gene)
+                if len(kept) == limit:
+                    return np.array(kept)
+                free[position + 1 :] &= np.abs(Z[:, position] @ Z[:, position + 1 :]) <= max_correlation
+        profiles = np.hstack([profiles, Z[:, free]])
+    return np.array(kept, dtype=np.int64)

@@ -1,0 +1,194 @@
+"""Labelling all samples from a few known ones."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from exprkit import estimators
+from exprkit.access.record import check_key, own_data, record
+from exprkit.access.view import ExpressionView, GeneAxis, expression_view
+from exprkit.core.arrays import Floats, check_count
+from exprkit.core.selection.choice import spread
+from exprkit.errors import InputError, check_choice, quote_some
+from exprkit.estimators._options import configure
+
+METHODS = {
+    "gauss_seidel": "GaussSeidelLabelPropagation",
+    "zhu": "ZhuLabelPropagation",
+    "s2n_knn": "SignalToNoiseKNN",
+    "lle_knn": "LLEKNN",
+    "ncut": "NormalizedCut",
+}
+_STORED_SWEEPS = (1, 2, 5, 10, 20, 50, 100, 200)
+
+
+def propagate_labels(
+    adata: AnnData,
+    known: str,
+    *,
+    method: str = "gauss_seidel",
+    use_rep: str | None = None,
+    neighbors_key: str | None = None,
+    check_labels: bool = True,
+    n_suggestions: int = 5,
+    layer: str | None = None,
+    key_added: str | None = None,
+    gene_axis: GeneAxis = None,
+    n_jobs: int | None = None,
+    **options: Any,
+) -> None:
+    """Label every sample from a few known ones, flag doubtful known labels, and suggest what to label next.
+
+    Nothing in it is random.
+
+    Parameters
+    ----------
+    adata
+        The data, without gaps; raw or logged.
+    known
+        The sample column with the known labels, of two or more classes. A missing or blank value means unlabelled.
+    method
+        ``"gauss_seidel"``, or a rival: ``"zhu"``, ``"s2n_knn"``, ``"lle_knn"`` or ``"ncut"``.
+    use_rep
+        Compare samples by Euclidean distance in this ``obsm`` entry, such as ``"X_pca"``.
+    neighbors_key
+        Use a stored graph: ``"neighbors"`` for that of ``scanpy.pp.neighbors``, or the name of an ``obsp`` entry.
+    check_labels
+        Judge each known label by the others (``"gauss_seidel"`` only).
+    n_suggestions
+        How many samples to suggest (``"gauss_seidel"`` only).
+    layer
+        The layer to use, instead of ``X``.
+    key_added
+        Replaces "propagated" in the names below, and names the entry in ``uns``.
+    gene_axis
+        ``"obs"`` for genes x samples. By default ``var``, unless the ``obs`` index is named "gene".
+    n_jobs
+        Threads; all cores by default. The result does not depend on it.
+    **options
+        Options of the method's estimator, such as ``n_neighbors``, ``n_sweeps`` and ``drop_flagged``.
+
+    Returns
+    -------
+    Nothing. It stores:
+
+    ``obs["propagated"]``
+        The labels. Known ones are kept; a sample that no known one reaches has none.
+    ``obs["propagated_confidence"]``
+        The lead of that class over the next, from 0 to 1. It ranks samples, but is not a probability.
+    ``obs["propagated_support"]``, ``obs["propagated_flagged"]``
+        From -1 to 1, how far the other known labels bear out this one (NaN if they cannot judge it), and whether
+        that is below 0.
+    ``obs["propagated_suggestion"]``
+        1 for the sample to label next, then 2, ...; NaN for the rest.
+    ``obsm["propagated_scores"]``
+        Samples x classes: shares that add up to 1, or zeros.
+    ``obsp["propagated_graph"]``
+        The edge weights, if the method has a graph.
+    ``uns["propagate_labels"]``
+        ``params``; ``classes``, in the order of the scores; ``columns``, ``scores`` and ``graph``, the names above;
+        the sample names ``flagged`` and ``suggested``; ``n_known`` and ``n_unreached``. Up to 2,000 samples also
+        ``history``, the raw scores (sweeps x samples x classes) after the ``sweeps`` listed.
+    """
+    view = expression_view(adata, layer, gene_axis)
+    key = "propagated" if key_added is None else check_key(key_added)
+    check_choice("method", method, METHODS)
+    groups = view.groups(known)
+    if len(groups.categories) < 2:
+        found = quote_some(groups.categories) or "none"
+        raise InputError(f"Labelling needs known samples of at least two classes in {known!r}; it has {found}.")
+    if key == known:
+        raise InputError(f"The result would overwrite the known labels in {known!r}. Give another key_added.")
+    if sum(source is not None for source in (layer, use_rep, neighbors_key)) > 1:
+        raise InputError("Give only one of layer, use_rep and neighbors_key.")
+    model = getattr(estimators, METHODS[method])()
+    if neighbors_key is not None:
+        _check_graph_options(model, method, options)
+        X, preset = _stored_graph(view, neighbors_key), {"graph": "precomputed"}
+    elif use_rep is not None:
+        X, preset = _representation(view, use_rep), {"space": "euclidean"}
+    else:
+        X, preset = _expression(view), {}
+    configure(model, method, options, n_jobs=n_jobs, **preset).fit(X, groups.codes)
+
+    shares = model.label_distributions_
+    labels = pd.Categorical.from_codes(model.transduction_, groups.categories)
+    columns: dict[str, Any] = {"confidence": model.confidence_}
+    results: dict[str, Any] = {"n_known": (groups.codes >= 0).sum(), "n_unreached": labels.isna().sum()}
+    names = np.array(view.samples.index, dtype=str)
+    if method == "gauss_seidel":
+        suggested = model.suggest(check_count("n_suggestions", n_suggestions, minimum=0))
+        columns["suggestion"] = spread(np.arange(1.0, suggested.size + 1), suggested, names.size)
+        results["suggested"] = names[suggested]
+        if check_labels:
+            columns["support"] = model.label_support()
+            columns["flagged"] = columns["support"] < 0
+            results["flagged"] = names[columns["flagged"]]
+    if n_kept := len(getattr(model, "history_", ())):
+        results["sweeps"] = np.unique(np.minimum(_STORED_SWEEPS, n_kept))
+        results["history"] = model.history_[results["sweeps"] - 1]
+    graph = getattr(model, "graph_", None)
+
+    own_data(adata)
+    entry = key_added or "propagate_labels"
+    _forget(view, adata.uns.get(entry, {}))
+    view.samples[key] = labels
+    for name, column in columns.items():
+        view.samples[f"{key}_{name}"] = column
+    view.sample_arrays[f"{key}_scores"] = shares
+    if graph is not None:
+        view.sample_pairs[f"{key}_graph"] = sparse.csr_matrix(graph)
+    params = {"known": known, "method": method, "use_rep": use_rep, "neighbors_key": neighbors_key, "layer": layer}
+    adata.uns[entry] = record(
+        params | {"check_labels": check_labels, "n_suggestions": n_suggestions, "options": options},
+        classes=list(groups.categories),
+        columns={"label": key} | {name: f"{key}_{name}" for name in columns},
+        scores=f"{key}_scores",
+        graph=None if graph is None else f"{key}_graph",
+        **results,
+    )
+
+
+def _forget(view: ExpressionView, earlier: dict[str, Any]) -> None:
+    """Remove what an earlier run stored, since this one may not replace all of it."""
+    for column in earlier.get("columns", {}).values():
+        if column in view.samples:
+            del view.samples[column]
+    if earlier.get("graph", "") in view.sample_pairs:
+        del view.sample_pairs[earlier["graph"]]
+
+
+def _expression(view: ExpressionView) -> Floats:
+    values, unmeasured = view.complete_values("Labelling samples"), view.never_measured()
+    return (values[~unmeasured] if unmeasured.any() else values).T
+
+
+def _representation(view: ExpressionView, name: str) -> Floats:
+    if name not in view.sample_arrays:
+        raise InputError(f"There is no representation {name!r}. There are: {quote_some(view.sample_arrays) or 'none'}.")
+    stored = view.sample_arrays[name]
+    points = np.asarray(stored.toarray() if sparse.issparse(stored) else stored, dtype=np.float64)
+    if not np.isfinite(points).all():
+        raise InputError(f"The representation {name!r} has missing or infinite values.")
+    return points.reshape(len(points), -1)
+
+
+def _stored_graph(view: ExpressionView, key: str) -> Any:
+    entry = view.adata.uns.get(key)
+    name = entry.get("connectivities_key", "connectivities") if isinstance(entry, dict) else key
+    if name not in view.sample_pairs:
+        raise InputError(
+            f"There is no graph {key!r}. Run scanpy.pp.neighbors first, or name one of the stored graphs: "
+            f"{quote_some(view.sample_pairs) or 'none'}."
+        )
+    return view.sample_pairs[name]
+
+
+def _check_graph_options(model: Any, method: str, options: dict[str, Any]) -> None:
+    if "graph" not in model.get_params():
+        raise InputError(f"Method {method!r} uses no graph, so it cannot take neighbors_key.")
+    if idle := sorted(options.keys() & {"graph", "n_neighbors", "bandwidth", "space", "min_spread"}):
+        raise InputError(f"{quote_some(idle)} would shape a new graph, but neighbors_key names a finished one.")
