@@ -1,0 +1,130 @@
+"""SAMseq (Li and Tibshirani 2013): rank statistics, averaged over Poisson resamples of the counts at equal depth."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from exprkit.core.arrays import Floats, Ints, as_floats
+from exprkit.core.jit import kernel
+from exprkit.core.progress import progress
+from exprkit.core.rng.distributions import poisson
+from exprkit.core.rng.uniform import State, uniform, uniforms
+from exprkit.core.sam.arithmetic import quantile
+from exprkit.core.sam.labellings import Labellings
+from exprkit.core.sam.scores import Terms, cox_terms
+from exprkit.core.sam.tiles import Tile
+from exprkit.errors import InputError
+
+
+def sequencing_depth(counts: Floats) -> Floats:
+    """Each sample's depth relative to the mean, from the genes that fit a Poisson model neither best nor worst."""
+    if counts.min() < 0:
+        raise InputError("Counts cannot be negative. These data look transformed: analyse them as an array.")
+    totals = counts.sum(axis=1, keepdims=True)
+    shares = _shares(counts)
+    for _ in range(5):
+        expected = totals * shares
+        misfit = ((counts - expected) ** 2 / (expected + 1e-8)).sum(axis=1)
+        lower, upper = quantile(np.sort(misfit), [0.25, 0.75])
+        shares = _shares(counts[(misfit >= lower) & (misfit <= upper)])
+    return shares / shares.mean()
+
+
+def _shares(counts: Floats) -> Floats:
+    sums = counts.sum(axis=0)
+    if not sums.all():
+        raise InputError(
+            f"The sequencing depth of sample {sums.argmin() + 1} cannot be estimated: it has no counts in the typical "
+            "genes. Remove empty samples, and genes that are 0 almost everywhere."
+        )
+    return sums / sums.sum()
+
+
+def resampled_ranks(counts: Floats, depth: Floats, resamples: int, state: State) -> Ints:
+    """Genes x resamples x samples: the ranks within each gene, from 1."""
+    genes, samples = counts.shape
+    ranks = np.empty((genes, resamples, samples), np.min_scalar_type(samples))
+    factors = np.exp(np.log(depth).mean()) / depth
+    places = np.arange(1, samples + 1, dtype=ranks.dtype)[None]
+    with progress("SAMseq resamples", resamples) as advance:
+        for resample in range(resamples):
+            order = _jittered_draws(counts, factors, state).argsort(axis=1)
+            np.put_along_axis(ranks[:, resample], order, places, axis=1)
+            advance(1)
+    return ranks
+
+
+@kernel
+def _jittered_draws(counts: Floats, factors: Floats, state: State) -> Floats:
+    draws = np.empty(counts.shape)
+    for j in range(counts.shape[1]):
+        for g in range(counts.shape[0]):
+            draws[g, j] = poisson(state, counts[g, j] * factors[j])
+        for g in range(counts.shape[0]):
+            draws[g, j] += uniform(state) * 0.1
+    return draws
+
+
+def with_outcome_ranks(labels: Labellings, resamples: int, state: State) -> Labellings:
+    """For a quantitative outcome, the labellings with its ranks, ties broken anew in each resample."""
+    if labels.design.kind != "quantitative":
+        return labels
+    samples = labels.design.y.size
+    ranks = np.empty((len(labels), resamples, samples), np.min_scalar_type(samples))
+    for b, order in enumerate(labels.orders):
+        keys = uniforms(state, resamples * samples).reshape(resamples, samples)
+        ranks[b] = np.lexsort((keys, np.broadcast_to(labels.design.y[order], keys.shape))).argsort(axis=1) + 1
+    return replace(labels, outcome_ranks=ranks)
+
+
+@dataclass(frozen=True)
+class CountStatistic:
+    """The score of any design from `resampled_ranks`. Sums of ranks are exact, in whatever order BLAS adds them."""
+
+    ranks: Ints
+
+    def __call__(self, tile: Tile, labels: Labellings) -> Terms:
+        ranks = self.ranks[tile.rows]
+        score = {"multiclass": _kruskal_wallis, "quantitative": _spearman, "survival": _cox}
+        r = score.get(labels.design.kind, _rank_sum)(ranks, labels)
+        return r, np.ones(r.shape)
+
+    def contrasts(self, tile: Tile, labels: Labellings) -> Floats:
+        """Labellings x classes x genes: the standardised rank sum of each class."""
+        n, sizes = labels.design.y.size, labels.design.sizes[:, None]
+        sums = _class_sums(self.ranks[tile.rows].sum(axis=1, dtype=float), labels) / self.ranks.shape[1]
+        return (sums - sizes * (n + 1) / 2) / np.sqrt(sizes * (n - sizes) * (n + 1) / 12)
+
+
+def _class_sums(ranks: Floats, labels: Labellings) -> Floats:
+    return (labels.y[:, None] == np.arange(labels.design.sizes.size)[:, None]).astype(float) @ ranks.T
+
+
+def _rank_sum(ranks: Ints, labels: Labellings) -> Floats:
+    _, resamples, n = ranks.shape
+    return (labels.y @ ranks.sum(axis=1, dtype=float).T - resamples * labels.design.sizes[1] * (n + 1) / 2) / resamples
+
+
+def _kruskal_wallis(ranks: Ints, labels: Labellings) -> Floats:
+    genes, resamples, n = ranks.shape
+    total = np.zeros((len(labels), genes))
+    for resample in range(resamples):
+        squares = _class_sums(as_floats(ranks[:, resample]), labels) ** 2
+        for k, size in enumerate(labels.design.sizes):
+            total += squares[:, k] / size
+    return total / resamples * 12 / n / (n + 1) - 3 * (n + 1)
+
+
+def _spearman(ranks: Ints, labels: Labellings) -> Floats:
+    genes, resamples, n = ranks.shape
+    outcomes = np.asarray(labels.outcome_ranks).reshape(len(labels), -1) - (n + 1) / 2
+    return outcomes @ as_floats(ranks.reshape(genes, -1)).T / resamples / ((n**3 - n) / 12)
+
+
+def _cox(ranks: Ints, labels: Labellings) -> Floats:
+    genes, resamples, _ = ranks.shape
+    total = np.zeros((len(labels), genes))
+    for resample in range(resamples):
+        r, s = cox_terms(as_floats(ranks[:, resample].T), labels)
+        total += r / (s + 1e-8)
+    return total / resamples

@@ -1,0 +1,167 @@
+"""A whole SAM run: scores, s0, permutations and the summary of their scores."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from numbers import Real
+
+import numpy as np
+
+from exprkit.core.arrays import Floats, Ints, Names, check_count, check_no_infinity
+from exprkit.core.blocks import RowSource, map_blocks
+from exprkit.core.rng.stream import Stream
+from exprkit.core.sam import counts, s0
+from exprkit.core.sam.arithmetic import quantile
+from exprkit.core.sam.design import Design
+from exprkit.core.sam.effects import Scale
+from exprkit.core.sam.global_test import global_p_value
+from exprkit.core.sam.labellings import Labellings, observed_labelling, permute
+from exprkit.core.sam.null import NullScores, NullSummary, summarise
+from exprkit.core.sam.scores import Statistic, class_contrasts, statistic_for
+from exprkit.core.sam.tiles import Measure, Tile, measure_all
+from exprkit.errors import InputError
+
+
+@dataclass(frozen=True)
+class Score:
+    """d = r / (s + s0), as a measure."""
+
+    statistic: Statistic
+    s0: float
+    #: With s0 = 0, what stands in for a standard error of 0.
+    stand_in: float
+
+    def denominators(self, s: Floats) -> Floats:
+        return s + self.s0 if self.s0 else np.where(s > 0, s, self.stand_in)
+
+    def __call__(self, tile: Tile, labels: Labellings) -> Floats:
+        r, s = self.statistic(tile, labels)
+        return r / self.denominators(s)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Everything that an FDR needs. It refers to the matrix, which must not change."""
+
+    source: RowSource
+    design: Design
+    scale: Scale
+    score: Score
+    r: Floats
+    s: Floats
+    scores: Floats
+    null: NullScores
+    summary: NullSummary
+    #: The measure that gives the contrasts of a multiclass design.
+    contrasts: Measure
+
+    @property
+    def of_counts(self) -> bool:
+        return self.scale.depth is not None
+
+    @cached_property
+    def order(self) -> Ints:
+        """The genes by ascending score."""
+        return np.argsort(self.scores, kind="stable")
+
+    @cached_property
+    def fold_changes(self) -> Floats:
+        return self.observed(self.scale.fold_changes)
+
+    @cached_property
+    def global_p(self) -> float:
+        """The p-value of the hypothesis that no gene changes."""
+        return global_p_value(self.scores, self.summary.profiles, self.null.labels)
+
+    def observed(self, measure: Measure) -> Floats:
+        """A measure under the labels as they are."""
+        return measure_all(measure, self.source, observed_labelling(self.design), self.null.n_jobs)[0]
+
+    def permuted(self, measure: Measure) -> Floats:
+        """A measure under every permutation, all in memory at once."""
+        return measure_all(measure, self.source, self.null.labels, self.null.n_jobs)
+
+
+def check_complete(source: RowSource, genes: Names | None, samples: Names | None, n_jobs: int | None) -> None:
+    """Refuse infinite and missing values."""
+    if isinstance(source, np.ndarray):
+        gaps = _count_gaps(genes, samples, source, slice(0, len(source)))
+    else:
+        gaps = sum(map_blocks(partial(_count_gaps, genes, samples), source, n_jobs))
+    if gaps:
+        raise InputError(
+            f"SAM needs a matrix without gaps, but {gaps:,} values are missing. Fill them first, with exprkit.pp.impute."
+        )
+
+
+def _count_gaps(genes: Names | None, samples: Names | None, block: Floats, rows: slice) -> int:
+    if np.isfinite(block).all():
+        return 0
+    check_no_infinity(block, range(rows.start + 1, rows.stop + 1) if genes is None else genes[rows], samples)
+    return int(np.isnan(block).sum())
+
+
+def fit_array(
+    source: RowSource,
+    design: Design,
+    stream: Stream,
+    *,
+    nperms: int = 100,
+    ranked: bool = False,
+    logged2: bool = True,
+    fixed_s0: float | None = None,
+    s0_quantile: float | None = None,
+    n_jobs: int | None = None,
+) -> Fit:
+    """SAM on a complete genes x samples matrix. Rank statistics take a low quantile as s0, whatever is asked."""
+    nperms = check_count("nperms", nperms)
+    if fixed_s0 is not None and not (isinstance(fixed_s0, Real) and 0 <= float(fixed_s0) < np.inf):
+        raise InputError(f"s0 must be a number of at least 0; got {fixed_s0!r}.")
+    statistic = statistic_for(design, ranked)
+    r, s = _observed_terms(statistic, source, observed_labelling(design), n_jobs)
+    if ranked or (fixed_s0 is None and s0_quantile is None and s.size < s0.LEAST_GENES):
+        offset = s0.low_quantile(s)
+    elif fixed_s0 is not None:
+        offset = float(fixed_s0)
+    else:
+        offset = s0.search(r, s) if s0_quantile is None else float(quantile(np.sort(s), s0_quantile))
+    score = Score(statistic, offset, s[s > 0].min() if s.any() else 1.0)
+    null = NullScores(score, source, permute(design, nperms, stream.state), n_jobs)
+    scores = r / score.denominators(s)
+    return Fit(source, design, Scale(logged2), score, r, s, scores, null, summarise(null, scores), class_contrasts)
+
+
+def fit_counts(
+    x: Floats,
+    design: Design,
+    stream: Stream,
+    *,
+    nperms: int = 100,
+    resamples: int = 20,
+    null_resamples: int | None = None,
+    n_jobs: int | None = None,
+) -> Fit:
+    """SAMseq on a complete genes x samples matrix of counts. Permutations use the first ``null_resamples``."""
+    nperms = check_count("nperms", nperms)
+    if design.kind == "one class" or design.courses is not None:
+        raise InputError("Counts cannot be analysed as one class or as time courses. Take logs and use those.")
+    depth = counts.sequencing_depth(x)
+    ranks = counts.resampled_ranks(x, depth, resamples, stream.state)
+    statistic = counts.CountStatistic(ranks)
+    observed = counts.with_outcome_ranks(observed_labelling(design), resamples, stream.state)
+    r, s = _observed_terms(statistic, x, observed, n_jobs)
+    null_resamples = null_resamples or resamples
+    labels = counts.with_outcome_ranks(permute(design, nperms, stream.state), null_resamples, stream.state)
+    score = Score(counts.CountStatistic(ranks[:, :null_resamples]), 0.0, 1.0)
+    null = NullScores(score, x, labels, n_jobs)
+    return Fit(x, design, Scale(False, depth), score, r, s, r, null, summarise(null, r), statistic.contrasts)
+
+
+def _observed_terms(statistic: Statistic, source: RowSource, labels: Labellings, n_jobs: int | None) -> Floats:
+    terms = measure_all(partial(_stacked, statistic), source, labels, n_jobs)[0]
+    if not (np.abs(terms) < 1e150).all():
+        raise InputError("The values are too large for their variance to be computed. Take logs, or rescale them.")
+    return terms
+
+
+def _stacked(statistic: Statistic, tile: Tile, labels: Labellings) -> Floats:
+    return np.stack(statistic(tile, labels), axis=1)

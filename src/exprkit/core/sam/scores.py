@@ -1,0 +1,111 @@
+"""The numerator r and the standard error s of each design's score, d = r / (s + s0). Both are labellings x genes.
+
+The order of operations is R's, to the last bit.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from exprkit.core.arrays import Bools, Floats, as_floats
+from exprkit.core.sam.arithmetic import extended_sum, extended_sums
+from exprkit.core.sam.design import Design
+from exprkit.core.sam.kernels import residual_squares, risk_set_sums, weighted_sums
+from exprkit.core.sam.labellings import Labellings
+from exprkit.core.sam.tiles import Tile, column_means
+from exprkit.errors import InputError
+
+Terms = tuple[Floats, Floats]
+Statistic = Callable[[Tile, Labellings], Terms]
+
+
+def statistic_for(design: Design, ranked: bool) -> Statistic:
+    """The usual statistic of a design, or its counterpart on ranks."""
+    if not ranked:
+        if design.courses is not None:
+            return _time_course
+        if design.sign_flipping:
+            return _mean
+        return {"unpaired": _difference, "multiclass": _spread, "quantitative": _slope}.get(design.kind, _survival)
+    if design.kind in ("multiclass", "survival"):
+        raise InputError(f"There is no rank statistic for a {design.kind} design.")
+    return {"unpaired": _rank_sum, "quantitative": _rank_slope}.get(design.kind, _signed_rank)
+
+
+def _difference(tile: Tile, labels: Labellings) -> Terms:
+    means, variances = tile.moments(labels)
+    n1, n2 = labels.design.sizes.tolist()
+    s = (n2 - 1) * variances[:, 1]
+    s += (n1 - 1) * variances[:, 0]
+    s *= 1 / n1 + 1 / n2
+    s /= n1 + n2 - 2
+    return means[:, 1] - means[:, 0], np.sqrt(s, out=s)
+
+
+def _mean(tile: Tile, labels: Labellings) -> Terms:
+    means, variances = tile.moments(labels)
+    return means[:, 0], np.sqrt(variances[:, 0] / len(tile.differences))
+
+
+def _time_course(tile: Tile, labels: Labellings) -> Terms:
+    r = (_mean if labels.design.sign_flipping else _difference)(tile, labels)[0]
+    return r, np.broadcast_to(np.asarray(tile.summaries[1]), r.shape)
+
+
+def _spread(tile: Tile, labels: Labellings) -> Terms:
+    means, variances = tile.moments(labels)
+    sizes = labels.design.sizes
+    n, deviations = int(sizes.sum()), means - tile.mean
+    # With very many classes the factor would underflow. No result but the unit of the scores depends on it.
+    factor = max(n / math.prod(sizes.tolist()), 1e-200)
+    r = np.sqrt(factor * extended_sums(sizes[:, None] * deviations * deviations))
+    within = extended_sums((sizes[:, None] - 1) * variances)
+    return r, np.sqrt(within * (1 / (n - sizes.size)) * extended_sum(1 / sizes))
+
+
+def class_contrasts(tile: Tile, labels: Labellings) -> Floats:
+    """Labellings x classes x genes: how many standard errors each class mean lies from the overall mean."""
+    deviations = tile.moments(labels)[0] - tile.mean
+    return np.where(deviations == 0, 0, deviations / _spread(tile, labels)[1][:, None])
+
+
+def _rank_sum(tile: Tile, labels: Labellings) -> Terms:
+    n1, n2 = labels.design.sizes.tolist()
+    r = labels.y @ tile.ranks - n2 * (n1 + n2 + 1) / 2
+    return r, np.full(r.shape, math.sqrt(n1 * n2 * (n1 + n2 + 1) / 12))
+
+
+def _signed_rank(tile: Tile, labels: Labellings) -> Terms:
+    n = len(tile.ranks)
+    r = (0.5 - labels.flipped) @ tile.ranks
+    return r, np.full(r.shape, math.sqrt(n * (n + 1) * (2 * n + 1) / 24))
+
+
+def _slope(tile: Tile, labels: Labellings) -> Terms:
+    return _regress(tile.columns, tile.mean, tile.constant, labels.design.y, labels)
+
+
+def _rank_slope(tile: Tile, labels: Labellings) -> Terms:
+    mean = np.full(len(tile.values), (len(tile.ranks) + 1) / 2)
+    return _regress(tile.ranks, mean, tile.constant, labels.design.y_ranks, labels)
+
+
+def _regress(columns: Floats, mean: Floats, constant: Bools, y: Floats, labels: Labellings) -> Terms:
+    centre = column_means(y[:, None].copy())[0]
+    spread = extended_sum((y - centre) ** 2)
+    outcomes = as_floats(y[labels.orders])
+    slopes = weighted_sums(columns, outcomes - centre) / spread
+    slopes[:, constant] = 0
+    squares = residual_squares(columns, outcomes, mean - slopes * centre, slopes)
+    return slopes, np.sqrt(squares / (y.size - 2)) / math.sqrt(spread)
+
+
+def _survival(tile: Tile, labels: Labellings) -> Terms:
+    return cox_terms(tile.columns - tile.columns[0], labels)
+
+
+def cox_terms(columns: Floats, labels: Labellings) -> Terms:
+    """The score of a Cox model at no effect, and its standard deviation."""
+    scores, variances = risk_set_sums(columns, *labels.risk_sets)
+    return scores, np.sqrt(variances)

@@ -1,0 +1,57 @@
+"""An overview of the samples."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+
+from exprkit.access.view import GeneAxis, expression_view
+from exprkit.core.arrays import Floats
+from exprkit.errors import InputError
+from exprkit.pl._style import MUTED, axes, colour, plain
+
+_MOST_NAMES = 24
+
+
+def _two_components(x: Floats) -> tuple[Floats, Floats]:
+    """The samples' first two principal components, and the share of variance in each."""
+    centred = x - x.mean(axis=1, keepdims=True)
+    variances, vectors = np.linalg.eigh(centred.T @ centred)
+    variances, vectors = np.maximum(variances[::-1], 0), vectors[:, ::-1]
+    return vectors[:, :2] * np.sqrt(variances[:2]), variances[:2] / (variances.sum() or 1)
+
+
+def sample_overview(
+    adata: AnnData,
+    color: str | None = None,
+    *,
+    layer: str | None = None,
+    gene_axis: GeneAxis = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The samples on their first two principal components, coloured by a sample column: classes, or a number."""
+    view = expression_view(adata, layer, gene_axis)
+    if len(view.samples) < 2:
+        raise InputError("A sample overview needs at least two samples.")
+    points, shares = _two_components(view.complete_values("A sample overview"))
+    column = None if color is None else view.column(color)
+    ax = axes(ax)
+    if color is None or column is None:
+        ax.scatter(*points.T, color=colour(0))
+    elif pd.api.types.is_numeric_dtype(column) and column.nunique() > 4:
+        dots = ax.scatter(*points.T, c=column.to_numpy(dtype=float, na_value=np.nan), plotnonfinite=True)
+        ax.figure.colorbar(dots, ax=ax, label=plain(color))
+    else:
+        groups = view.groups(color)
+        names = {code: plain(name) for code, name in enumerate(groups.categories)}
+        names |= {-1: "no label"} if (groups.codes < 0).any() else {}
+        shown = [
+            ax.scatter(*points[groups.codes == code].T, color=MUTED if code < 0 else colour(code)) for code in names
+        ]
+        ax.legend(shown, names.values(), title=plain(color), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    if len(points) <= _MOST_NAMES:
+        for name, point in zip(view.samples.index, points, strict=True):
+            ax.annotate(plain(name), point, xytext=(4, 3), textcoords="offset points", fontsize="x-small")
+        ax.margins(0.1)
+    ax.set(xlabel=f"Component 1 ({shares[0]:.0%} of variance)", ylabel=f"Component 2 ({shares[1]:.0%})")
+    return ax
