@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exprkit.core.arrays import Floats, Ints
+from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.blocks import RowSource, row_blocks
 
 #: A subset of at most this many cells is held in memory.
@@ -63,7 +63,7 @@ class RowSubset:
         row = int(self.rows[place])
         return self.source[row : row + 1][0]
 
-    def where(self, keep: np.ndarray | slice) -> "RowSubset":
+    def where(self, keep: Bools | Ints) -> "RowSubset":
         """Part of this subset."""
         return RowSubset(self.source, self.rows[keep])
 

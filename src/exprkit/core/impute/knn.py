@@ -1,19 +1,19 @@
 """Nearest-neighbour averaging as in R's impute.knn (Troyanskaya et al. 2001), without its defects."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from exprkit.core import row_subsets
 from exprkit.core.arrays import Bools, Floats, Ints, check_count, check_fraction
 from exprkit.core.blocks import RowSource, map_blocks, row_blocks
 from exprkit.core.impute.neighbours import Neighbours, nearest
 from exprkit.core.impute.result import Imputation
 from exprkit.core.impute.two_means import two_means_blocks
 from exprkit.core.jit import kernel
-from exprkit.core.parallel import task_map
+from exprkit.core.parallel import task_map, thread_count
 from exprkit.core.progress import progress
 from exprkit.core.rng.stream import Stream
 from exprkit.core.row_subsets import RowSubset
@@ -23,6 +23,7 @@ R_BLOCK = 1500
 #: The most work, as incomplete genes x genes x (samples + _PAIR_COST), for which all genes are searched.
 AFFORDABLE = 5e11
 _PAIR_COST = 16
+_BATCH_CELLS = 2**23
 
 
 class _Survey(NamedTuple):
@@ -121,21 +122,33 @@ def _fill_block(k: int, means: Floats, n_jobs: int | None, block: _Block) -> _Fi
     return _averages(block.rows[block.incomplete], queries, block.incomplete, block.values, found, means)
 
 
+def _next_batch(blocks: Iterator[tuple[Ints, RowSubset]], gaps: Ints, k: int) -> list[_Block]:
+    """As many of the blocks as fit in memory, without those that have no gap or are too small to give k neighbours."""
+    batch, cells = [], 0
+    for rows, subset in blocks:
+        if len(rows) > k and (incomplete := np.flatnonzero(gaps[rows])).size:
+            batch.append(_Block(rows, subset.load(), incomplete))
+            cells += batch[-1].values.size
+            if cells >= _BATCH_CELLS:
+                break
+    return batch
+
+
 def _from_own_block(
     x: RowSource, survey: _Survey, k: int, maxp: int, stream: Stream, n_jobs: int | None
 ) -> Iterator[_Fills]:
-    """The fills of the genes in R's blocks, apart from blocks too small to give k neighbours."""
-    fill = partial(_fill_block, k, survey.column_means, n_jobs)
-    batch: list[_Block] = []
-    cells = 0
-    for rows, subset in two_means_blocks(RowSubset(x, np.flatnonzero(survey.retained)), maxp, k, stream):
-        if len(rows) > k and (incomplete := np.flatnonzero(survey.gaps[rows])).size:
-            batch.append(_Block(rows, subset.load(), incomplete))
-            cells += batch[-1].values.size
-        if cells >= row_subsets.MEMORY_CELLS:
-            yield from task_map(fill, batch, n_jobs)
-            batch, cells = [], 0
-    yield from task_map(fill, batch, n_jobs)
+    """The fills of the genes in R's blocks."""
+    blocks = two_means_blocks(RowSubset(x, np.flatnonzero(survey.retained)), maxp, k, stream)
+    next_batch = partial(_next_batch, blocks, survey.gaps, k)
+    # R's order of draws keeps the split on one thread, so it goes on beside the search. Not so from disk, where one
+    # step of it can take minutes and Ctrl-C would have to wait.
+    overlap = isinstance(x, np.ndarray) and thread_count(n_jobs) > 1
+    with ThreadPoolExecutor(1) as splitter:
+        batch = next_batch()
+        while batch:
+            following = splitter.submit(next_batch).result if overlap else next_batch
+            yield from task_map(partial(_fill_block, k, survey.column_means, n_jobs), batch, n_jobs)
+            batch = following()
 
 
 def _search_block(
@@ -148,7 +161,7 @@ def _search_block(
 
 def _from_all_genes(x: RowSource, survey: _Survey, k: int, wanted: Ints, n_jobs: int | None) -> Iterator[_Fills]:
     """The fills of the wanted genes, in batches whose neighbours fit in memory."""
-    step = max(256, row_subsets.MEMORY_CELLS // ((k + 1) * x.shape[1]))
+    step = max(256, _BATCH_CELLS // ((k + 1) * x.shape[1]))
     for start in range(0, len(wanted), step):
         genes = wanted[start : start + step]
         queries = RowSubset(x, genes).load()

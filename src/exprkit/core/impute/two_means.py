@@ -1,8 +1,13 @@
 """The recursive two-means split by which impute.knn cuts the genes into blocks. Gaps count as 0 here, as in R."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.jit import fast_kernel, kernel
@@ -16,6 +21,21 @@ _TOLERANCE = 0.001
 _TO_EMPTY = 1e10
 #: Two distances closer than this share of their sum could be ranked differently by another order of summing.
 _CLOSE_CALL = 1e-9
+_ROWS_AHEAD = 4
+_CACHE_LINE = 64
+
+
+@intrinsic
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    """Ask for the memory at this address to be brought into the cache. A cluster's rows lie scattered."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        read, keep, data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), read, keep, data])
+
+    return types.void(types.intp), generate
 
 
 @fast_kernel
@@ -36,6 +56,9 @@ def _assign(block: Floats, rows: Ints, centres: Floats, empty: int, in_first: Bo
     total = 0.0
     for place in range(len(rows)):
         row = rows[place]
+        ahead = np.intp(block.ctypes.data) + rows[min(place + _ROWS_AHEAD, len(rows) - 1)] * block.strides[0]
+        for offset in range(0, min(block.strides[0], 16 * _CACHE_LINE), _CACHE_LINE):
+            _prefetch(ahead + offset)
         first, second = _quick_sums_of_squares(block, row, centres)
         if abs(first - second) <= _CLOSE_CALL * (first + second):
             first = second = 0.0
@@ -48,10 +71,9 @@ def _assign(block: Floats, rows: Ints, centres: Floats, empty: int, in_first: Bo
         second = _TO_EMPTY if empty == 1 else second / n
         in_first[place] = first < second
         total += min(first, second)
-        cluster = 0 if first < second else 1
+        values, cluster = block[row], sums[0 if first < second else 1]
         for column in range(n):
-            value = block[row, column]
-            sums[cluster, column] += value if value == value else 0.0
+            cluster[column] += values[column] if values[column] == values[column] else 0.0
     return total
 
 

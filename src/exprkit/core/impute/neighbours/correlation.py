@@ -29,6 +29,7 @@ class Correlation:
         self.absolute = absolute
         self.terms = _standardised(donors).astype(np.float32)
         self.squares = self.terms**2
+        self.flat = np.flatnonzero(~self.terms.any(axis=1))
 
     def bounds(self, queries: Floats, ceilings: Singles) -> Singles:
         mask = (queries == queries).T.astype(np.float32)
@@ -36,6 +37,7 @@ class Correlation:
         sums = self.terms @ (mask / np.sqrt(np.maximum(mask.sum(axis=0), 1)))
         error = np.float32((4 * len(mask) + 32) * ROUNDING)
         _bound(products, sums, self.squares @ mask, self.absolute, error, ceilings)
+        products[self.flat] = np.inf
         return products
 
     def exact(self, queries: Floats, query_of: Ints, donor_of: Ints) -> Floats:

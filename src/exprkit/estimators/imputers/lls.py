@@ -1,0 +1,50 @@
+"""Local least squares."""
+
+from exprkit.core.arrays import Floats
+from exprkit.core.impute.lls import local_least_squares
+from exprkit.core.impute.result import Imputation
+from exprkit.estimators.imputers.base import BaseImputer
+
+
+class LLSImputer(BaseImputer):
+    """Fill each gene from a regression on the donor genes most correlated with it (Kim, Golub and Park 2005).
+
+    With a given k and ``donors="complete"`` it equals ``llsImpute`` of pcaMethods. The fallback, for a gene with
+    under three values or all equal, is the sample's mean plus the gene's own level.
+
+    Parameters
+    ----------
+    k
+        The number of genes to regress on. By default it is chosen by hiding known values. A k near the number of
+        samples fits the noise.
+    center
+        Take each gene's mean out before the regression.
+    donors
+        As for `WeightedKNNImputer`.
+    rows
+        ``"samples"`` regresses samples on samples.
+    colmax
+        A sample with a larger share missing is an error.
+    n_jobs
+        Threads; all cores by default.
+    """
+
+    def __init__(
+        self,
+        *,
+        k: int | None = None,
+        center: bool = False,
+        donors: str = "auto",
+        rows: str = "genes",
+        colmax: float = 0.8,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.k = k
+        self.center = center
+        self.donors = donors
+        self.rows = rows
+        self.colmax = colmax
+        self.n_jobs = n_jobs
+
+    def _impute(self, x: Floats) -> Imputation:
+        return local_least_squares(x, k=self.k, center=self.center, donors=self.donors, n_jobs=self.n_jobs)
