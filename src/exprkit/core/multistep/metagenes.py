@@ -5,7 +5,7 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from exprkit.core.arrays import Floats, Ints, as_floats
+from exprkit.core.arrays import Bools, Floats, Ints, as_floats
 from exprkit.core.multistep.linkage import complete_linkage, cut_tree
 from exprkit.core.parallel import single_threaded_blas
 
@@ -47,9 +47,9 @@ class Metagenes:
             scores[:, metagene] = terms.sum(axis=1)
         return scores
 
-    def coverage(self, X: Floats) -> Floats:
-        """Samples x metagenes: the share of the squared loadings that falls on genes with a value."""
-        return ~np.isnan(X) @ self.loadings**2
+    def coverage(self, seen: Bools) -> Floats:
+        """The share of each metagene's squared loadings that falls on the genes seen, for one sample or several."""
+        return seen @ self.loadings**2
 
     def scores_with_gaps(self, X: Floats, min_coverage: float) -> Floats:
         """`scores` that best fit the genes each sample has, by least squares; NaN below ``min_coverage``.
@@ -57,7 +57,7 @@ class Metagenes:
         Filling gaps with the genes' means instead would pull every score towards zero.
         """
         scores = self.scores(X)
-        covered = self.coverage(X) >= min_coverage
+        covered = self.coverage(~np.isnan(X)) >= min_coverage
         for sample in np.flatnonzero(np.isnan(scores).any(axis=1)):
             seen = ~np.isnan(X[sample])
             wanted = np.isnan(scores[sample]) & covered[sample]

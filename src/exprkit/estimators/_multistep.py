@@ -1,0 +1,138 @@
+"""The multistep decision tree as a scikit-learn classifier."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from exprkit.core.arrays import Bools, Floats, check_count, check_fraction
+from exprkit.core.multistep.metagenes import fit_metagenes
+from exprkit.core.rng.stream import DEFAULT_SEED, Seed
+from exprkit.errors import ExprkitWarning, InputError
+from exprkit.estimators._c45 import C45Classifier
+from exprkit.estimators._metagenes import complete_matrix
+from exprkit.estimators._sam import SAMSelector
+
+
+def significant_genes(selector: SAMSelector, X: Floats, y: Any) -> Bools:
+    """The genes that SAM selects between the classes that have two samples or more; none without two such classes."""
+    check_fraction("fdr", selector.fdr)
+    check_count("nperms", selector.nperms)
+    _, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
+    if np.count_nonzero(sizes > 1) < 2:
+        return np.zeros(X.shape[1], dtype=bool)
+    usable = sizes[codes] > 1
+    return selector.fit(X if usable.all() else X[usable], codes[usable]).get_support()
+
+
+def tree_input(features: Floats) -> Floats:
+    """The features or, if there are none, one constant column, from which C4.5 grows a single leaf."""
+    return features if features.shape[1] else np.zeros((len(features), 1))
+
+
+class MultistepTreeClassifier(ClassifierMixin, BaseEstimator):
+    """SAM, clusters of the significant genes, principal components of each cluster, and C4.5 on those metagenes.
+
+    If no gene is significant it predicts the majority class. A class with a single sample takes no part in SAM.
+
+    Parameters
+    ----------
+    fdr, nperms
+        SAM's false discovery rate and number of permutations.
+    n_clusters, variance
+        As in `MetageneTransformer`.
+    min_samples_leaf
+        As in `C45Classifier`. The default is a tenth of the samples, rounded up.
+    warn_if_empty
+        Whether to warn when no gene is significant.
+    random_state
+        The seed of SAM, as in R's ``set.seed``.
+    n_jobs
+        Threads; all cores by default. The result does not depend on it.
+
+    Attributes
+    ----------
+    classes_
+        The sorted class labels.
+    support_
+        For each gene, whether it is significant.
+    metagenes_, linkage_, explained_variance_ratio_
+        As in `MetageneTransformer`, for the significant genes.
+    gene_spread_
+        The median SD of the significant genes. A saved model uses it to notice data on another scale.
+    c45_
+        The fitted `C45Classifier`. Its features are the metagenes.
+    """
+
+    def __init__(
+        self,
+        *,
+        fdr: float = 0.05,
+        nperms: int = 100,
+        n_clusters: int = 6,
+        variance: float = 0.5,
+        min_samples_leaf: float = 0.1,
+        warn_if_empty: bool = True,
+        random_state: Seed = DEFAULT_SEED,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.fdr = fdr
+        self.nperms = nperms
+        self.n_clusters = n_clusters
+        self.variance = variance
+        self.min_samples_leaf = min_samples_leaf
+        self.warn_if_empty = warn_if_empty
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Run all steps on X (samples x genes, without gaps) and the classes y."""
+        options = check_count("n_clusters", self.n_clusters), check_fraction("variance", self.variance)
+        X, y = complete_matrix(self, X, reset=True), column_or_1d(y, warn=True)
+        if len(y) != len(X):
+            raise InputError(f"X has {len(X)} samples, but y has {len(y)} labels.")
+        if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
+            raise InputError("y has missing (NaN) or infinite labels. Leave those samples out.")
+        if y.dtype.kind not in "biuU":
+            check_classification_targets(y)
+
+        selector = SAMSelector(fdr=self.fdr, nperms=self.nperms, random_state=self.random_state, n_jobs=self.n_jobs)
+        self.support_ = significant_genes(selector, X, y)
+        X = X[:, self.support_]
+        self.metagenes_, self.linkage_, self.explained_variance_ratio_ = fit_metagenes(X, *options, self.n_jobs)
+        self.gene_spread_ = float(np.median(X.std(axis=0))) if X.size else 0.0
+        self.c45_ = C45Classifier(min_samples_leaf=self.min_samples_leaf, n_jobs=1)
+        self.classes_ = self.c45_.fit(tree_input(self.metagenes_.scores(X)), y).classes_
+        if self.warn_if_empty and not X.size:
+            message = f"No gene is significant at an FDR of {self.fdr:g}, so the tree predicts the majority class."
+            warnings.warn(message, ExprkitWarning, stacklevel=2)
+        return self
+
+    def metagene_scores(self, X: Any) -> Floats:
+        """Samples x metagenes, in the order of ``metagenes_.names``."""
+        check_is_fitted(self)
+        return self.metagenes_.scores(complete_matrix(self, X, reset=False)[:, self.support_])
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Samples x classes: the class shares in the leaf that each sample reaches."""
+        features = tree_input(self.metagene_scores(X))
+        return self.c45_.predict_proba(features)
+
+    def predict(self, X: Any) -> Any:
+        """The most probable class of each sample."""
+        features = tree_input(self.metagene_scores(X))
+        return self.c45_.predict(features)
+
+    def export_text(self) -> str:
+        """The tree as Weka prints it."""
+        check_is_fitted(self)
+        return self.c45_.export_text(self.metagenes_.names or None)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,51 @@
+"""What the multistep tree is compared with: C4.5 on single genes, chosen by SAM or by a random forest."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from exprkit.core.arrays import Floats, Ints
+from exprkit.estimators._c45 import C45Classifier
+from exprkit.estimators._multistep import significant_genes, tree_input
+from exprkit.estimators._sam import SAMSelector
+
+
+class TreeOnGenes:
+    """C4.5, fitted to some columns. They keep their order, which settles its ties. With none it is a single leaf."""
+
+    def __init__(self, tree: C45Classifier, genes: Ints, X: Floats, y: Ints) -> None:
+        self.genes = genes
+        self.tree = clone(tree).fit(tree_input(X[:, genes]), y)
+
+    def predict(self, X: Floats) -> Any:
+        return self.tree.predict(tree_input(X[:, self.genes]))
+
+    def predict_proba(self, X: Floats) -> Floats:
+        return self.tree.predict_proba(tree_input(X[:, self.genes]))
+
+
+def forest_ranking(X: Floats, y: Ints, n_trees: int, seed: int) -> Ints:
+    """The genes by falling Gini importance in a random forest. Equal ones, such as all unused, come in random order."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    # The forest works in single precision and ignores differences below 1e-7, so it is given each gene's own scale.
+    spread = np.ptp(X, axis=0)
+    scaled = (X - X.min(axis=0)) / np.where(spread > 0, spread, 1.0)
+    forest = RandomForestClassifier(n_trees, random_state=seed % 2**32).fit(scaled, y)
+    shuffled = np.random.default_rng(seed % 2**32).permutation(X.shape[1])
+    return np.lexsort((shuffled, -forest.feature_importances_))
+
+
+def fit_after_sam(name: str, selector: SAMSelector, tree: C45Classifier, X: Floats, y: Ints) -> dict[str, TreeOnGenes]:
+    """C4.5 on SAM's significant genes."""
+    return {name: TreeOnGenes(tree, np.flatnonzero(significant_genes(clone(selector), X, y)), X, y)}
+
+
+def fit_after_forest(
+    sizes: Mapping[str, int], n_trees: int, seed: int, tree: C45Classifier, X: Floats, y: Ints
+) -> dict[str, TreeOnGenes]:
+    """C4.5 on the top genes of one forest, for each named number of genes."""
+    ranking = forest_ranking(X, y, n_trees, seed)
+    return {name: TreeOnGenes(tree, np.sort(ranking[:size]), X, y) for name, size in sizes.items()}

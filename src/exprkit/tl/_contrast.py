@@ -1,0 +1,40 @@
+"""Choosing the classes to tell apart."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from exprkit.errors import InputError, quote_some
+
+Groups = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
+
+
+def _names(names: object) -> list[str]:
+    return [str(name) for name in np.atleast_1d(np.asarray(names, dtype=object))]
+
+
+def contrast_classes(labels: pd.Categorical, groupby: str, groups: Groups, reference: str | None) -> pd.Categorical:
+    """The labels with only the classes asked for, pooled as a mapping says, and the reference first."""
+    known = list(labels.categories)
+    if isinstance(groups, Mapping):
+        sides = {str(name): _names(members) for name, members in groups.items()}
+    else:
+        sides = {name: [name] for name in (known if groups is None else _names(groups))}
+    if reference is not None:
+        name = str(reference)
+        others = [label for label in known if not any(label in members for members in sides.values())]
+        sides = {name: others if name == "rest" and name not in known else [name]} | sides
+
+    chosen = pd.Index([label for members in sides.values() for label in members])
+    if unknown := [label for label in chosen if label not in known]:
+        raise InputError(f"The column {groupby!r} has no class {quote_some(unknown)}. It has {quote_some(known, 20)}.")
+    if chosen.has_duplicates:
+        raise InputError(f"{quote_some(chosen[chosen.duplicated()])} is on more than one side of the contrast.")
+    if empty := [name for name, members in sides.items() if not members]:
+        raise InputError(f"No class is left for {quote_some(empty)}. Name the classes to set apart with groups=.")
+    if len(sides) < 2:
+        raise InputError(f"A classifier needs at least two classes in {groupby!r}; got {quote_some(sides) or 'none'}.")
+    side_of = {label: side for side, members in enumerate(sides.values()) for label in members}
+    codes = np.array([*(side_of.get(label, -1) for label in known), -1])[labels.codes]
+    return pd.Categorical.from_codes(codes, list(sides))

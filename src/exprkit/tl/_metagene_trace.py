@@ -1,0 +1,170 @@
+"""From the metagenes of a tree back to genes, and on to gene sets."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from exprkit._attributes import label_text
+from exprkit.access.view import ExpressionView, GeneAxis, expression_view
+from exprkit.core.arrays import check_count
+from exprkit.core.multistep.metagenes import cluster_name
+from exprkit.errors import InputError, quote_some
+from exprkit.estimators._model_file import load_model
+
+#: What joins the symbols of a probe that matches several genes, in GEO's annotations.
+_JOINED_IDS = "///"
+_TRACE_COLUMNS = ["metagene", "cluster", "gene", "loading", "rank"]
+_ENRICHMENT_COLUMNS = ["metagene", "gene_set", "overlap", "n_genes", "set_size", "fold", "pval", "qvalue", "genes"]
+
+
+def trace_metagenes(
+    adata: AnnData, metagenes: str | Sequence[str] | None = None, *, top: int | None = None, key: str = "multistep_tree"
+) -> pd.DataFrame:
+    """The genes behind the metagenes of `exprkit.tl.multistep_tree`.
+
+    Parameters
+    ----------
+    adata
+        The data, with the tree.
+    metagenes
+        Names such as ``"A-1"``, or ``"all"``. By default those that the tree tests.
+    top
+        Keep only this many genes of each metagene: those with the largest absolute loadings.
+    key
+        The ``key_added`` of the tree.
+
+    Returns
+    -------
+    One row per ``metagene`` and ``gene``, with the ``cluster``, the ``loading`` and its ``rank`` by absolute size. A
+    gene with a positive loading raises the metagene.
+    """
+    model = load_model(adata, key=key)
+    names, fitted = model.feature_names, model.metagenes
+    assert fitted is not None
+    if metagenes is None:
+        chosen = [names[feature] for feature in model.tree.used_features]
+    elif isinstance(metagenes, str):
+        chosen = names if metagenes == "all" else [metagenes]
+    else:
+        chosen = list(dict.fromkeys(metagenes))
+    if unknown := [name for name in chosen if name not in names]:
+        raise InputError(
+            f"There is no metagene {quote_some(unknown)}. The tree has: {quote_some(names, 20) or 'none'}."
+        )
+    most = None if top is None else check_count("top", top)
+
+    rows = []
+    for name in chosen:
+        cluster, loadings = fitted.metagene_clusters[names.index(name)], fitted.loadings[:, names.index(name)]
+        genes = np.flatnonzero(fitted.clusters == cluster)
+        genes = genes[np.argsort(-np.abs(loadings[genes]), kind="stable")][:most]
+        ranked = enumerate(zip(model.gene_names[genes], loadings[genes], strict=True), 1)
+        rows += [(name, cluster_name(cluster), gene, loading, rank) for rank, (gene, loading) in ranked]
+    return pd.DataFrame(rows, columns=_TRACE_COLUMNS)
+
+
+def enrich_metagenes(
+    adata: AnnData,
+    gene_sets: str | os.PathLike[str] | Mapping[str, Iterable[str]],
+    metagenes: str | Sequence[str] | None = None,
+    *,
+    top: int | None = None,
+    gene_ids: str | None = None,
+    key: str = "multistep_tree",
+    gene_axis: GeneAxis = None,
+) -> pd.DataFrame:
+    """Test each gene set for over-representation among the genes of each metagene.
+
+    The test is hypergeometric. Its background is the measured genes that are in at least one set. Features that share
+    an identifier count once, and one named ``A///B`` counts once too, as a member of any set with A or B.
+
+    Parameters
+    ----------
+    adata
+        The data, with the tree and all the genes that it was fitted to.
+    gene_sets
+        A GMT file, or the genes of each set by its name.
+    metagenes, top, key
+        As in `exprkit.tl.trace_metagenes`. Without ``top``, the metagenes of one cluster have the same genes.
+    gene_ids
+        The column of the gene table that holds the kind of identifier used in the sets; by default the gene names.
+    gene_axis
+        As in `exprkit.pp.impute`.
+
+    Returns
+    -------
+    One row per ``metagene`` and ``gene_set``, by rising ``pval`` within each metagene, with:
+
+    ``overlap``, ``n_genes``, ``set_size``
+        The background genes in both, in the metagene, and in the set.
+    ``fold``
+        The overlap over the one expected by chance.
+    ``qvalue``
+        The p-value adjusted by Benjamini and Hochberg's method, over the sets of that metagene.
+    ``genes``
+        The overlap, from the largest absolute loading down, joined by commas.
+    """
+    from scipy.stats import false_discovery_control, hypergeom
+
+    traced = trace_metagenes(adata, metagenes, top=top, key=key)
+    view = expression_view(adata, adata.uns[key]["params"].get("layer"), gene_axis)
+    if len(view.genes) != (fitted_to := adata.uns[key]["model"]["n_columns"]):
+        raise InputError(
+            f"The tree was fitted to {fitted_to:,} genes, which are the background of the test, but the AnnData has "
+            f"{len(view.genes):,} now. Use it with all its genes."
+        )
+    ids = _identifiers(view, gene_ids)
+    sets = _measured_sets(gene_sets, ids.unique())
+    background = set().union(*sets.values())
+    set_sizes = np.array([len(members) for members in sets.values()])
+
+    tables = []
+    for name, genes in traced.groupby("metagene", sort=False)["gene"]:
+        own = [gene for gene in ids.loc[genes[genes.isin(ids.index)]].unique() if gene in background]
+        rank = {gene: position for position, gene in enumerate(own)}
+        shared = [sorted(members & rank.keys(), key=rank.__getitem__) for members in sets.values()]
+        overlap = np.array([len(genes) for genes in shared])
+        pval = np.minimum(hypergeom.sf(overlap - 1, len(background), set_sizes, len(own)), 1)
+        fold = overlap * len(background) / (set_sizes * max(len(own), 1))
+        listed = [", ".join(genes) for genes in shared]
+        columns = (name, list(sets), overlap, len(own), set_sizes, fold, pval, false_discovery_control(pval), listed)
+        table = pd.DataFrame(dict(zip(_ENRICHMENT_COLUMNS, columns, strict=True)))
+        tables.append(table.sort_values("pval", kind="stable"))
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_ENRICHMENT_COLUMNS)
+
+
+def _identifiers(view: ExpressionView, gene_ids: str | None) -> pd.Series:
+    """The identifier of each measured gene that has one, as text, by the gene's name."""
+    if gene_ids is not None and gene_ids not in view.genes.columns:
+        known = quote_some(view.genes.columns, 20) or "none"
+        raise InputError(f"The gene table has no column {gene_ids!r}. Its columns are: {known}.")
+    ids = view.genes.index.to_series() if gene_ids is None else view.genes[gene_ids]
+    ids = ids[~np.isnan(view.measured_values()).all(axis=1)].dropna().astype(object)
+    return ids.map(label_text)
+
+
+def _measured_sets(
+    gene_sets: str | os.PathLike[str] | Mapping[str, Iterable[str]], identifiers: Sequence[str]
+) -> dict[str, set[str]]:
+    """The sets that hold measured genes, in terms of the data's identifiers."""
+    if isinstance(gene_sets, Mapping):
+        given = {str(name): list(map(label_text, genes)) for name, genes in gene_sets.items()}
+    else:
+        from exprkit.io import read_gmt
+
+        given = read_gmt(gene_sets)
+    holders: dict[str, list[str]] = {}
+    for identifier in identifiers:
+        for part in identifier.split(_JOINED_IDS):
+            holders.setdefault(part.strip(), []).append(identifier)
+    sets = {name: {found for gene in genes for found in holders.get(gene, ())} for name, genes in given.items()}
+    if not any(sets.values()):
+        theirs = next((genes for genes in given.values() if genes), [])
+        raise InputError(
+            f"No gene of the sets is in the data. The sets name genes like {quote_some(theirs[:3])}, the data like "
+            f"{quote_some(identifiers[:3])}. Name a column of matching identifiers with gene_ids=."
+        )
+    return {name: members for name, members in sets.items() if members}
