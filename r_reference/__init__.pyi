@@ -7,6 +7,8 @@ from ._j48 import evaluate_Weka_classifier as evaluate_Weka_classifier
 from ._mice import complete as complete
 from ._mice import mice as mice
 from ._mice import pool as pool
+from ._mice import pool_scalar as pool_scalar
+from ._mice import with_lm as with_lm
 from ._missforest import missForest as missForest
 from ._missforest import mixError as mixError
 from ._missforest import nrmse as nrmse

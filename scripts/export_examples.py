@@ -12,9 +12,8 @@ FOLDER = Path(__file__).parents[1] / "src" / "exprkit" / "datasets" / "data"
 
 def save(name: str, values: np.ndarray, genes: pd.DataFrame, samples: pd.DataFrame) -> None:
     compression = {"method": "gzip", "mtime": 0}
-    matrix = pd.DataFrame(values, index=genes.index, columns=samples.index)
+    matrix = genes.join(pd.DataFrame(values, index=genes.index, columns=samples.index))
     matrix.to_csv(FOLDER / f"{name}.tsv.gz", sep="\t", na_rep="NA", index_label="gene", compression=compression)
-    genes.to_csv(FOLDER / f"{name}.genes.tsv.gz", sep="\t", index_label="gene", compression=compression)
     samples.to_csv(FOLDER / f"{name}.samples.tsv", sep="\t", index_label="sample")
 
 

@@ -2,19 +2,16 @@
 
 from pathlib import Path
 
-import pandas as pd
 from anndata import AnnData
+
+from exprkit.io import read
 
 _FOLDER = Path(__file__).parent / "data"
 
 
 def _load(name: str) -> AnnData:
-    matrix, genes, samples = (
-        pd.read_csv(_FOLDER / f"{name}.{part}", sep="\t", index_col=0, float_precision="round_trip")
-        for part in ("tsv.gz", "genes.tsv.gz", "samples.tsv")
-    )
-    adata = AnnData(matrix.to_numpy().T.copy(), obs=samples, var=genes)
-    adata.strings_to_categoricals()
+    adata = read(_FOLDER / f"{name}.tsv.gz", samples=_FOLDER / f"{name}.samples.tsv")
+    del adata.uns["read"]
     return adata
 
 

@@ -17,6 +17,7 @@ from ._selectors import ReliefFSelector as ReliefFSelector
 from ._selectors import ReliefSelector as ReliefSelector
 from ._selectors import SignalToNoiseSelector as SignalToNoiseSelector
 from ._selectors import SVMRFESelector as SVMRFESelector
+from ._tree_model import TreeModel as TreeModel
 from .imputers.bpca import BPCAImputer as BPCAImputer
 from .imputers.knn import KNNImputer as KNNImputer
 from .imputers.left_censored import MinProbImputer as MinProbImputer

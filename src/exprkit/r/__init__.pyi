@@ -7,6 +7,8 @@ from ._missforest import mixError as mixError
 from ._missforest import nrmse as nrmse
 from ._missforest import prodNA as prodNA
 from ._pool import pool as pool
+from ._pool import pool_scalar as pool_scalar
+from ._pool import with_lm as with_lm
 from ._sam import SAM as SAM
 from ._sam import SAMseq as SAMseq
 from ._samr import samr as samr

@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from exprkit.errors import InputError, check_choice, quote_some
+from exprkit.errors import check_choice
+from exprkit.estimators._options import configure
 
 if TYPE_CHECKING:
     from exprkit.estimators.imputers.base import BaseImputer
@@ -39,11 +40,4 @@ def imputer_class(method: str) -> type["BaseImputer"]:
 
 def make_imputer(method: str, options: dict[str, Any], **where_taken: Any) -> "BaseImputer":
     """An imputer with the given options. ``where_taken`` holds settings, such as a seed, that not all methods have."""
-    imputer = imputer_class(method)()
-    taken = imputer.get_params()
-    if unknown := sorted(options.keys() - taken.keys()):
-        own = [name for name in taken if name not in where_taken]
-        raise InputError(
-            f"Method {method!r} has no option {quote_some(unknown)}. It takes: {', '.join(own) or 'none'}."
-        )
-    return imputer.set_params(**{name: value for name, value in where_taken.items() if name in taken} | options)
+    return configure(imputer_class(method)(), method, options, **where_taken)
