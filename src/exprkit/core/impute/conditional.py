@@ -36,24 +36,30 @@ class Gaps:
 
 @fast_kernel
 def invert(block: Floats, size: int, spare: Floats) -> float:
-    """Invert the positive definite ``block[:size, :size]`` in place, and return the log of its determinant."""
+    """Invert the positive definite ``block[:size, :size]`` in place, and return the log of its determinant.
+
+    Only the lower triangle is read. The inverse grows by one row and column at a time.
+    """
     log_determinant, product = 0.0, 1.0
-    for pivot in range(size):
-        product *= block[pivot, pivot]
+    for new in range(size):
+        pivot = block[new, new]
+        for i in range(new):
+            total = 0.0
+            for j in range(new):
+                total += block[i, j] * block[new, j]
+            spare[i] = total
+            pivot -= total * block[new, i]
+        pivot = max(pivot, 1e-12 * block[new, new])
+        product *= pivot
         if not 1e-100 < product < 1e100:
             log_determinant += math.log(product)
             product = 1.0
-        reciprocal = 1.0 / block[pivot, pivot]
-        block[pivot, pivot] = 1.0
-        for j in range(size):
-            spare[j] = block[pivot, j] * reciprocal
-        for i in range(size):
-            factor = block[i, pivot]
-            block[i, pivot] = 0.0
-            for j in range(size):
-                block[i, j] -= factor * spare[j]
-        for j in range(size):
-            block[pivot, j] = spare[j]
+        reciprocal = block[new, new] = 1.0 / pivot
+        for i in range(new):
+            factor = spare[i] * reciprocal
+            for j in range(new):
+                block[i, j] += factor * spare[j]
+            block[i, new] = block[new, i] = -factor
     return log_determinant + math.log(product) if size else 0.0
 
 

@@ -1,10 +1,11 @@
 """The default imputer."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
-from exprkit.core.arrays import check_count
+from exprkit.core.arrays import Floats, check_count
 from exprkit.core.blocks import RowSource
 from exprkit.core.impute.mixture.impute import impute_mixture
+from exprkit.core.impute.mixture.new_sample import SampleFiller
 from exprkit.core.impute.result import Imputation
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
 from exprkit.errors import check_choice
@@ -52,6 +53,18 @@ class MixtureImputer(BaseImputer):
         self.colmax = colmax
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fill the gaps of X (samples x genes), and prepare the regression that fills further samples."""
+        super().fit(X)
+        if self.rows == "genes":
+            censored = self.missingness == "auto" and (self.imputation_.info.get("intensity_dependent") or None)
+            generator = as_stream(self.random_state).generator()
+            self.filler_ = SampleFiller.of(self.completed_, self.was_missing_, censored, generator)
+        return self
+
+    def _fill_new(self, sample: Floats) -> Floats:
+        return self.filler_.fill(sample) if self.rows == "genes" else super()._fill_new(sample)
 
     def _impute(self, x: RowSource) -> Imputation:
         check_choice("missingness", self.missingness, ("auto", "random"))

@@ -1,24 +1,32 @@
-"""Genes that are off in some samples: measured well elsewhere, yet with more gaps than chance explains."""
+"""Genes that are off in some samples: measured well elsewhere, yet lacking a whole set of samples beyond chance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import expit, gammaln, logit
 
-from exprkit.core.arrays import Floats
+from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.impute.conditional import Gaps
 from exprkit.core.impute.mixture.detection import given_lost
 
+#: A sample's peers are its nearest few, if their squared distance is under this share of a usual large one.
+_MOST_PEERS, _NEAR = 5, 0.6
+#: Without a detection limit: the largest share of gaps, and of genes that are off, at which the rule still applies.
+_NEARLY_COMPLETE, _STRAY = 0.03, 0.01
 
-def _evidence(gaps: Gaps, curves: Floats, mean: Floats, variance: Floats) -> Floats:
-    """Per gene, the log odds that its gaps give for being off, where any number of gaps in range is equally likely."""
-    n_samples, counts = len(curves), gaps.counts
-    fewest, most = max(3, -(-n_samples // 4)), n_samples - 1
-    by_chance = np.bincount(gaps.rows, np.log(given_lost(curves, gaps.columns, mean, variance)[0]), len(counts))
-    patterns = gammaln(n_samples + 1) - gammaln(counts + 1) - gammaln(n_samples - counts + 1)
-    if_off = -patterns - np.log(max(1, most - fewest + 1))
-    return np.where((counts >= fewest) & (counts <= most), if_off - by_chance, -np.inf)
+
+def _peers(completed: Floats) -> Ints:
+    """Per sample, the samples that behave as its replicates. Its own number stands where there are no more."""
+    centered = completed[:: 1 + len(completed) // 2000]
+    centered = centered - centered.mean(axis=0)
+    products = centered.T @ centered
+    distances = products.diagonal() + products.diagonal()[:, None] - 2 * products
+    usual = np.quantile(distances, 0.75)
+    np.fill_diagonal(distances, np.inf)
+    nearest = np.argsort(distances, axis=1)[:, :_MOST_PEERS]
+    near = np.take_along_axis(distances, nearest, axis=1) < _NEAR * usual
+    return np.where(near, nearest, np.arange(len(nearest))[:, None])
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,7 @@ class Absence:
     share: float
     #: Samples x (floor, ceiling, limit, width).
     curves: Floats
+    peers: Ints
     #: Per sample, a value too low to be measured.
     low_values: Floats
 
@@ -37,28 +46,40 @@ class Absence:
 
         Without detection curves, that leaves a few stray genes in a matrix that is otherwise nearly complete.
         """
-        gaps, n_genes = Gaps.of(values), len(values)
-        low = np.nanquantile(values, [0.01, 0.05])
-        low_values = np.full(values.shape[1], low[0])
-        random = curves is None
-        if curves is None:
-            rates = (np.isnan(values).sum(axis=0) + values.shape[1] * np.isnan(values).mean()) / (
-                n_genes + values.shape[1]
-            )
-            if rates.mean() > 0.03:
-                return None
-            curves = np.column_stack([rates + 1e-7, rates + 1e-7, low_values, np.ones_like(rates)])
+        missing, (n_genes, n_samples), limited = np.isnan(values), values.shape, curves is not None
+        if curves is not None:
+            low_values = np.minimum(curves[:, 2] - curves[:, 3], np.nanquantile(values, 0.05))
+        elif missing.mean() <= _NEARLY_COMPLETE:
+            low_values = np.full(n_samples, np.nanquantile(values, 0.01))
+            rates = (missing.mean(axis=0) + missing.mean()) / 2 + 1e-7
+            curves = np.column_stack([rates, rates, low_values, np.ones(n_samples)])
         else:
-            low_values = np.minimum(curves[:, 2] - curves[:, 3], low[1])
-        evidence = _evidence(gaps, curves, mean, variance)
-        share, assumed = 0.05, 0.5 if random else 5.0
-        for _ in range(20):
-            found = expit(evidence + logit(share)).sum()
-            share = (found + assumed) / (n_genes + 100)
-        if random and found > max(3, 0.01 * n_genes):
             return None
-        return cls(share, curves, low_values)
+        completed = values.copy()
+        completed[missing] = mean
+        absence = cls(0.05, curves, _peers(completed), low_values)
+        evidence, _ = absence._evidence(values, Gaps.of(values), mean, variance)
+        for _ in range(20):
+            found = expit(evidence + logit(absence.share)).sum()
+            absence = replace(absence, share=(found + (5 if limited else 0.5)) / (n_genes + 100))
+        return absence if limited or found <= max(3, _STRAY * n_genes) else None
 
-    def chances(self, gaps: Gaps, mean: Floats, variance: Floats) -> Floats:
-        """Per gene, the probability that it is off where it has gaps."""
-        return expit(_evidence(gaps, self.curves, mean, variance) + logit(self.share))
+    def _evidence(self, values: Floats, gaps: Gaps, mean: Floats, variance: Floats) -> tuple[Floats, Bools]:
+        """Per gene, the log odds that its gaps give for being off; and the gaps concerned, which no peer has seen.
+
+        Those must be at least three, and either whole sets of replicates or half of all samples.
+        """
+        n_genes, n_samples = values.shape
+        unseen = np.isnan(values[gaps.rows[:, None], self.peers[gaps.columns]]).all(axis=1)
+        rows, columns = gaps.rows[unseen], gaps.columns[unseen]
+        counts = np.bincount(rows, minlength=n_genes)
+        replicated = np.bincount(rows[self.peers[columns, 0] != columns], minlength=n_genes)
+        chances = given_lost(self.curves, columns, mean[unseen], variance[unseen])[0]
+        patterns = gammaln(n_samples + 1) - gammaln(counts + 1) - gammaln(n_samples - counts + 1)
+        odds = -patterns - np.log(max(1, n_samples - 3)) - np.bincount(rows, np.log(chances), n_genes)
+        return np.where((replicated >= 3) | (counts >= max(3, n_samples / 2)), odds, -np.inf), unseen
+
+    def chances(self, values: Floats, gaps: Gaps, mean: Floats, variance: Floats) -> Floats:
+        """Per gap, the probability that its gene is off there."""
+        evidence, unseen = self._evidence(values, gaps, mean, variance)
+        return expit(evidence + logit(self.share))[gaps.rows] * unseen

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.impute.conditional import correlate, invert
-from exprkit.core.impute.mixture.detection import tilt
+from exprkit.core.impute.mixture.detection import absorb, tilt, without
 from exprkit.core.impute.mixture.genes import (
     BLIND_MEAN,
     BLIND_VARIANCE,
@@ -105,11 +105,7 @@ def _absorb_losses(
             factors[1, i] = slope + factors[0, i] * (mean[i] + block[i, i] * slope)
             for j in range(size):
                 spare[j] = block[i, j]
-                mean[j] += slope * spare[j]
-            for j in range(size):
-                step = bend * spare[j]
-                for k in range(size):
-                    block[j, k] -= step * spare[k]
+            absorb(block, mean, size, spare, slope, bend)
     return log_chance
 
 
@@ -132,7 +128,7 @@ def _condition(
         any_lost = False
         for i in range(size):
             any_lost |= lost[first + i]
-            for j in range(size):
+            for j in range(i + 1):
                 block[i, j] = precision[gap_columns[first + i], gap_columns[first + j]]
         log_determinant = invert(block, size, spare)
         for i in range(size):
@@ -164,8 +160,8 @@ def _condition(
             sums[MEAN, gap] += share * mean[i]
             sums[SQUARE, gap] += share * (mean[i] * mean[i] + variance)
             if lost[gap]:
-                blind_variance = variance / max(1 - variance * factors[0, i], 0.02)
-                sums[BLIND_MEAN, gap] += share * (mean[i] + blind_variance * (factors[0, i] * mean[i] - factors[1, i]))
+                blind_mean, blind_variance = without(mean[i], variance, factors[0, i], factors[1, i])
+                sums[BLIND_MEAN, gap] += share * blind_mean
                 sums[BLIND_VARIANCE, gap] += share * blind_variance
             for j in range(size):
                 spread[column, gap_columns[first + j]] += share / inflation * block[i, j]

@@ -34,7 +34,28 @@ def tilt(curve: Floats, mean: float, variance: float) -> tuple[float, float, flo
     depth = (limit - mean) / reach
     chance = floor + (ceiling - floor) * 0.5 * math.erfc(-depth * math.sqrt(0.5))
     slope = (floor - ceiling) * math.exp(-0.5 * depth * depth) / (_ROOT_TWO_PI * chance * reach)
-    return chance, slope, slope * (slope - depth / reach)
+    bend = slope * (slope - depth / reach)
+    # A bend too slight to matter is dropped, which spares `absorb` most of its work.
+    return chance, slope, bend if abs(bend) * variance > 1e-3 else 0.0
+
+
+@inlined
+def absorb(covariance: Floats, mean: Floats, size: int, link: Floats, slope: float, bend: float) -> None:
+    """Pass a `tilt` on to normal values, whose covariances with the lost value are ``link``."""
+    for i in range(size):
+        mean[i] += slope * link[i]
+    if bend != 0:
+        for i in range(size):
+            step = bend * link[i]
+            for j in range(size):
+                covariance[i, j] -= step * link[j]
+
+
+@inlined
+def without(mean: float, variance: float, precision: float, pull: float) -> tuple[float, float]:
+    """The mean and variance of a normal, less a normal factor with this precision and mean ``pull / precision``."""
+    wider = variance / max(1 - variance * precision, 0.02)
+    return mean + wider * (precision * mean - pull), wider
 
 
 @fast_kernel
@@ -46,6 +67,12 @@ def given_lost(curves: Floats, columns: Ints, mean: Floats, variance: Floats) ->
         moved[i] = mean[i] + variance[i] * slope
         narrowed[i] = variance[i] * (1 - variance[i] * bend)
     return chance, moved, narrowed
+
+
+def given_seen(curves: Floats, columns: Ints, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """For independent normal values: the mean and the variance given that they were not lost."""
+    opposite = np.column_stack([1 - curves[:, :2], curves[:, 2:]])
+    return given_lost(opposite, columns, mean, variance)[1:]
 
 
 def gaps_lie_low(values: Floats, columns: Ints, predicted: Floats) -> bool:
@@ -117,11 +144,6 @@ class Detection:
             shared = _step(shared, self.guess, _SHARED_PRIOR, together, departures[cells.columns], cells)
         departures = _step(departures, np.zeros(4), _SAMPLE_PRIOR, cells.columns, shared, cells)
         return Detection(self.guess, shared, departures)
-
-    def for_sample(self, cells: Cells) -> "Detection":
-        """The curve of a further sample, a step nearer to the most probable one. The shared curve stays."""
-        departure = _step(self.departures, np.zeros(4), _SAMPLE_PRIOR, cells.columns, self.shared, cells)
-        return Detection(self.guess, self.shared, departure)
 
 
 def _constrained(parameters: Floats) -> Floats:

@@ -34,10 +34,11 @@ class Mixture:
     #: Components x (genes of the fit, then a zero that stands for any other gene).
     own: Floats
 
-    def _see(
+    def see(
         self, k: int, genes: Genes, places: Ints, rows: Ints, shares: Floats, sums: Floats,
         noise: tuple[Floats, Floats] = _NO_NOISE,
     ) -> Conditioned:  # fmt: skip
+        """Some of the genes under component k; their moments are added to ``sums``."""
         query = Query(rows, shares, self.own[k, places[rows]], sums, *noise)
         return self.covariances[k].condition(genes, self.centers[k], query)
 
@@ -46,7 +47,7 @@ class Mixture:
         rows, nothing, unused = np.arange(len(places)), np.zeros(len(places)), new_sums(genes)
         if len(self.centers) == 1:
             return np.ones((1, len(places)))
-        densities = [self._see(k, genes, places, rows, nothing, unused).log_density for k in range(len(self.centers))]
+        densities = [self.see(k, genes, places, rows, nothing, unused).log_density for k in range(len(self.centers))]
         return _shares(np.array(densities) + self.log_weights[:, None])
 
     def sums(self, genes: Genes, places: Ints, shares: Floats) -> Floats:
@@ -54,7 +55,7 @@ class Mixture:
         sums = new_sums(genes)
         for k, share in enumerate(shares):
             rows = np.flatnonzero(share)
-            self._see(k, genes, places, rows, share[rows], sums)
+            self.see(k, genes, places, rows, share[rows], sums)
         return sums
 
     def draw(self, genes: Genes, places: Ints, shares: Floats, generator: np.random.Generator) -> Floats:
@@ -64,7 +65,7 @@ class Mixture:
         for k, covariance in enumerate(self.covariances):
             rows = np.flatnonzero(chosen == k)
             factor_noise = generator.standard_normal((rows.size, covariance.rank))
-            self._see(k, genes, places, rows, np.ones(rows.size), sums, (noise, factor_noise))
+            self.see(k, genes, places, rows, np.ones(rows.size), sums, (noise, factor_noise))
         freedom = FREEDOM + genes.values.shape[1] - genes.gaps.counts
         return sums[0] + noise * np.sqrt((freedom - 2) / generator.chisquare(freedom))[genes.gaps.rows]
 
@@ -112,18 +113,19 @@ class Fitting:
         self.shares, self.candidates = self.shares[alive], self.candidates[alive]
         self.candidates[:, ~self.candidates.any(axis=0)] = True
 
-    def expect(self, genes: Genes) -> Floats:
-        """See each gene under the components that may still claim it, and return the moments of the gaps.
+    def advance(self, genes: Genes) -> Floats:
+        """`maximize`, see each gene under the components that may still claim it, and return the moments of the gaps.
 
         The moments are summed with the shares of the round before, which saves a second pass.
         """
+        self.maximize()
         sums, log_joint = new_sums(genes), np.full(self.shares.shape, -np.inf)
         places = np.arange(len(genes.values))
         self.rows = [np.flatnonzero(candidates) for candidates in self.candidates]
         self.seen, self.spreads = [], []
         for k, rows in enumerate(self.rows):
             # No share is quite zero, so that every gene's gaps are worked out.
-            seen = self.mixture._see(k, genes, places, rows, self.shares[k, rows] + 1e-12, sums)
+            seen = self.mixture.see(k, genes, places, rows, self.shares[k, rows] + 1e-12, sums)
             log_joint[k, rows] = seen.log_density + self.mixture.log_weights[k]
             self.seen.append(seen)
             self.spreads.append(seen.spread / self.shares[k].sum())

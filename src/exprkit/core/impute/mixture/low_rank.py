@@ -8,7 +8,7 @@ import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.impute.conditional import correlate, invert
-from exprkit.core.impute.mixture.detection import tilt
+from exprkit.core.impute.mixture.detection import absorb, tilt, without
 from exprkit.core.impute.mixture.genes import (
     BLIND_MEAN,
     BLIND_VARIANCE,
@@ -23,7 +23,7 @@ from exprkit.core.impute.mixture.genes import (
     Scatter,
     left_out,
 )
-from exprkit.core.jit import fast_kernel
+from exprkit.core.jit import fast_kernel, inlined
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,20 @@ class LowRankCovariance:
         )
 
 
+@inlined
+def _signal(loading: Floats, factors: Floats, covariance: Floats, link: Floats) -> tuple[float, float]:
+    """The mean and variance of a sample's part of the factors; ``link`` receives its covariance with each."""
+    mean, variance = 0.0, 0.0
+    for a in range(len(factors)):
+        total = 0.0
+        for b in range(len(factors)):
+            total += covariance[a, b] * loading[b]
+        link[a] = total
+        mean += loading[a] * factors[a]
+        variance += loading[a] * total
+    return mean, variance
+
+
 @fast_kernel
 def _condition(
     residuals: Floats, projected: Floats, complete: Floats, loadings: Floats, noise_variance: Floats,
@@ -89,13 +103,12 @@ def _condition(
     starts: Ints, gap_columns: Ints, most_gaps: int, lost: Bools, curves: Floats,
     rows: Ints, shares: Floats, own: Floats, sums: Floats, noise: Floats, factor_noise: Floats,
 ) -> tuple[Floats, Floats]:  # fmt: skip
-    """Given its factors a gene's gaps are independent, and so each loss is taken into account on its own."""
     n_rows, n_samples = residuals.shape
     rank = len(complete)
     log_density, gene_precision = np.empty(n_rows), np.empty(n_rows)
     block, factors, spare = np.empty((rank, rank)), np.empty(rank), np.empty(rank)
     gathered, log_noise, noise_precision = np.empty((most_gaps, rank)), np.empty(n_samples), np.empty(n_samples)
-    log_all_noise = 0.0
+    told, log_all_noise = np.empty((2, most_gaps)), 0.0
     for j in range(n_samples):
         log_noise[j], noise_precision[j] = math.log(noise_variance[j]), 1 / noise_variance[j]
         log_all_noise += log_noise[j]
@@ -129,28 +142,49 @@ def _condition(
         log_density[row] = density - 0.5 * log_determinant
         gene_precision[row] = (FREEDOM + observed) / (FREEDOM + distance)
         inflation, share = (FREEDOM + distance) / (FREEDOM + observed - 2), shares[row]
-        uncertain = np.dot(gathered[:size], block)
+        for a in range(rank):
+            for b in range(rank):
+                block[a, b] *= inflation
+
+        # Each loss in turn tells on the factors, as a normal factor on its gap's signal would.
+        for i in range(size):
+            column, precision, pull = gap_columns[first + i], 0.0, 0.0
+            if lost[first + i]:
+                signal, uncertain = _signal(loadings[column], factors, block, spare)
+                variance = uncertain + inflation * noise_variance[column]
+                chance, slope, bend = tilt(curves[column], center[column] + signal, variance)
+                log_density[row] += math.log(chance)
+                absorb(block, factors, rank, spare, slope, bend)
+                precision = bend / (1 - uncertain * bend)
+                pull = slope + precision * (signal + uncertain * slope)
+            told[0, i], told[1, i] = precision, pull
+        if share == 0:
+            continue
+
+        links = np.dot(gathered[:size], block)
         if noise.size:
             correlate(block, rank, factor_noise[row])
         for i in range(size):
             gap, column = first + i, gap_columns[first + i]
-            mean, relative = center[column], 1.0
+            signal, uncertain, own_noise = 0.0, 0.0, inflation * noise_variance[column]
             for a in range(rank):
-                mean += loadings[column, a] * factors[a]
-                relative += uncertain[i, a] * gathered[i, a]
-            variance = inflation * relative * noise_variance[column]
+                signal += loadings[column, a] * factors[a]
+                uncertain += links[i, a] * gathered[i, a]
+            uncertain *= noise_variance[column]
+            signal, blind = without(signal, uncertain, told[0, i], told[1, i])
+            mean, variance = center[column] + signal, blind + own_noise
             if lost[gap]:
                 sums[BLIND_MEAN, gap] += share * mean
                 sums[BLIND_VARIANCE, gap] += share * variance
-                chance, slope, bend = tilt(curves[column], mean, variance)
-                log_density[row] += math.log(chance)
+                _, slope, bend = tilt(curves[column], mean, variance)
                 mean, variance = mean + variance * slope, variance * (1 - variance * bend)
             residuals[row, column] = mean - center[column]
             sums[MEAN, gap] += share * mean
             sums[SQUARE, gap] += share * (mean * mean + variance)
             spread[column] += share * variance / inflation
             if noise.size:
+                noise[gap] *= math.sqrt(own_noise)
                 for a in range(rank):
-                    noise[gap] += gathered[i, a] * factor_noise[row, a]
-                noise[gap] *= math.sqrt(variance / relative)
+                    noise[gap] += loadings[column, a] * factor_noise[row, a]
+                noise[gap] *= math.sqrt(variance / (uncertain + own_noise))
     return log_density, gene_precision

@@ -40,13 +40,13 @@ class Plan:
             100
             + 8 * n_samples
             + 0.08 * n_samples**2
-            + (1 + censored) * np.mean(25 * gaps + 6 * gaps**2 + 0.2 * gaps**3)
+            + (1 + censored) * np.mean(25 * gaps + 4 * gaps**2 + 0.12 * gaps**3)
         )
         low_rank = (
             2000
             + n_samples * (8 + 0.2 * rank)
             + rank**2 * (5 + 0.2 * rank)
-            + gaps.mean() * (40 + rank * (1 + 0.12 * rank))
+            + gaps.mean() * (40 + rank * (1 + (0.12 + 0.3 * censored) * rank))
         )
         if dense + 0.1 * n_samples**3 / n_fitted * 4 < 2.5 * low_rank:
             rank, per_gene, per_component = 0, dense, 2e5 + 0.1 * n_samples**3
@@ -57,6 +57,6 @@ class Plan:
         to_fill = n_genes * np.mean(gaps > 0)
         work = per_gene * (n_fitted * (1 + claimed * (rounds - 2)) + 1.3 * to_fill) + rounds * per_component
         affordable = (_BASE_WORK + _WORK_PER_CELL * n_genes * n_samples) / work
-        components = int(np.clip(min(n_fitted // 60, affordable // 2), 1, 20))
+        components = int(np.clip(min(n_fitted // 60, max(4, affordable // 2)), 1, 20))
         mixtures = 1 if components == 1 else 2 * int(np.clip(affordable // (2 * components), 1, 4))
         return cls(rank, mixtures, components, rounds, 20.0 + (rank or n_samples))

@@ -13,7 +13,7 @@ _TIED = 0.005
 
 @dataclass(frozen=True)
 class Scale:
-    """Values are modelled as ``(bend(x) - center) / unit``, where bend is ``arcsinh(x / knee)``, or x without a knee."""
+    """The model sees ``(y - center) / unit``, where y is ``arcsinh(x / knee)``, or x if there is no knee."""
 
     knee: float | None
     center: float
