@@ -38,6 +38,7 @@ _TAKE_APART = """function(x) {
   }
   list(
     assay_names = as.character(names(assays)), assays = unname(lapply(assays, as.matrix)), ids = ids,
+    column_kinds = lapply(tables, function(table) unname(vapply(as.list(table), typeof, ""))),
     column_names = lapply(tables, function(table) as.character(names(table))),
     columns = lapply(tables, function(table) unname(lapply(as.list(table), plain)))
   )
@@ -122,11 +123,16 @@ def to_anndata(x: Any, *, assay: str | None = None) -> AnnData:
 
 
 def _columns(parts: Mapping[str, Any], table: int, notes: list[str]) -> Columns:
-    columns = list(zip(parts["column_names"][table], parts["columns"][table], strict=True))
-    if nested := [name for name, values in columns if values is None]:
+    columns = list(zip(*(parts[key][table] for key in ("column_names", "columns", "column_kinds")), strict=True))
+    if nested := [name for name, values, _ in columns if values is None]:
         notes.append(f"Left out the columns {quote_some(nested)}, which are not plain vectors.")
-    return [
-        (name, pd.Categorical(values) if values.dtype == object else values)
-        for name, values in columns
-        if values is not None
-    ]
+    return [(name, _typed(values, kind)) for name, values, kind in columns if values is not None]
+
+
+def _typed(values: Any, kind: str) -> Any:
+    """Text as categories; whole numbers and logicals, which an NA has turned into floats, as what they were."""
+    if values.dtype == object:
+        return pd.Categorical(values)
+    if values.dtype == np.float64 and kind in ("integer", "logical"):
+        return pd.array(values).astype("Int64" if kind == "integer" else "boolean")
+    return values

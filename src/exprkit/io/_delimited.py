@@ -1,6 +1,7 @@
 """Delimited text as rows. Arrow reads a large, regular body; Python's csv module reads the rest and finds faults."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
@@ -14,9 +15,9 @@ from pyarrow import csv as arrow_csv
 from exprkit.errors import InputError
 from exprkit.io import _rows
 from exprkit.io._cells import MISSING_NUMBERS, NUMBER_LIKE, TEXT, find_decimal, is_among, matches
-from exprkit.io._limits import MAX_COLUMNS
+from exprkit.io._limits import MAX_CELL_LENGTH, MAX_COLUMNS
 from exprkit.io._reading import Reading
-from exprkit.io._rows import Row, Rows, Table
+from exprkit.io._rows import SUMMARY, Row, Rows, Table
 from exprkit.io._source import lines
 
 #: In order of preference: a decimal comma can make any other separator's rows look comma-separated.
@@ -27,6 +28,8 @@ _GAP_SPELLINGS = ["NaN", *(spell(word) for word in MISSING_NUMBERS for spell in 
 def _split(text: Iterable[str], separator: str) -> Iterator[Row]:
     if separator == " ":
         text = (line.strip() + "\n" for line in text)
+    # The module's limit is shared by the whole process, and below the length of MaxQuant's lists of evidence.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
     start = 1
     try:
@@ -85,8 +88,9 @@ class TextRows(Rows):
         return _split(lines(self.data), self.separator)
 
     def table(self, header: Row, keep_text: Collection[int] = (0,), *, pad: bool = False) -> Table:
-        first = list(islice((row for row in self if row.line > header.line), self._sample_rows(header) + 1))
-        if len(first) > self._sample_rows(header) and all(len(row.cells) == len(header.cells) for row in first):
+        count = max(2, _rows.HEAD_CELLS // len(header.cells))
+        first = list(islice((row for row in self if row.line > header.line), count + 1))
+        if len(first) > count and all(len(row.cells) == len(header.cells) for row in first):
             types, decimal = self._column_types(first, keep_text)
             for attempt in [types] if set(types) == {TEXT} else [types, [TEXT] * len(types)]:
                 if columns := self._regular_columns(header, attempt, decimal or "."):
@@ -94,10 +98,6 @@ class TextRows(Rows):
                         self.reading.facts["decimal"] = decimal
                     return Table(header.cells, columns, lambda row: self._locate(header, row), self.separator)
         return super().table(header, keep_text, pad=pad)
-
-    @staticmethod
-    def _sample_rows(header: Row) -> int:
-        return max(2, _rows.HEAD_CELLS // len(header.cells))
 
     def _locate(self, header: Row, position: int) -> str:
         return f"Line {next(islice((row for row in self if row.line > header.line), position, None)).line}"
@@ -121,8 +121,8 @@ class TextRows(Rows):
     def _regular_columns(self, header: Row, types: list[pa.DataType], decimal: str) -> list[Any] | None:
         """The body through Arrow, or None if it has a cell of another type, or a row that needs a closer look."""
         names = [str(column) for column in range(len(types))]
-        # Arrow's cost per block grows with the columns, so wide tables get larger blocks.
-        block_size = min(2**30, max(2**20, 2**13 * len(types)))
+        # Arrow's cost per block grows with the columns, so wide tables get larger blocks, but one for each core.
+        block_size = max(2**20, min(2**30, 2**13 * len(types), self.data.size // pa.cpu_count() + 1))
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(self.data),
@@ -141,10 +141,7 @@ class TextRows(Rows):
                 if matches(cells, '[\r\n]|^ +"').any():
                     return None
                 columns[position] = pc.utf8_trim_whitespace(cells)
-        # Blank rows, comments and footers show in the first column.
-        irregular = matches(columns[0], "^($|#)").any() or (" " in columns[0][-1].as_py() and _is_lone(columns, -1))
-        return None if irregular else columns
-
-
-def _is_lone(columns: list[Any], row: int) -> bool:
-    return all(column[row].as_py() in (None, "") for column in columns[1:])
+        # Blank rows, comments, rules and footers show in the first column.
+        last, rest = columns[0][-1].as_py(), (column[-1].as_py() for column in columns[1:])
+        footer = re.fullmatch(SUMMARY, last) or (" " in last and all(cell in (None, "") for cell in rest))
+        return None if footer or matches(columns[0], "^(-*$|#)").any() else columns

@@ -49,7 +49,7 @@ def read_gct(rows: TextRows) -> Matrix:
     matrix = matrix_of(table, 0, range(first, width), [], rows.reading)
     matrix.sample_columns = sample_columns
     matrix.gene_columns = [
-        (unguarded(names[column]), annotation(_gaps(table.text(column)), None)) for column in range(1, first)
+        (table.names[column], annotation(_gaps(table.text(column)), None)) for column in range(1, first)
     ]
     return matrix
 

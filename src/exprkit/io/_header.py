@@ -5,40 +5,46 @@ from collections import Counter
 
 from exprkit.errors import InputError
 from exprkit.io._cells import looks_like_number
-from exprkit.io._rows import Row, Rows, note_skipped
+from exprkit.io._rows import SUMMARY, Row, Rows, note_skipped
 
+_NOT_PLAIN = re.compile(r"[\W_]+")
 _ID_NAME = re.compile(
-    "(ensembl|entrez|hgnc|hugo|ncbi|refseq|uniprot|unigene|affy)?"
+    "mz|(?!s*$)(ensembl|entrez|hgnc|hugo|ncbi|refseq|uniprot|unigene|affy)?"
     "(gene|probe|probeset|protein|peptide|feature|transcript|metabolite|compound|clone|spot|row|sample)?s?"
     "(id|idref|uid|name|symbol|identifier|accession|y?orf)?s?"
 )
 _DESCRIPTIVE_NAME = re.compile(
-    "description|annotation|comments?|notes?|chr|chrom|chromosome|strand|(gene|transcript|effective)?length|mz|rt|"
-    "retentiontime|mass|gweight|gorder|p|q|(adj)?[pq]val(ue)?|padj|fdr|log2?(fc|foldchange)|foldchange|"
-    "(base)?mean|average|total|sum"
+    "description|annotation|comments?|notes?|chr|chrom|chromosome|strand|(gene|transcript|effective)?length|"
+    "retentiontime|(adj)?[pq]val(ue)?|padj|fdr|log2?(fc|foldchange)|foldchange|basemean"
 )
+SAMPLE_KEYS = ("sample", "samples", "sampleid", "samplename")
+#: Names that start a header and never a row of data. IDS, for one, is a gene.
+_CORNERS = ("gene", "geneid", "genesymbol", "probeid", "idref", "id", *SAMPLE_KEYS)
 
 
 def plain(name: str) -> str:
     """A name without case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return _NOT_PLAIN.sub("", name.casefold())
 
 
 def names_ids(name: str) -> bool:
     """Whether a column of this name holds identifiers: Gene, ID_REF, Entrez Gene ID, m/z and the like."""
-    return plain(name) == "mz" or (plain(name) not in ("", "s", "ss") and bool(_ID_NAME.fullmatch(plain(name))))
+    return _ID_NAME.fullmatch(plain(name)) is not None
 
 
 def annotation_names(names: list[str]) -> set[int]:
     """The columns whose names say that they describe the genes, even if they hold numbers."""
     words = [plain(name) for name in names]
-    positions = {"start", "end", "pos", "position"} if {"chr", "chrom", "chromosome"} & set(words) else set()
+    # These could name samples too (RT, start), so they count only in the right company.
+    likely = {"start", "end", "pos", "position"} if {"chr", "chrom", "chromosome"} & set(words) else set()
+    likely |= {"rt", "mass"} if "mz" in words else set()
     return {
         column
         for column, word in enumerate(words)
-        if word in positions
-        or (len(word) > 1 and _DESCRIPTIVE_NAME.fullmatch(word))
-        or (names_ids(word) and word != "sample")
+        if word in likely
+        or _DESCRIPTIVE_NAME.fullmatch(word)
+        or (_ID_NAME.fullmatch(word) and word != "sample")
+        or (column == len(words) - 1 and re.fullmatch(SUMMARY, word))
     }
 
 
@@ -70,20 +76,35 @@ def find_header(rows: Rows) -> Row:
 def _likely_header(head: list[Row]) -> Row:
     """The first row that spans the table, unless a later one above the numbers starts with a name such as Gene."""
     counts = Counter(column for row in head[-20:] for column, cell in enumerate(row.cells) if cell)
-    used = sorted(column for column, count in counts.items() if count > 1 or len(head) < 3)[1:]
-    candidates: list[Row] = []
-    for row in head:
-        spanned = sum(bool(cell) for cell in row.cells[used[0] if used else 1 :])
-        if spanned > len(used) / 2 or (
-            row.filled == len(row.cells) == len(used) > 0 and row is head[0] and len(used) > 1
-        ):
-            candidates.append(row)
-            if len(candidates) > 1 and any(map(looks_like_number, row.cells[1:])) and not _starts_with_id_name(row):
-                break
-    named = [row for row in candidates if _starts_with_id_name(row)]
-    uncommented = [row for row in candidates[:-1] if not row.cells[0].startswith("#")]
-    return (named[-1:] or uncommented or candidates[-2:] or head)[0]
+    used = sorted(column for column, count in counts.items() if count > 1 or len(head) < 3)
+    after_ids = used[0] + 1 if used else 1
+
+    def spans(row: Row) -> bool:
+        one_short = 1 < row.filled == len(row.cells) == len(used) - 1
+        return one_short or 2 * sum(map(bool, row.cells[after_ids:])) >= len(used)
+
+    spanning = list(filter(spans, head)) or head[:1]
+    # A commented row is the header only if the numbers start right under it.
+    while len(spanning) > 1 and spanning[0].cells[0].startswith("#"):
+        first, second = spanning[:2]
+        if _has_numbers(second) and len(first.cells) == len(second.cells) and plain(_corner(second)) not in _CORNERS:
+            break
+        del spanning[0]
+    header = spanning[0]
+    for row in spanning[1:]:
+        if plain(_corner(header)) in _CORNERS:
+            break
+        if _has_numbers(row):
+            return row if plain(_corner(row)) in _CORNERS and row.filled > header.filled + 1 else header
+        longer = (row.filled, len(row.cells)) > (header.filled, len(header.cells))
+        if plain(_corner(row)) in _CORNERS or (longer and (names_ids(_corner(row)) or not row.cells[0])):
+            return row
+    return header
 
 
-def _starts_with_id_name(row: Row) -> bool:
-    return names_ids(next(filter(None, row.cells)))
+def _corner(row: Row) -> str:
+    return next(filter(None, row.cells))
+
+
+def _has_numbers(row: Row) -> bool:
+    return any(map(looks_like_number, row.cells[1:]))

@@ -9,8 +9,9 @@ MAX_EXPANSION = 250
 #: and none to more than this.
 MAX_BYTES = 2**35
 MAX_COLUMNS = 2_000_000
+MAX_CELL_LENGTH = 2**24
 MAX_SHEET_CELLS = 50_000_000
-MAX_R_DEPTH = 300
+MAX_R_DEPTH = 200
 #: R stores a sequence such as 1:n by its ends. This is the total length of those in one file.
 MAX_R_SEQUENCES = 10_000_000
 

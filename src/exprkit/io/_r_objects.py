@@ -1,5 +1,6 @@
 """R's serialised objects: parsing them within limits, and looking into them. Nothing is ever evaluated."""
 
+import io
 import re
 import warnings
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from exprkit.errors import InputError
 from exprkit.io._limits import MAX_R_DEPTH, MAX_R_SEQUENCES
 
 _START = re.compile(rb"(RD[XAB][23]\r?\n)?([XAB])\r?\n")
+_RAW, _BASE_NAMESPACE, _UNBOUND, _HAS_ATTRIBUTES = 24, 250, 252, 1 << 9
 
 
 def _info(kind: RObjectType) -> RObjectInfo:
@@ -69,11 +71,26 @@ class _Limited(Parser):
 
 class _Binary(_Limited, ParserXDR):
     def parse_int(self) -> int:
-        """Five times as fast as rdata's, which counts where every name has two."""
+        """Without rdata's detour through an array, which counts where every name costs two of these."""
         field = self.file.read(4)
         if len(field) < 4:
             raise EOFError("it ends too soon")
         return int.from_bytes(field, signed=True)
+
+    def parse_R_object(
+        self, reference_list: Any = None, bytecode_rep_list: Any = None, info_int: Any = None
+    ) -> RObject:
+        """Pass over the kinds of object that rdata lacks. They hold no data of ours, but turn up in workspaces."""
+        if info_int is None:
+            flags = self.parse_int()
+            if flags & 0xFF == _RAW:
+                self.file.seek(max(0, self.parse_int()), io.SEEK_CUR)
+                if flags & _HAS_ATTRIBUTES:
+                    super().parse_R_object(reference_list, bytecode_rep_list)
+            if flags & 0xFF in (_RAW, _BASE_NAMESPACE, _UNBOUND):
+                return RObject(_info(RObjectType.NILVALUE), None, None)
+            self.file.seek(-4, io.SEEK_CUR)
+        return super().parse_R_object(reference_list, bytecode_rep_list, info_int)
 
 
 class _Text(_Limited, ParserASCII):
@@ -155,10 +172,6 @@ def numbers(node: RObject) -> np.ndarray:
     values = np.ma.filled(node.value.astype(np.float64), np.nan)
     values[np.isnan(values)] = np.nan
     return values
-
-
-def is_numeric(node: RObject) -> bool:
-    return node.info.type in (RObjectType.REAL, RObjectType.INT) and "levels" not in attributes(node)
 
 
 def column(node: RObject) -> Any:

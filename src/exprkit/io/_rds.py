@@ -12,7 +12,7 @@ from exprkit.core.arrays import Floats
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.io._cells import TEXT
 from exprkit.io._limits import check_unpacked_size
-from exprkit.io._r_objects import attributes, column, is_numeric, members, numbers, parse, strings
+from exprkit.io._r_objects import attributes, column, members, numbers, parse, strings
 from exprkit.io._reading import Columns, Matrix, Reading
 from exprkit.io._rows import Table
 from exprkit.io._table import table_matrix
@@ -83,7 +83,8 @@ def _is_matrix(node: RObject) -> bool:
     slots = attributes(node)
     if node.info.type == RObjectType.S4:
         return "dgCMatrix" in strings(slots.get("class"))
-    return is_numeric(node) and "dim" in slots and len(slots["dim"].value) == 2
+    is_numeric = node.info.type in (RObjectType.REAL, RObjectType.INT, RObjectType.LGL) and "levels" not in slots
+    return is_numeric and "dim" in slots and len(slots["dim"].value) == 2
 
 
 def _values(node: RObject) -> Floats:
@@ -165,7 +166,10 @@ def _with_assays(assays: list[tuple[str, RObject]], reading: Reading, genes: lis
     chosen = reading.facts["assay"] = reading.options.assay or next(iter(found))
     check_choice("assay", chosen, found)
     matrix = _named(found.pop(chosen), reading, genes, samples)
-    matrix.layers = {name: _values(node) for name, node in found.items()}
+    for name, node in found.items():
+        values = _values(node)
+        is_mask = node.info.type == RObjectType.LGL and not np.isnan(values).any()
+        matrix.layers[name] = values.astype(bool) if is_mask else values
     if found:
         reading.notes.append(f"The values are the assay {chosen!r}; the layers hold {quote_some(found)}.")
     if unread := [name for name, node in assays if not _is_matrix(node)]:

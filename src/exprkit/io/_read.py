@@ -1,7 +1,7 @@
 """`read`: choosing the reader, and recording what it did."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -127,7 +127,7 @@ def read(
         given = {option: value for option, value in asdict(options).items() if value is not None}
         if unused := sorted(given.keys() - applicable - {"encoding"}):
             raise InputError(f"{unused[0]}= does not apply to {description}.")
-    if "format_version" in adata.uns.get("read", {}):
+    if isinstance(adata.uns.get("read"), dict) and "format_version" in adata.uns["read"]:
         # How the values were first read still describes them.
         adata.uns["read"]["notes"] = np.array([*adata.uns["read"].get("notes", []), *reading.notes], dtype=object)
     else:
@@ -166,7 +166,12 @@ def _read_matrix(kind: str, data: pa.Buffer, reading: Reading) -> Matrix:
         raise InputError("A CLS file holds only labels. Read the GCT file, and pass this one as samples=.")
     if kind == "arff":
         return read_arff(data, reading)
-    readers = {"text": read_layout, "gct": read_gct, "series_matrix": read_series_matrix, "soft": read_soft}
+    readers: dict[str, Callable[[TextRows], Matrix]] = {
+        "text": read_layout,
+        "gct": read_gct,
+        "series_matrix": read_series_matrix,
+        "soft": read_soft,
+    }
     return readers[kind](TextRows(data, reading, "\t" if kind == "soft" else None))
 
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from numpy.typing import NDArray
+
 from exprkit.core.arrays import Floats
 
 #: Annotation columns by name. Names may repeat until the AnnData is made.
@@ -45,7 +47,7 @@ class Matrix:
     genes: list[str]
     sample_columns: Columns = field(default_factory=list)
     gene_columns: Columns = field(default_factory=list)
-    layers: dict[str, Floats] = field(default_factory=dict)
+    layers: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     def transposed(self) -> "Matrix":
         layers = {name: layer.T.copy() for name, layer in self.layers.items()}

@@ -1,5 +1,6 @@
 """Rows of text cells, from any source, and the table that lies under a header."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from exprkit.errors import InputError
 from exprkit.io._cells import TEXT, unguarded
@@ -14,6 +16,8 @@ from exprkit.io._reading import Reading
 
 #: The layout of a file is judged by its first rows: at least this many cells, and this many rows.
 HEAD_CELLS, HEAD_ROWS = 5000, 12
+#: What a spreadsheet user calls a last row or column that sums up the others.
+SUMMARY = "(?i:(grand ?)?total|sum|mean|average)"
 
 
 class Row(NamedTuple):
@@ -46,12 +50,16 @@ class Table:
     locate: Callable[[int], str]
     separator: str | None = None
 
+    def __post_init__(self) -> None:
+        self.names = [unguarded(name) for name in self.names]
+
     def __len__(self) -> int:
         return len(self.columns[0])
 
     def text(self, column: int) -> list[str]:
-        cells = self.columns[column].cast(TEXT).fill_null("").to_pylist()
-        return [unguarded(cell) for cell in cells]
+        cells = self.columns[column].cast(TEXT).fill_null("")
+        texts = cells.to_numpy(zero_copy_only=False).tolist()
+        return list(map(unguarded, texts)) if pc.any(pc.starts_with(cells, "'")).as_py() else texts
 
     def stacked(self, columns: Iterable[int]) -> pa.Array:
         """The cells of text columns, one column after another."""
@@ -103,23 +111,28 @@ class Rows:
         return Table(header.cells, columns, lambda row: f"Line {lines[row]}", self.separator)
 
     def _body(self, header: Row) -> Iterator[Row]:
-        """Rows without comments and without a footer: lone cells at the end, set off by a blank row."""
+        """Rows without comments, rules, and a footer: totals, or a sentence set off by a blank row."""
         previous, comments = header.line, []
         footer: list[Row] = []
         for row in self:
             if row.line <= header.line:
                 continue
-            if row.cells[0].startswith("#") and (row.filled == 1 or row.cells[0].startswith("# ")):
+            first, lone = row.cells[0], row.filled == 1 < header.filled
+            if first.startswith("# ") or (lone and first.startswith("#")) or _is_rule(row):
                 comments.append(row)
-            elif row.filled == 1 < header.filled and (footer or (row.line > previous + 1 and " " in row.text)):
+            elif re.fullmatch(SUMMARY, first) or (lone and (footer or (row.line > previous + 1 and " " in row.text))):
                 footer.append(row)
             else:
                 yield from footer
                 footer = []
                 yield row
             previous = row.line
-        note_skipped(self.reading, comments, "among the data, as comments")
+        note_skipped(self.reading, comments, "without data")
         note_skipped(self.reading, footer, "below the table")
+
+
+def _is_rule(row: Row) -> bool:
+    return not row.cells[0].strip("-") and not "".join(row.cells).strip("-")
 
 
 def note_skipped(reading: Reading, rows: list[Row], where: str) -> None:

@@ -12,6 +12,7 @@ import anndata
 import h5py
 import zarr
 from anndata import AnnData
+from anndata.experimental import read_dispatched, read_elem_lazy
 
 from exprkit.access.record import FORMAT_VERSION
 from exprkit.errors import InputError
@@ -32,8 +33,8 @@ def read_store(path: Path, kind: str, *, backed: bool) -> AnnData:
         ours = isinstance(entry, Mapping) and "params" in entry and "version" in entry
         if ours and isinstance(found := entry.get("format_version"), Real) and float(found) > FORMAT_VERSION:
             raise InputError(
-                f"Its result {key!r} was stored by exprkit {entry['version']} in format {found}, and this exprkit reads "
-                f"formats up to {FORMAT_VERSION}. Upgrade exprkit."
+                f"Its result {key!r} was stored by exprkit {entry['version']} in format {found}, and this exprkit "
+                f"reads formats up to {FORMAT_VERSION}. Upgrade exprkit."
             )
     return adata
 
@@ -81,7 +82,5 @@ def _read_zarr(path: Path, backed: bool) -> AnnData:
             return AnnData(**{key: read_dispatched(member, read_entry) for key, member in entry.members()})
         is_matrix = name.strip("/") in ("X", "raw/X") or name.lstrip("/").startswith("layers/")
         return read_elem_lazy(entry) if is_matrix and iospec.encoding_type != "null" else read(entry)
-
-    from anndata.experimental import read_dispatched, read_elem_lazy
 
     return read_dispatched(group, read_entry)

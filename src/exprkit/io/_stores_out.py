@@ -74,13 +74,26 @@ def _checked_keys(keys: Any, where: str) -> Any:
 
 
 def _portable(value: Any, where: str) -> Any:
-    """The value with each text column that has gaps as categories, the one form that every anndata can write."""
+    """The value with its tables' text in the forms that every anndata can write."""
     if isinstance(value, Mapping):
         return {key: _portable(value[key], f"{where}[{key!r}]") for key in _checked_keys(value, where)}
     if not isinstance(value, pd.DataFrame):
         return value
-    is_text = {key: pd.api.types.is_string_dtype(value.dtypes[key]) for key in _checked_keys(value.columns, where)}
-    return value.astype({key: "category" for key, text in is_text.items() if text and value[key].isna().any()})
+    if not value.columns.is_unique:
+        raise InputError(f"{where} has two columns of one name, so it cannot be saved. Rename one.")
+    frame = value.set_axis(_plain_text(value.index))
+    for key in _checked_keys(value.columns, where):
+        column = frame[key]
+        if pd.api.types.is_string_dtype(column.dtype) and column.isna().any():
+            column = column.astype("category")
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            column = column.cat.rename_categories(_plain_text(column.cat.categories))
+        frame[key] = _plain_text(column)
+    return frame
+
+
+def _plain_text(values: Any) -> Any:
+    return values.astype(object) if isinstance(values.dtype, pd.StringDtype) else values
 
 
 def _write_matrix(group: Any, key: str, matrix: Any) -> None:
@@ -99,5 +112,8 @@ def _write_matrix(group: Any, key: str, matrix: Any) -> None:
                 write_elem(group, key, block, dataset_kwargs={"indptr_dtype": np.int64})
             else:
                 sparse_dataset(group[key]).append(block)
+    elif isinstance(group, zarr.Group) and isinstance(getattr(matrix, "_meta", None), np.ndarray):
+        # Unless it is given chunks, anndata 0.14 asks for shards for a dense Dask array, and zarr format 2 has none.
+        write_elem(group, key, matrix, dataset_kwargs={"chunks": matrix.chunksize})
     elif matrix is not None:
         write_elem(group, key, matrix)

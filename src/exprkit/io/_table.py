@@ -18,25 +18,20 @@ from exprkit.io._cells import (
     looks_like_number,
     matches,
     parse_numbers,
-    unguarded,
 )
 from exprkit.io._header import annotation_names, names_ids, plain
 from exprkit.io._reading import Columns, Matrix, Reading
 from exprkit.io._rows import Row, Rows, Table
 
+#: A column with a number, and no more different words than this, is a sample with faults.
+_STRAY_WORDS = 3
+
 
 def read_table(rows: Rows, header: Row) -> Matrix:
     """A table whose layout no format prescribes."""
     reading = rows.reading
-    first = (
-        min(
-            next(column for column, cell in enumerate(row.cells) if cell)
-            for row in rows.head
-            if row.line >= header.line
-        )
-        if header.line <= rows.head[-1].line
-        else 0
-    )
+    starts = (next(at for at, cell in enumerate(row.cells) if cell) for row in rows.head if row.line >= header.line)
+    first = min(starts, default=0)
     described = _described(header.cells, reading)
     chosen = [] if reading.options.id_column is None else [_position(header.cells, reading.options.id_column)]
     table = rows.table(header, {0, first, *described, *chosen} & set(range(len(header.cells))))
@@ -44,8 +39,8 @@ def read_table(rows: Rows, header: Row) -> Matrix:
     corner = header.cells[min(first, len(header.cells) - 1)]
     if reading.options.header_row is None and corner and not names_ids(corner) and _are_values(matrix.samples):
         raise InputError(
-            f"Line {header.line} ({header.text[:30]!r}) looks like data, so the header seems to be missing. Add a row of "
-            f"sample names, or pass header_row={header.line} if these numbers are the names."
+            f"Line {header.line} ({header.text[:30]!r}) looks like data, so the header seems to be missing. Add a "
+            f"row of sample names, or pass header_row={header.line} if these numbers are the names."
         )
     return matrix
 
@@ -56,8 +51,7 @@ def _are_values(names: list[str]) -> bool:
 
 def table_matrix(table: Table, reading: Reading) -> Matrix:
     """Give each column its role, by its name and its cells."""
-    if not len(table):
-        raise InputError("The table has a header but no rows.")
+    _check_not_empty(table)
     numbers, words = _count_kinds(table, reading)
     present = [column for column, name in enumerate(table.names) if name or numbers[column] or words[column]]
     if len(present) < 2:
@@ -66,7 +60,7 @@ def table_matrix(table: Table, reading: Reading) -> Matrix:
             "between them."
         )
     described = _described(table.names, reading)
-    textual = {column for column in present if words[column] > numbers[column]}
+    textual = {column for column in present if words[column] > (numbers[column] and max(numbers[column], _STRAY_WORDS))}
     ids, counter = _id_column(table, present, textual, reading)
     others = [column for column in present if column not in (ids, counter)]
     annotations = [column for column in others if column in described or column in textual]
@@ -83,12 +77,18 @@ def table_matrix(table: Table, reading: Reading) -> Matrix:
 
 def matrix_of(table: Table, ids: int, samples: Sequence[int], annotations: Sequence[int], reading: Reading) -> Matrix:
     """The matrix, once each column's role is known."""
+    _check_not_empty(table)
     values = _values(table, samples, reading)
     columns: Columns = [
         (table.names[column], annotation(table.text(column), table.separator, reading.options.decimal))
         for column in annotations
     ]
-    return Matrix(values, [unguarded(table.names[column]) for column in samples], table.text(ids), [], columns)
+    return Matrix(values, [table.names[column] for column in samples], table.text(ids), [], columns)
+
+
+def _check_not_empty(table: Table) -> None:
+    if not len(table):
+        raise InputError("The table has a header but no rows.")
 
 
 def _position(names: list[str], name: str) -> int:
@@ -139,6 +139,9 @@ def _id_column(table: Table, present: list[int], textual: set[int], reading: Rea
         reading.notes.append(f"The first column only counts the rows, so the ids are those in {table.names[second]!r}.")
         return second, counter
     if ids and name and counter is None and not names_ids(name) and _are_values(ids):
+        if len(named := [column for column in textual if names_ids(table.names[column])]) == 1:
+            reading.notes.append(f"The gene ids are those in the column {table.names[named[0]]!r}.")
+            return named[0], None
         raise InputError(
             f"The first column, {name!r}, holds numbers, so it may be a sample rather than the gene ids. Name the "
             f"column of ids with id_column={name!r} or another, or add one."

@@ -105,7 +105,8 @@ def _cells(sheet: Any) -> Iterator[tuple[int, tuple[Any, ...]]]:
 def _text(value: Any, decimal: str | None) -> str:
     """A cell as delimited text would have it."""
     if isinstance(value, str):
-        return guarded(value.strip())
+        # An apostrophe in a cell is part of the text, so it must survive the removal of those that guard formulas.
+        return guarded(value.strip()) if value.startswith("'") else value.strip()
     if isinstance(value, float):
         return repr(value).removesuffix(".0").replace(".", decimal or ".")
     if isinstance(value, datetime.datetime):
