@@ -21,6 +21,13 @@ def _two_components(x: Floats) -> tuple[Floats, Floats]:
     return vectors[:, :2] * np.sqrt(variances[:2]), variances[:2] / (variances.sum() or 1)
 
 
+def _scatter_classes(ax: Axes, points: Floats, groups: pd.Categorical, title: str) -> None:
+    names = {code: plain(name) for code, name in enumerate(groups.categories)}
+    names |= {-1: "no label"} if (groups.codes < 0).any() else {}
+    shown = [ax.scatter(*points[groups.codes == code].T, color=MUTED if code < 0 else colour(code)) for code in names]
+    ax.legend(shown, names.values(), title=plain(title), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
 def sample_overview(
     adata: AnnData,
     color: str | None = None,
@@ -42,16 +49,35 @@ def sample_overview(
         dots = ax.scatter(*points.T, c=column.to_numpy(dtype=float, na_value=np.nan), plotnonfinite=True)
         ax.figure.colorbar(dots, ax=ax, label=plain(color))
     else:
-        groups = view.groups(color)
-        names = {code: plain(name) for code, name in enumerate(groups.categories)}
-        names |= {-1: "no label"} if (groups.codes < 0).any() else {}
-        shown = [
-            ax.scatter(*points[groups.codes == code].T, color=MUTED if code < 0 else colour(code)) for code in names
-        ]
-        ax.legend(shown, names.values(), title=plain(color), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        _scatter_classes(ax, points, view.groups(color), color)
     if len(points) <= _MOST_NAMES:
         for name, point in zip(view.samples.index, points, strict=True):
             ax.annotate(plain(name), point, xytext=(4, 3), textcoords="offset points", fontsize="x-small")
         ax.margins(0.1)
     ax.set(xlabel=f"Component 1 ({shares[0]:.0%} of variance)", ylabel=f"Component 2 ({shares[1]:.0%})")
+    return ax
+
+
+def sample_levels(
+    adata: AnnData,
+    color: str | None = None,
+    *,
+    layer: str | None = None,
+    gene_axis: GeneAxis = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each sample's median and the middle 50% and 90% of its measured values, coloured by a column of classes."""
+    view = expression_view(adata, layer, gene_axis)
+    lowest, low, median, high, highest = np.nanpercentile(view.measured_values(), [5, 25, 50, 75, 95], axis=0)
+    position = np.arange(1, median.size + 1)
+    ax = axes(ax)
+    ax.vlines(position, lowest, highest, color=MUTED, linewidth=0.6, zorder=0)
+    ax.vlines(position, low, high, color="grey", linewidth=min(4, 120 / median.size), zorder=0)
+    if color is None:
+        ax.scatter(position, median, color=colour(0))
+    else:
+        _scatter_classes(ax, np.column_stack([position, median]), view.groups(color), color)
+    if median.size <= _MOST_NAMES:
+        ax.set_xticks(position, map(plain, view.samples.index), rotation=90, fontsize="small")
+    ax.set(xlabel="Sample", ylabel="Value")
     return ax

@@ -118,7 +118,7 @@ def _kruskal_wallis(ranks: Ints, labels: Labellings) -> Floats:
 def _spearman(ranks: Ints, labels: Labellings) -> Floats:
     genes, resamples, n = ranks.shape
     outcomes = np.asarray(labels.outcome_ranks).reshape(len(labels), -1) - (n + 1) / 2
-    return outcomes @ as_floats(ranks.reshape(genes, -1)).T / resamples / ((n**3 - n) / 12)
+    return outcomes @ as_floats(ranks.reshape(genes, -1)).T / (resamples * (n**3 - n) / 12)
 
 
 def _cox(ranks: Ints, labels: Labellings) -> Floats:

@@ -43,10 +43,14 @@ class DeltaTable:
 def delta_table(fit: Fit, min_fold_change: float = 0, deltas: Floats | None = None, count: int = 50) -> DeltaTable:
     """The table at these deltas; by default at ``count`` of them, or for counts at each that changes the list."""
     ascending = fit.scores[fit.order]
-    if deltas is None:
-        deltas = _default_deltas(fit, count)
     eligible = np.flatnonzero(passes_fold_change(fit, min_fold_change)[fit.order])
-    down, up = (np.searchsorted(eligible, rank) for rank in _called_ranks(fit, deltas))
+    if deltas is None:
+        deltas = _default_deltas(fit, count, eligible)
+    if fit.of_counts:
+        # For counts, R lets only the eligible genes start a list.
+        down, up = _called_ranks(fit, deltas, eligible)
+    else:
+        down, up = (np.searchsorted(eligible, rank) for rank in _called_ranks(fit, deltas))
     cuts = np.concatenate([[-np.inf], ascending[eligible], [np.inf]])
     cut_low, cut_high, called = cuts[down], cuts[up + 1], down + eligible.size - up
 
@@ -119,24 +123,24 @@ def _score_if_changed(score: Measure, scale: Scale, least: float, tile: Tile, la
     return np.where(changes_enough(scores, scale.fold_changes(tile, labels), least), scores, 0)
 
 
-def _outward_records(fit: Fit) -> tuple[Floats, Floats]:
+def _outward_records(fit: Fit, ranks: Ints | slice) -> tuple[Floats, Floats]:
     """The widest gap so far between observed and expected scores, going down from 0 and going up."""
-    expected = fit.summary.expected
-    gaps = fit.scores[fit.order] - expected
+    expected = fit.summary.expected[ranks]
+    gaps = fit.scores[fit.order[ranks]] - expected
     return np.maximum.accumulate(-gaps[expected < 0][::-1]), np.maximum.accumulate(gaps[expected > 0])
 
 
-def _called_ranks(fit: Fit, deltas: Floats) -> tuple[Ints, Ints]:
+def _called_ranks(fit: Fit, deltas: Floats, ranks: Ints | slice = slice(None)) -> tuple[Ints, Ints]:
     """For each delta, how many of the ascending scores are called down, and the first that is called up."""
-    down, up = (records.size - np.searchsorted(records, deltas, side="right") for records in _outward_records(fit))
-    return down, fit.scores.size - up
+    down, up = (side.size - np.searchsorted(side, deltas, side="right") for side in _outward_records(fit, ranks))
+    return down, fit.order[ranks].size - up
 
 
-def _default_deltas(fit: Fit, count: int) -> Floats:
+def _default_deltas(fit: Fit, count: int, eligible: Ints) -> Floats:
     if not fit.of_counts:
         return np.linspace(0, np.sqrt(np.abs(fit.scores[fit.order] - fit.summary.expected).max()), count) ** 2
-    records = np.concatenate([np.unique(side[side > 1e-8]) for side in _outward_records(fit)])
-    return np.sort(records - 1e-8) if records.size else np.zeros(1)
+    records = np.concatenate(_outward_records(fit, eligible))
+    return np.unique(records[records > 1e-8] - 1e-8) if (records > 1e-8).any() else np.zeros(1)
 
 
 def _nearest_row(cuts: Floats, scores: Floats) -> Ints:

@@ -89,7 +89,7 @@ def check_complete(source: RowSource, genes: Names | None, samples: Names | None
         gaps = sum(map_blocks(partial(_count_gaps, genes, samples), source, n_jobs))
     if gaps:
         raise InputError(
-            f"SAM needs a matrix without gaps, but {gaps:,} values are missing. Fill them first, with exprkit.pp.impute."
+            f"SAM needs a matrix without gaps, but {gaps:,} values are missing. Fill them with exprkit.pp.impute."
         )
 
 

@@ -52,8 +52,12 @@ def _smoothing_spline(values: Floats) -> Callable[[Floats], Floats]:
     def penalised(spar: float) -> Floats:
         return gram + ratio * 256 ** (3 * spar - 1) * roughness
 
+    tried = []
+
     def miss(spar: float) -> float:
+        tried.append(spar)
         return 3 + (np.trace(np.linalg.solve(penalised(spar), gram)) - _DEGREES_OF_FREEDOM) ** 2
 
-    spar = minimize_scalar(miss, bounds=(-1.5, 1.5), method="bounded", options={"xatol": 1e-4}).x
-    return BSpline(knots, np.linalg.solve(penalised(spar), design.T @ values), 3)
+    # R keeps the last fit that its search tried, not the best.
+    minimize_scalar(miss, bounds=(-1.5, 1.5), method="bounded", options={"xatol": 1e-4})
+    return BSpline(knots, np.linalg.solve(penalised(tried[-1]), design.T @ values), 3)

@@ -8,12 +8,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from exprkit.core.arrays import Bools, Floats, as_floats
+from exprkit.core.arrays import Floats
 from exprkit.core.sam.arithmetic import extended_sum, extended_sums
 from exprkit.core.sam.design import Design
-from exprkit.core.sam.kernels import residual_squares, risk_set_sums, weighted_sums
+from exprkit.core.sam.estimates import regress
+from exprkit.core.sam.kernels import risk_set_sums
 from exprkit.core.sam.labellings import Labellings
-from exprkit.core.sam.tiles import Tile, column_means
+from exprkit.core.sam.tiles import Tile
 from exprkit.errors import InputError
 
 Terms = tuple[Floats, Floats]
@@ -83,22 +84,12 @@ def _signed_rank(tile: Tile, labels: Labellings) -> Terms:
 
 
 def _slope(tile: Tile, labels: Labellings) -> Terms:
-    return _regress(tile.columns, tile.mean, tile.constant, labels.design.y, labels)
+    return regress(tile.columns, tile.mean, labels.design.y, labels.orders)
 
 
 def _rank_slope(tile: Tile, labels: Labellings) -> Terms:
     mean = np.full(len(tile.values), (len(tile.ranks) + 1) / 2)
-    return _regress(tile.ranks, mean, tile.constant, labels.design.y_ranks, labels)
-
-
-def _regress(columns: Floats, mean: Floats, constant: Bools, y: Floats, labels: Labellings) -> Terms:
-    centre = column_means(y[:, None].copy())[0]
-    spread = extended_sum((y - centre) ** 2)
-    outcomes = as_floats(y[labels.orders])
-    slopes = weighted_sums(columns, outcomes - centre) / spread
-    slopes[:, constant] = 0
-    squares = residual_squares(columns, outcomes, mean - slopes * centre, slopes)
-    return slopes, np.sqrt(squares / (y.size - 2)) / math.sqrt(spread)
+    return regress(tile.ranks, mean, labels.design.y_ranks, labels.orders)
 
 
 def _survival(tile: Tile, labels: Labellings) -> Terms:

@@ -6,10 +6,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from exprkit.core.arrays import Bools, Floats, Ints, as_floats
+from exprkit.core.arrays import Floats, as_floats
 from exprkit.core.blocks import BLOCK_CELLS, RowSource, map_blocks
 from exprkit.core.parallel import thread_count
 from exprkit.core.sam.design import Design, mid_ranks
+from exprkit.core.sam.estimates import mean_and_variance
 from exprkit.core.sam.kernels import class_moments, summing_shifts
 from exprkit.core.sam.labellings import Labellings
 
@@ -61,21 +62,11 @@ class Tile:
 
     @cached_property
     def mean(self) -> Floats:
-        return column_means(self.columns)
-
-    @cached_property
-    def constant(self) -> Bools:
-        return np.asarray((self.columns == self.columns[0]).all(axis=0))
+        return mean_and_variance(self.columns)[0]
 
     def moments(self, labels: Labellings) -> tuple[Floats, Floats]:
         """Means and variances, labellings x classes x genes. When signs flip, there is one class."""
         return class_moments(*self._table, labels.members, labels.bounds)
-
-
-def column_means(columns: Floats) -> Floats:
-    """R's means over the first axis."""
-    everything: Ints = np.arange(len(columns))[None]
-    return class_moments(columns, summing_shifts(columns), everything, np.array([0, len(columns)]))[0][0, 0]
 
 
 #: Gives an array whose first axis is the labellings and whose last is the genes.

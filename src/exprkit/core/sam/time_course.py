@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exprkit.core.arrays import Floats, Ints, Names
+from exprkit.core.arrays import Floats, Ints, Names, as_floats
+from exprkit.core.sam.estimates import mean_and_variance, mean_of, regress
 from exprkit.errors import InputError, quote_some
 
 
@@ -20,8 +21,8 @@ class TimeCourses:
     def summarise(self, values: Floats) -> tuple[Floats, Floats]:
         """Genes x series: the summaries. Per gene: the root mean square of their standard errors."""
         summary = _mean_trapezoid if self.by_area else _slope
-        estimates, variances = zip(*(summary(values.take(s, axis=1), self.times[s]) for s in self.series), strict=True)
-        return np.column_stack(estimates), np.sqrt(sum(variances) / len(variances))
+        estimates, errors = zip(*(summary(as_floats(values.T[s]), self.times[s]) for s in self.series), strict=True)
+        return np.column_stack(estimates), np.sqrt(mean_and_variance(np.array(errors) ** 2)[0])
 
 
 def time_courses(times: Floats, series: Ints, names: Names, *, by_area: bool) -> TimeCourses:
@@ -38,15 +39,14 @@ def time_courses(times: Floats, series: Ints, names: Names, *, by_area: bool) ->
     return TimeCourses(members, times, by_area)
 
 
-def _slope(values: Floats, times: Floats) -> tuple[Floats, Floats]:
-    centred = times - times.mean()
-    spread = np.sum(centred**2)
-    shifted = values - values[:, :1]
-    slope = (shifted * centred).sum(axis=1) / spread
-    residuals = shifted - shifted.mean(axis=1, keepdims=True) - slope[:, None] * centred
-    return slope, (residuals**2).sum(axis=1) / (times.size - 2) / spread
+def _slope(columns: Floats, times: Floats) -> tuple[Floats, Floats]:
+    centred = columns - mean_and_variance(columns)[0]
+    slopes, errors = regress(
+        centred, mean_and_variance(centred)[0], times - mean_of(times), np.arange(times.size)[None]
+    )
+    return slopes[0], errors[0]
 
 
-def _mean_trapezoid(values: Floats, times: Floats) -> tuple[Floats, Floats]:
-    trapezoids = (values[:, 1:] + values[:, :-1]) / 2 * np.diff(times)
-    return trapezoids.mean(axis=1), trapezoids.var(axis=1, ddof=1) / times.size
+def _mean_trapezoid(columns: Floats, times: Floats) -> tuple[Floats, Floats]:
+    mean, variance = mean_and_variance((columns[1:] + columns[:-1]) / 2 * np.diff(times)[:, None])
+    return mean, np.sqrt(variance / times.size)

@@ -1,0 +1,117 @@
+"""``samr::SAM`` and ``samr::SAMseq``: a fit and its gene list in one call."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from exprkit.core.arrays import check_fraction
+from exprkit.core.logscale import why_unlogged
+from exprkit.core.rng.stream import Seed
+from exprkit.core.sam.global_test import any_gene_changes
+from exprkit.errors import InputError
+from exprkit.r._matrix import numeric_matrix
+from exprkit.r._samr import samr
+from exprkit.r._samr_results import SAMOutput, SamrFit
+from exprkit.r._samr_tables import read_delta_table, samr_compute_delta_table, samr_compute_siggenes_table
+
+
+def SAM(
+    x: Any,
+    y: Any = None,
+    censoring_status: Any = None,
+    resp_type: str | None = None,
+    geneid: Any = None,
+    genenames: Any = None,
+    s0: float | None = None,
+    s0_perc: float | None = None,
+    nperms: int = 100,
+    center_arrays: bool = False,
+    testStatistic: str = "standard",
+    time_summary_type: str = "slope",
+    regression_method: str = "standard",
+    return_x: bool = True,
+    knn_neighbors: int = 10,
+    random_seed: Seed = None,
+    logged2: bool | None = None,
+    fdr_output: float = 0.20,
+    eigengene_number: int = 1,
+    *,
+    n_jobs: int | None = None,
+) -> SAMOutput:
+    """`samr` and the genes within an FDR, as R's ``SAM`` gives them. Other parameters are those of `samr`.
+
+    Parameters
+    ----------
+    x, y, censoring_status, geneid, genenames
+        The entries of `samr`'s ``data``.
+    logged2
+        Whether x is log2, for the fold changes. By default it is not, as in R, unless it has negative values and
+        none of the large ones of raw intensities.
+    fdr_output
+        The FDR that the list stays within. It is empty unless the data show that some gene changes.
+    eigengene_number
+        Refused: it serves pattern discovery.
+
+    Returns
+    -------
+    ``samr_obj``, ``del_``, ``delta_table`` and ``siggenes_table``, whose numbers have three decimals.
+    """
+    if eigengene_number != 1:
+        raise InputError("eigengene_number is not supported: it serves pattern discovery.")
+    fdr = check_fraction("fdr_output", fdr_output)
+    if logged2 is None:
+        values = numeric_matrix(x, "x")
+        logged2 = bool((values < 0).any()) and why_unlogged(values) is None
+    data = {"x": x, "y": y, "censoring_status": censoring_status, "geneid": geneid, "genenames": genenames}
+    fit = samr(
+        {**data, "logged2": logged2},
+        resp_type,
+        s0=s0,
+        s0_perc=s0_perc,
+        nperms=nperms,
+        center_arrays=center_arrays,
+        testStatistic=testStatistic,
+        time_summary_type=time_summary_type,
+        regression_method=regression_method,
+        return_x=return_x,
+        knn_neighbors=knn_neighbors,
+        random_seed=random_seed,
+        n_jobs=n_jobs,
+    )
+    return _output(fit, data, fdr, ["Row"])
+
+
+def SAMseq(
+    x: Any,
+    y: Any,
+    censoring_status: Any = None,
+    resp_type: str | None = None,
+    geneid: Any = None,
+    genenames: Any = None,
+    nperms: int = 100,
+    random_seed: Seed = None,
+    nresamp: int = 20,
+    fdr_output: float = 0.20,
+    *,
+    n_jobs: int | None = None,
+) -> SAMOutput:
+    """`SAM` for read counts, as R's ``SAMseq``. The parameters and the result are those of `SAM` and `samr`."""
+    fdr = check_fraction("fdr_output", fdr_output)
+    data = {"x": x, "y": y, "censoring_status": censoring_status, "geneid": geneid, "genenames": genenames}
+    options = {"nperms": nperms, "nresamp": nresamp, "random_seed": random_seed, "n_jobs": n_jobs}
+    fit = samr(data, resp_type, "seq", return_x=True, **options)  # type: ignore[arg-type]
+    return _output(fit, data, fdr, ["Row", "Numerator(r)", "Denominator(s+s0)"])
+
+
+def _output(fit: SamrFit, data: Mapping[str, Any], fdr: float, unlisted: list[str]) -> SAMOutput:
+    whole = samr_compute_delta_table(fit)
+    rows = read_delta_table(whole).rows_within(fdr)
+    table = whole.iloc[rows if any_gene_changes(fit.engine.fit.global_p, fdr) else []].reset_index(drop=True)
+    delta = float(table["delta"].iloc[0]) if len(table) else None
+    genes = samr_compute_siggenes_table(
+        fit, np.inf if delta is None else delta, data, whole if delta is None else table
+    )
+    up, down = (side.drop(columns=unlisted).round(3) for side in (genes.genes_up, genes.genes_lo))
+    return SAMOutput(fit, delta, table, replace(genes, genes_up=up, genes_lo=down))

@@ -1,0 +1,193 @@
+"""``samr::samr``."""
+
+import warnings
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from exprkit.core.arrays import Floats, check_count
+from exprkit.core.impute import knn
+from exprkit.core.rng.stream import Seed, Stream, as_stream
+from exprkit.core.sam.fit import Fit, fit_array, fit_counts
+from exprkit.core.sam.s0 import LEAST_GENES
+from exprkit.core.sam.tiles import Tile
+from exprkit.errors import ExprkitWarning, InputError, check_choice
+from exprkit.r._impute_knn import impute_knn
+from exprkit.r._matrix import numeric_matrix
+from exprkit.r._samr_engine import Engine
+from exprkit.r._samr_response import read_response
+from exprkit.r._samr_results import SamrFit
+from exprkit.r._samr_tables import samr_compute_delta_table as samr_compute_delta_table
+from exprkit.r._samr_tables import samr_compute_siggenes_table as samr_compute_siggenes_table
+
+
+def samr(
+    data: Mapping[str, Any],
+    resp_type: str | None = None,
+    assay_type: str = "array",
+    s0: float | None = None,
+    s0_perc: float | None = None,
+    nperms: int = 100,
+    center_arrays: bool = False,
+    testStatistic: str = "standard",
+    time_summary_type: str = "slope",
+    regression_method: str = "standard",
+    return_x: bool = False,
+    knn_neighbors: int = 10,
+    random_seed: Seed = None,
+    nresamp: int = 20,
+    nresamp_perm: int | None = None,
+    xl_mode: str = "regular",
+    xl_time: None = None,
+    xl_prevfit: None = None,
+    *,
+    n_jobs: int | None = None,
+) -> SamrFit:
+    """Significance analysis of microarrays, as R's ``samr`` does it. An option that the design does not use warns.
+
+    Parameters
+    ----------
+    data
+        A dict of ``x`` (genes x samples), ``y``, and where needed ``censoring_status``, ``logged2`` (true unless
+        given), ``geneid`` and ``genenames``.
+    resp_type
+        "Two class unpaired", "Two class paired", "One class", each also with " timecourse"; "Multiclass",
+        "Quantitative" or "Survival".
+    assay_type
+        "array", or "seq" for counts.
+    s0, s0_perc
+        The constant in the score's denominator, or the percentile of the standard errors to take as it (-1 for 0).
+    nperms
+        The number of permutations.
+    center_arrays
+        Subtract each sample's median first.
+    testStatistic
+        "standard" or "wilcoxon".
+    time_summary_type
+        "slope" or "signed.area".
+    regression_method
+        "standard" or "ranks".
+    return_x
+        Keep the matrix that was scored, after imputation, centring, summaries and ranks, as ``x``.
+    knn_neighbors
+        The neighbours with which `impute_knn` fills any gaps first.
+    random_seed
+        The seed, or a stream from `set_seed`.
+    nresamp, nresamp_perm
+        For counts, the resamples behind the scores, and how many of them the permutations use.
+    xl_mode, xl_time, xl_prevfit
+        Refused: they serve R's Excel add-in.
+    n_jobs
+        Threads; all cores by default. The result does not depend on it.
+
+    Returns
+    -------
+    The fields of R's list, such as ``tt``, ``s0``, ``pi0`` and ``ttstar``.
+    """
+    if xl_mode != "regular" or xl_time is not None or xl_prevfit is not None:
+        raise InputError("xl_mode, xl_time and xl_prevfit are not supported: they serve R's Excel add-in.")
+    check_choice("assay_type", assay_type, ("array", "seq"))
+    check_choice("testStatistic", testStatistic, ("standard", "wilcoxon"))
+    check_choice("time_summary_type", time_summary_type, ("slope", "signed.area"))
+    check_choice("regression_method", regression_method, ("standard", "ranks"))
+    if s0_perc is not None and not (isinstance(s0_perc, Real) and (s0_perc == -1 or 0 <= s0_perc <= 100)):
+        raise InputError(f"s0_perc must be a percentage, or -1 for s0 = 0; got {s0_perc!r}.")
+    nresamp = check_count("nresamp", nresamp)
+    nresamp_perm = nresamp if nresamp_perm is None else check_count("nresamp_perm", nresamp_perm)
+    if nresamp_perm > nresamp:
+        raise InputError(f"nresamp_perm must be at most nresamp, {nresamp}; got {nresamp_perm}.")
+    if not isinstance(data, Mapping) or "x" not in data:
+        raise InputError("data must be a dict with the matrix as 'x' and the outcome as 'y'.")
+    x = numeric_matrix(data["x"], "x")
+    status = data.get("censoring_status", data.get("censoring.status"))
+    response = read_response(data.get("y"), status, resp_type, x.shape[1], time_summary_type == "signed.area")
+    design, array = response.design, assay_type == "array"
+
+    wilcoxon = array and testStatistic == "wilcoxon" and (design.two_class or design.sign_flipping)
+    rank_regression = array and regression_method == "ranks" and design.kind == "quantitative"
+    ranked = wilcoxon or rank_regression
+    unused = {
+        "testStatistic": testStatistic != "standard" and not wilcoxon,
+        "regression_method": regression_method != "standard" and not rank_regression,
+        "time_summary_type": time_summary_type != "slope" and design.courses is None,
+        "s0": s0 is not None and (ranked or not array),
+        "s0_perc": s0_perc is not None and (ranked or not array or s0 is not None),
+        "center_arrays": center_arrays and not array,
+        "knn_neighbors": knn_neighbors != 10 and not array,
+        "nresamp": nresamp != 20 and array,
+        "nresamp_perm": nresamp_perm != nresamp and array,
+    }
+    if names := [name for name, given in unused.items() if given]:
+        warnings.warn(f"As in R, this analysis does not use {', '.join(names)}.", ExprkitWarning, stacklevel=2)
+
+    x, stream = _completed(x, random_seed, knn_neighbors, array, n_jobs)
+    if array:
+        if center_arrays:
+            x -= np.median(x, axis=0)
+        fit = fit_array(
+            x,
+            design,
+            stream,
+            nperms=nperms,
+            ranked=ranked,
+            logged2=data.get("logged2") is None or bool(data["logged2"]),
+            fixed_s0=0 if s0 is None and s0_perc == -1 else s0,
+            s0_quantile=None if s0_perc is None else s0_perc / 100,
+            n_jobs=n_jobs,
+        )
+    else:
+        fit = fit_counts(
+            x, design, stream, nperms=nperms, resamples=nresamp, null_resamples=nresamp_perm, n_jobs=n_jobs
+        )
+
+    whole = Tile(design, x, slice(0, len(x)))
+    y = design.y_ranks if rank_regression else response.y
+    return SamrFit(
+        n=len(x),
+        x=(whole.ranks.T if rank_regression else whole.summaries[0].copy()) if return_x else None,
+        y=y,
+        argy=np.array(data.get("y")),
+        censoring_status=None if design.events is None else design.events.astype(float),
+        testStatistic=testStatistic,
+        nperms=int(nperms),
+        nperms_act=len(fit.null.labels),
+        all_perms_flag=fit.null.labels.complete,
+        tt=fit.scores.copy(),
+        numer=fit.r.copy(),
+        sd=fit.score.denominators(fit.s),
+        sd_internal=whole.summaries[1],
+        s0=fit.score.s0,
+        s0_perc=_reported_percentile(fit, ranked, s0, s0_perc),
+        evo=fit.summary.expected.copy(),
+        pi0=fit.summary.pi0,
+        foldchange=fit.fold_changes.copy() if design.two_class else None,
+        stand_contrasts=fit.observed(fit.contrasts).T if design.kind == "multiclass" else None,
+        depth=fit.scale.depth,
+        resp_type=str(resp_type).removesuffix(" timecourse"),
+        resp_type_arg=str(resp_type),
+        assay_type=assay_type,
+        nresamp=nresamp,
+        nresamp_perm=nresamp_perm,
+        engine=Engine(fit, y, stream.state.copy()),
+    )
+
+
+def _completed(x: Floats, seed: Seed, k: int, array: bool, n_jobs: int | None) -> tuple[Floats, Stream]:
+    """A copy without gaps, and the stream to permute from. The fills are R's; a seed that was given still counts."""
+    if not np.isnan(x).any():
+        return x.copy(), as_stream(seed)
+    if not array:
+        raise InputError(f"Counts cannot have gaps, but {np.isnan(x).sum():,} are missing. Drop those genes.")
+    imputing = as_stream(knn.R_SEED)
+    return impute_knn(x, k, rng_seed=imputing, n_jobs=n_jobs).data, imputing if seed is None else as_stream(seed)
+
+
+def _reported_percentile(fit: Fit, ranked: bool, s0: float | None, s0_perc: float | None) -> float | None:
+    if fit.of_counts:
+        return 0.0
+    if not ranked and (s0 is not None or s0_perc is not None):
+        return s0_perc
+    # R reports its fixed low quantile as a fraction.
+    return 0.05 if ranked or fit.s.size < LEAST_GENES else 100 * float(np.mean(fit.s < fit.score.s0))
