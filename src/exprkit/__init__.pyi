@@ -11,3 +11,4 @@ from .errors import ExprkitWarning as ExprkitWarning
 from .errors import InputError as InputError
 from .io import read as read
 from .io import write as write
+from . import report as report

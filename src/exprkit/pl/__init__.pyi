@@ -16,3 +16,4 @@ from ._selection import relief_weights as relief_weights
 from ._selection import selection_stability as selection_stability
 from ._selection import signature_heatmap as signature_heatmap
 from ._tree import tree as tree
+from ._samples import sample_levels as sample_levels

@@ -1,0 +1,5 @@
+"""``python -m exprkit``."""
+
+from exprkit.cli import main
+
+main()

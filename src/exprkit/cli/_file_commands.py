@@ -1,0 +1,126 @@
+"""Commands that turn one file into another."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import exprkit as ek
+from exprkit.cli._console import note, show_table
+from exprkit.cli._options import (
+    METHOD_HELP,
+    Backed,
+    Log,
+    MethodOptions,
+    Overwrite,
+    Running,
+    Source,
+    Time,
+    method_options,
+)
+from exprkit.cli._output import check_free
+from exprkit.estimators.imputers import DEFAULT_IMPUTER
+
+MatrixFile = Annotated[
+    Path,
+    Option(
+        "--out", "-o", metavar="FILE", help="Its ending sets the format: h5ad, zarr, tsv, csv, xlsx, gct, arff, rds."
+    ),
+]
+
+
+def impute(
+    source: Source,
+    running: Running,
+    out: MatrixFile,
+    method: Annotated[str, Option(help=METHOD_HELP)] = DEFAULT_IMPUTER,
+    k: Annotated[int | None, Option("--k", "-k", help="Neighbours, for the methods that have them.")] = None,
+    time: Time = None,
+    rows: Annotated[str, Option(help="What borrows from its like: genes or samples.")] = "genes",
+    colmax: Annotated[float | None, Option(help="The largest share of gaps in a sample; 0.8 by default.")] = None,
+    option: MethodOptions = None,
+    log: Annotated[bool, Option("--log", help="Take log2 first, and write the result on that scale.")] = False,
+    backed: Backed = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fill the gaps of a matrix.
+
+    h5ad and zarr output also says which cells were filled, and with what standard error.
+
+    \b
+    Examples:
+      exprkit impute expr.tsv -o filled.tsv
+      exprkit impute course.tsv --samples times.tsv --method pknn --time minutes -k 6 -o filled.h5ad
+      exprkit impute expr.tsv --method mice --option m=10 --option store_draws=true -o sets.h5ad
+    """
+    options = method_options(option, k=k, time=time, rows=rows, colmax=colmax)
+    check_free(out, overwrite)
+    from exprkit.cli._prepare import fill_gaps, load, take_logs
+
+    adata = load(source, [time], backed=backed)
+    if log:
+        take_logs(adata, True)
+    with running.cluster():
+        fill_gaps(adata, method, running, **options)
+        ek.write(adata, out)
+    print(f"Wrote {out}")
+
+
+def convert(
+    source: Source,
+    out: MatrixFile,
+    layer: Annotated[str | None, Option(help="The layer to write, for formats that hold one matrix.")] = None,
+    backed: Backed = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a matrix in another format.
+
+    \b
+    Examples:
+      exprkit convert GSE19161_series_matrix.txt.gz -o ovarian.h5ad
+      exprkit convert leukemia.gct --samples leukemia.cls -o leukemia.rds
+    """
+    check_free(out, overwrite)
+    from exprkit.cli._prepare import load
+
+    ek.write(load(source, backed=backed), out, layer=layer)
+    print(f"Wrote {out}")
+
+
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL", help="The model.json of an analysis.", show_default=False)],
+    source: Source,
+    out: Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="A tsv, csv or xlsx table.")] = None,
+    log: Log = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Classify new samples with a saved tree.
+
+    Genes are matched by name. Unlogged data are logged as the training data were.
+
+    \b
+    Example:
+      exprkit predict results/model.json new_samples.tsv -o predictions.tsv
+    """
+    if out is not None:
+        check_free(out, overwrite)
+    from exprkit.access.view import expression_view
+    from exprkit.cli._prepare import load
+    from exprkit.core.logscale import why_unlogged
+
+    tree = ek.estimators.load_model(model)
+    adata = load(source)
+    if tree.log2 is None:
+        if log:
+            ek.pp.log2(adata, force=True)
+        unlogged = False
+    else:
+        unlogged = why_unlogged(expression_view(adata).values()) is not None if log is None else log
+        note(f"The data were transformed as in training, by {tree.log2.description}." if unlogged else "No logs taken.")
+    table = tree.predict_proba(adata, unlogged=unlogged).add_prefix("p_")
+    table.insert(0, "predicted", tree.predict(adata, unlogged=unlogged))
+    if out is None:
+        show_table("Predicted classes, and the probability of each class:", table)
+    else:
+        ek.io.write_table(table, out)
+        print(f"Wrote {out}")

@@ -1,0 +1,109 @@
+"""Which steps of ``exprkit analyze`` apply to the data at hand."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+import exprkit as ek
+from exprkit.access.view import expression_view
+from exprkit.cli._analysis import Analysis
+from exprkit.cli._console import note, say, show_table
+from exprkit.errors import quote_some
+from exprkit.report import tables
+from exprkit.tl._contrast import contrast_classes
+
+_TIME_NAME = re.compile(r"(time|time.?point|minutes?|hours?|days?|weeks?)([ _(].*)?", re.IGNORECASE)
+#: The trial of the imputer takes at most this many genes.
+_TRIAL_GENES = 5000
+_CLASS_STEPS = ("sam", "select_genes", "multistep_tree", "propagate_labels")
+
+
+def forget_results(adata: AnnData) -> None:
+    """Drop the records of an earlier analysis, which a report would otherwise show as this one's."""
+    for step in _CLASS_STEPS:
+        adata.uns.pop(step, None)
+
+
+def time_column(adata: AnnData) -> str | None:
+    """The one numeric sample column that is named like a time."""
+    samples = expression_view(adata).samples.select_dtypes("number")
+    found = [name for name in samples if _TIME_NAME.fullmatch(str(name)) and samples[name].nunique() > 2]
+    if len(found) != 1:
+        return None
+    note(f"The sample column {found[0]!r} was taken as time; --time names another.")
+    return found[0]
+
+
+def _attempt(analysis: Analysis, step: str, run: Callable[[], None]) -> None:
+    """Run a step that these data may be too small for."""
+    try:
+        run()
+    except ek.InputError as error:
+        say(f"  Left out: {error}")
+        analysis.skip(step, str(error))
+
+
+def try_imputer(analysis: Analysis) -> None:
+    """Measure the imputer on hidden values, beside the gene mean."""
+    stored = expression_view(analysis.adata).imputation
+    if stored is None or not stored["n_filled"]:
+        return
+    method, options = stored["params"]["method"], dict(stored["params"]["options"])
+
+    def run() -> None:
+        analysis.extras["imputation_trial"] = ek.tl.compare_imputers(
+            analysis.adata,
+            [method, "gene_mean"],
+            rates=[0.03],
+            repeats=1,
+            pattern="mixed" if stored["info"].get("intensity_dependent") else "random",
+            n_genes=_TRIAL_GENES,
+            n_clusters=None,
+            options={method: options | {"colmax": 1.0}},
+            **analysis.running.options,
+        )[["method", "rmse", "nrmse", "bias"]]
+
+    say("Trying the imputer on hidden values")
+    _attempt(analysis, "imputation_trial", run)
+
+
+def follow_time(analysis: Analysis, time: str) -> None:
+    table = analysis.add_table("time_course.tsv", tables.time_course(analysis.adata, time))
+    show_table("The genes that change most over time:", table.head(10))
+
+
+def without_classes(analysis: Analysis) -> None:
+    samples = expression_view(analysis.adata).samples
+    usable = [name for name in samples if len(sizes := samples[name].value_counts()) > 1 and sizes.min() > 1]
+    hint = f"--group could name one of these sample columns: {quote_some(usable, 12)}."
+    hint = hint if usable else "--samples and --group name a sample sheet and its column of classes."
+    say(f"No classes were given, so no genes are tested. {hint}")
+    for step in _CLASS_STEPS:
+        analysis.skip(step, f"No classes were given. {hint}")
+
+
+def with_classes(
+    analysis: Analysis, group: str, sam: dict[str, Any], tree: dict[str, Any], n_genes: int | None
+) -> None:
+    """SAM, and then the steps that the classes allow. ``sam`` and ``tree`` are the options of those two."""
+    analysis.sam(group, **sam)
+    classes = analysis.classes(group)
+    compared = group
+    if sam["groups"] is not None:
+        compared = "compared_class"
+        contrast = contrast_classes(classes, group, sam["groups"], sam["reference"])
+        expression_view(analysis.adata).samples[compared] = pd.Categorical(contrast)
+    subject = tree["subject"]
+    _attempt(analysis, "select_genes", lambda: analysis.select_genes(compared, n_genes=n_genes, subject=subject))
+    if tree["gene_sets"] is None:
+        _attempt(analysis, "multistep_tree", lambda: analysis.multistep_tree(group, **tree))
+    else:
+        analysis.multistep_tree(group, **tree)
+    if np.any(classes.isna()):
+        _attempt(analysis, "propagate_labels", lambda: analysis.propagate_labels(group))
+    else:
+        analysis.skip("propagate_labels", "Every sample has a label already.")
