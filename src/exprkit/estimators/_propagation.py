@@ -98,7 +98,7 @@ class GaussSeidelLabelPropagation(GraphClassifier):
         return self._labelling.shares(codes, self.scores_)
 
     def label_support(self) -> Floats:
-        """From -1 to 1, how far the other known labels bear out each one. Below 0, the label deserves a second look.
+        """From -1 to 1, how far the other known labels bear out each one. Below -0.2, the label is flagged.
 
         NaN for an unlabelled sample, and for a label that no other can judge, such as the only one of its class.
         """

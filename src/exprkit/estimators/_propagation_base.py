@@ -120,7 +120,7 @@ class GraphClassifier(FewLabelsClassifier):
         self.min_spread = min_spread
         self.n_jobs = n_jobs
 
-    def _fit_space(self, X: Floats) -> Coordinates | Profiles:
+    def _fit_space(self, X: Floats) -> tuple[Coordinates | Profiles, Floats]:
         check_choice("space", self.space, ("auto", "profiles", "euclidean"))
         if not isinstance(self.min_spread, Real) or not self.min_spread >= 0:
             raise InputError(f"min_spread must be a number of at least 0; got {self.min_spread!r}.")
@@ -129,7 +129,7 @@ class GraphClassifier(FewLabelsClassifier):
             advice = f" enough for min_spread={self.min_spread}. Lower it" if self.min_spread else ""
             raise InputError(f"No gene varies between the samples{advice}.")
         as_profiles = genes.size >= MIN_GENES if self.space == "auto" else self.space == "profiles"
-        return fit_profiles(X, genes) if as_profiles else Coordinates(genes)
+        return fit_profiles(X, genes) if as_profiles else (Coordinates(genes), Coordinates(genes)(X))
 
     def _fit_graph(self, X: Any) -> Floats | None:
         """Set ``graph_``, the edge weights; return the samples' profiles if it was built from those."""
@@ -138,14 +138,13 @@ class GraphClassifier(FewLabelsClassifier):
             weights = _given_edges(X)
             if X.shape[0] != X.shape[1]:
                 raise InputError(f"A precomputed graph must be samples x samples; its shape is {X.shape}.")
-            self.graph_ = (sparse.triu(weights.maximum(weights.T), 1)).tocsr()
-            self.graph_ = (self.graph_ + self.graph_.T).tocsr()
+            upper = sparse.triu(weights.maximum(weights.T), 1)
+            self.graph_ = (upper + upper.T).tocsr()
             return None
         if not isinstance(self.bandwidth, Real) or not 0 < self.bandwidth < np.inf:
             raise InputError(f"bandwidth must be a number above 0; got {self.bandwidth!r}.")
         count = default_neighbors(len(X)) if self.n_neighbors is None else check_count("n_neighbors", self.n_neighbors)
-        self._space = self._fit_space(X)
-        points = self._space(X)
+        self._space, points = self._fit_space(X)
         self._samples = SampleGraph(
             points, count, bandwidth=self.bandwidth, complete=self.graph == "complete", n_jobs=self.n_jobs
         )

@@ -11,6 +11,7 @@ from exprkit import estimators
 from exprkit.access.record import check_key, own_data, record
 from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.core.arrays import Floats, check_count
+from exprkit.core.propagation.review import FLAG_BELOW
 from exprkit.core.selection.choice import spread
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.estimators._options import configure
@@ -81,7 +82,7 @@ def propagate_labels(
         The lead of that class over the next, from 0 to 1. It ranks samples, but is not a probability.
     ``obs["propagated_support"]``, ``obs["propagated_flagged"]``
         From -1 to 1, how far the other known labels bear out this one (NaN if they cannot judge it), and whether
-        that is below 0.
+        that is below -0.2.
     ``obs["propagated_suggestion"]``
         1 for the sample to label next, then 2, ...; NaN for the rest.
     ``obsm["propagated_scores"]``
@@ -125,7 +126,7 @@ def propagate_labels(
         results["suggested"] = names[suggested]
         if check_labels:
             columns["support"] = model.label_support()
-            columns["flagged"] = columns["support"] < 0
+            columns["flagged"] = columns["support"] < FLAG_BELOW
             results["flagged"] = names[columns["flagged"]]
     if n_kept := len(getattr(model, "history_", ())):
         results["sweeps"] = np.unique(np.minimum(_STORED_SWEEPS, n_kept))

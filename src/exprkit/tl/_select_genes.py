@@ -144,7 +144,9 @@ def _count_gaps(genes: Names, samples: Names, block: Floats, rows: slice) -> int
 
 
 def _complete_source(view: ExpressionView, n_jobs: int | None) -> RowSource:
-    source = view.source()
+    # A dense matrix of doubles serves as it lies: turning it would take longer than most selectors do.
+    as_it_lies = type(view.stored) is np.ndarray and view.stored.dtype == np.float64
+    source = view.turn(view.stored) if as_it_lies else view.source()
     if gaps := sum(map_blocks(partial(_count_gaps, view.genes.index, view.samples.index), source, n_jobs)):
         raise InputError(f"Selecting genes needs a matrix without gaps, but {gaps:,} values are missing. Impute first.")
     return source

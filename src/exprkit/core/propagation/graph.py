@@ -42,8 +42,9 @@ class SampleGraph:
         own = np.maximum(distances[:, : self.n_neighbors].mean(axis=1, keepdims=True), self.least_scale)
         weights = np.exp(-(distances / own) * (distances / self.scales[neighbors]) / self.bandwidth**2)
         weights[weights < _LIGHTEST] = 0
-        starts = np.arange(0, weights.size + 1, weights.shape[1])
-        edges = sparse.csr_array((weights.ravel(), neighbors.ravel(), starts), shape=(len(own), self.scales.size))
+        index = np.int32 if weights.size < 2**30 else np.int64
+        starts, columns = np.arange(0, weights.size + 1, weights.shape[1], index), neighbors.ravel().astype(index)
+        edges = sparse.csr_array((weights.ravel(), columns, starts), shape=(len(own), self.scales.size))
         edges.eliminate_zeros()
         return edges
 

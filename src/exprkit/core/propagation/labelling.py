@@ -89,11 +89,11 @@ class Labelling:
             weights = self.weights if self.n_components == 1 else self.weights[samples][:, samples]
             yield samples, classes, weights, np.where(codes[samples] < 0, -1, np.searchsorted(classes, codes[samples]))
 
-    def limit(self, codes: Ints) -> Floats:
-        """Samples x classes: the scores that the sweeps tend to."""
+    def limit(self, codes: Ints, tol: float = 1e-8) -> Floats:
+        """Samples x classes: the scores that the sweeps tend to; in a large graph, to this relative residual."""
         scores = self._present(codes)[self.components]
         for samples, classes, weights, local in self._contested(codes):
-            scores[np.ix_(samples, classes)] = closed_form(weights, local, classes.size, mu=self.mu)
+            scores[np.ix_(samples, classes)] = closed_form(weights, local, classes.size, mu=self.mu, tol=tol)
         return scores
 
     def shares(self, codes: Ints, scores: Floats) -> Floats:

@@ -7,12 +7,16 @@ from exprkit.core.parallel import thread_map
 from exprkit.core.propagation.labelling import Labelling, margins, winners
 from exprkit.core.propagation.solve import one_hot
 
+#: A label is flagged if its support is below this: shares of 60 to 40 against it.
+FLAG_BELOW = -0.2
+_MANY_LABELS = 50
 _WALK_STEPS = 10
 
 
 def _held_out_shares(labelling: Labelling, codes: Ints, trusted: Ints, n_jobs: int | None) -> Floats:
     """The shares of each known sample, from the trusted labels without its own; zeros if its class then has none."""
-    n_folds = 50 if codes.size <= 2000 else 5
+    small = codes.size <= 2000
+    n_folds = 50 if small else 4
     # Dealt out class by class, so that no fold takes all the trusted labels of a class.
     known = np.flatnonzero(codes >= 0)
     known = known[np.lexsort((trusted[known] < 0, codes[known]))]
@@ -23,10 +27,10 @@ def _held_out_shares(labelling: Labelling, codes: Ints, trusted: Ints, n_jobs: i
     def predict(held_out: Ints) -> None:
         rest = trusted.copy()
         rest[held_out] = -1
-        shares[held_out] = labelling.shares(rest, labelling.limit(rest))[held_out]
+        shares[held_out] = labelling.shares(rest, labelling.limit(rest, tol=1e-5))[held_out]
 
     folds = [known[fold::n_folds] for fold in range(min(n_folds, known.size))]
-    thread_map(predict, folds, 1 if codes.size <= 2000 else n_jobs, label="Checking labels")
+    thread_map(predict, folds, 1 if small else n_jobs, label="Checking labels")
     return shares
 
 
@@ -38,20 +42,20 @@ def _support(shares: Floats, codes: Ints) -> Floats:
 
 
 def label_support(labelling: Labelling, codes: Ints, n_jobs: int | None = None) -> Floats:
-    """From -1 to 1, how far the other labels bear out each known one. Below 0 they contradict it.
+    """From -1 to 1, how far the other labels bear out each known one.
 
-    A bad label makes good ones near it look bad, so all are judged a second time without those that failed.
+    Among few labels, a bad one makes good ones look bad, so all are judged again without those that failed.
     """
     support = _support(_held_out_shares(labelling, codes, codes, n_jobs), codes)
     trusted = without_contradicted(codes, support)
-    if np.array_equal(trusted, codes):
+    if np.array_equal(trusted, codes) or np.bincount(trusted[trusted >= 0]).min() >= _MANY_LABELS:
         return support
     return _support(_held_out_shares(labelling, codes, trusted, n_jobs), codes)
 
 
 def without_contradicted(codes: Ints, support: Floats) -> Ints:
     """The codes with -1 for contradicted labels, except that each class keeps its best one."""
-    dropped: Bools = support < 0
+    dropped: Bools = support < FLAG_BELOW
     for code in np.unique(codes[dropped]):
         members = np.flatnonzero(codes == code)
         if dropped[members].all():
@@ -67,7 +71,7 @@ def suggest(labelling: Labelling, codes: Ints, shares: Floats, count: int) -> In
     """
     weights, components = labelling.weights, labelling.components
     degrees = np.where(labelling.degrees > 0, labelling.degrees, np.inf)
-    doubt = weights @ (1 - margins(shares)) + 1e-9
+    doubt = weights @ (1.5 - margins(shares))
     taken = codes >= 0
     sizes = np.bincount(components)
     sizes[components[taken]] = 0

@@ -88,7 +88,7 @@ def zhu(weights: sparse.csr_array, codes: Ints, n_classes: int, *, max_sweeps: i
     return _iterate(step, seeds.copy(), max_sweeps, tol)
 
 
-def closed_form(weights: sparse.csr_array, codes: Ints, n_classes: int, *, mu: float) -> Floats:
+def closed_form(weights: sparse.csr_array, codes: Ints, n_classes: int, *, mu: float, tol: float) -> Floats:
     """The limit of the sweeps, for a connected graph with a known sample: directly, or by conjugate gradients."""
     seeds, diagonal = one_hot(codes, n_classes), _diagonal(weights, codes, mu)
     if codes.size <= _DENSE_UP_TO:
@@ -101,7 +101,7 @@ def closed_form(weights: sparse.csr_array, codes: Ints, n_classes: int, *, mu: f
     scores = np.empty(seeds.shape)
     for c in range(n_classes - 1):
         start = np.full(codes.size, seeds[:, c].sum() / seeds.sum())
-        scores[:, c] = cg(system, seeds[:, c], x0=start, rtol=1e-9, M=preconditioner)[0]
+        scores[:, c] = cg(system, seeds[:, c], x0=start, rtol=tol, M=preconditioner)[0]
     # A sample's scores add up to 1 in the limit.
     scores[:, -1] = 1 - scores[:, :-1].sum(axis=1)
     return scores

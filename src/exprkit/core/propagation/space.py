@@ -29,8 +29,8 @@ def varying_genes(X: Floats, min_spread: float) -> Ints:
 
 def _cofactor(X: Floats, genes: Ints) -> float | None:
     """Where the arcsinh turns from linear to logarithmic; None unless the values have the long tail of intensities."""
-    rows = np.unique(np.linspace(0, len(X) - 1, max(1, 2**20 // genes.size)).astype(int))
-    values = np.sort(X[rows][:, genes], axis=None)
+    rows = np.unique(np.linspace(0, len(X) - 1, min(len(X), max(8, 2**17 // genes.size))).astype(int))
+    values = np.sort(X[rows].take(genes, axis=1), axis=None)
     low, middle, high, top = values[(np.array([0.25, 0.5, 0.75, 0.99]) * values.size).astype(int)]
     if top - middle <= 4 * (high - low):
         return None
@@ -65,6 +65,22 @@ class Coordinates:
         return np.ascontiguousarray(X if self.genes.size == X.shape[1] else X[:, self.genes])
 
 
+def _compressed(X: Floats, genes: Ints, cofactor: float | None) -> Iterator[Floats]:
+    """Copies of runs of samples."""
+    for rows in row_blocks(X.shape):
+        block = X[rows].copy() if genes.size == X.shape[1] else X[rows].take(genes, axis=1)
+        if cofactor is not None:
+            np.arcsinh(np.divide(block, cofactor, out=block), out=block)
+        yield block
+
+
+def _centre(block: Floats) -> tuple[Floats, Floats]:
+    """Take out each sample's level, in place; return the levels and the spreads."""
+    levels = block.mean(axis=1)
+    block -= levels[:, None]
+    return levels, np.sqrt(np.einsum("ij,ij->i", block, block) / block.shape[1])
+
+
 @dataclass(frozen=True)
 class _Standardiser:
     """Gives each sample the same spread, and the level of its plateau."""
@@ -74,26 +90,25 @@ class _Standardiser:
     plateaus: Floats
     spread: float
 
-    def compressed(self, X: Floats) -> Iterator[Floats]:
-        for rows in row_blocks(X.shape):
-            block = X[rows].take(self.genes, axis=1)
-            yield block if self.cofactor is None else np.arcsinh(block / self.cofactor)
-
     def __call__(self, X: Floats) -> Iterator[Floats]:
-        for block in self.compressed(X):
-            level, spread = block.mean(axis=1, keepdims=True), block.std(axis=1, keepdims=True)
-            block -= level
-            block /= np.where(spread > 1e-9 * self.spread, spread, np.inf)
-            plateau = self.plateaus[np.abs(level - self.plateaus).argmin(axis=1)]
-            block += (plateau[:, None] - self.plateaus[0]) / self.spread
+        for block in _compressed(X, self.genes, self.cofactor):
+            levels, spreads = _centre(block)
+            block *= 1 / np.where(spreads > 1e-9 * self.spread, spreads, np.inf)[:, None]
+            if self.plateaus.size > 1:
+                plateaus = self.plateaus[np.abs(levels[:, None] - self.plateaus).argmin(axis=1)]
+                block += (plateaus[:, None] - self.plateaus[0]) / self.spread
             yield block
 
 
 def _fit_standardiser(X: Floats, genes: Ints) -> _Standardiser:
     cofactor = _cofactor(X, genes)
-    blocks = _Standardiser(genes, cofactor, np.zeros(1), 1.0).compressed(X)
-    levels, spreads = np.concatenate([[block.mean(axis=1), block.std(axis=1)] for block in blocks], axis=1)
+    levels, spreads = np.concatenate([_centre(block) for block in _compressed(X, genes, cofactor)], axis=1)
     return _Standardiser(genes, cofactor, _plateaus(levels), float(np.median(spreads) or np.ptp(levels) or 1))
+
+
+def _on_sphere(points: Floats) -> Floats:
+    length = np.linalg.norm(points, axis=1, keepdims=True)
+    return points / np.where(length > 0, length, 1.0)
 
 
 @dataclass(frozen=True)
@@ -110,29 +125,41 @@ class Profiles:
         return self.standardiser.genes
 
     def __call__(self, X: Floats) -> Floats:
-        points = np.concatenate([block @ self.loadings for block in self.standardiser(X)]) - self.centre
-        length = np.linalg.norm(points, axis=1, keepdims=True)
-        return points / np.where(length > 0, length, 1.0)
+        return _on_sphere(np.concatenate([block @ self.loadings for block in self.standardiser(X)]) - self.centre)
 
 
-def fit_profiles(X: Floats, genes: Ints) -> Profiles:
-    """Learn the space from these columns of samples x genes."""
-    standardiser = _fit_standardiser(X, genes)
-    sums = np.sum([[block.sum(axis=0), np.square(block).sum(axis=0)] for block in standardiser(X)], axis=0)
-    mean = sums[0] / len(X)
-    variance = np.maximum(sums[1] / len(X) - mean**2, 0)
-    used = np.argsort(-variance, kind="stable")[:_MAX_SIDE] if len(X) > _MAX_SIDE else np.arange(genes.size)
-    weights = variance[used] ** 0.25
-    blocks = ((block.take(used, axis=1) - mean[used]) * weights for block in standardiser(X))
-    if len(X) < used.size:
-        Z = np.concatenate(list(blocks))
-        products = Z @ Z.T
-    else:
-        products = sum(block.T @ block for block in blocks)
+def _components(products: Floats) -> tuple[Floats, Floats, Floats]:
+    """The leading eigenvectors, their lengths, and the factors that damp the strongest."""
     variances, vectors = np.linalg.eigh(products)
-    leading = np.flatnonzero(variances > 1e-13 * variances[-1])[::-1][:N_COMPONENTS]
-    variances, vectors = variances[leading], vectors[:, leading]
-    axes = Z.T @ vectors / np.sqrt(variances) if len(X) < used.size else vectors
-    loadings = np.zeros((genes.size, max(1, leading.size)))
-    loadings[used, : leading.size] = axes * weights[:, None] / np.sqrt(variances + SATURATION * np.trace(products))
-    return Profiles(standardiser, loadings, mean @ loadings)
+    leading = np.flatnonzero(variances >= 1e-13 * variances[-1])[::-1][:N_COMPONENTS]
+    variances = np.maximum(variances[leading], 1e-300)
+    return vectors[:, leading], np.sqrt(variances), 1 / np.sqrt(variances + SATURATION * np.trace(products))
+
+
+def fit_profiles(X: Floats, genes: Ints) -> tuple[Profiles, Floats]:
+    """The space of these columns of samples x genes, and the samples in it.
+
+    Genes are weighted by the root of their standard deviation, so that those which vary most count most.
+    """
+    standardiser = _fit_standardiser(X, genes)
+    if len(X) <= min(genes.size, _MAX_SIDE):
+        Z = np.concatenate(list(standardiser(X)))
+        mean = Z.mean(axis=0)
+        Z -= mean
+        weights = (np.einsum("ij,ij->j", Z, Z) / len(Z)) ** 0.25
+        Z *= weights
+        vectors, lengths, damping = _components(Z @ Z.T)
+        loadings = ((vectors * (damping / lengths)).T @ Z * weights).T
+        return Profiles(standardiser, loadings, mean @ loadings), _on_sphere(vectors * lengths * damping)
+
+    # Block by block, so that many samples need no second copy.
+    mean, squares = sum(np.array([Z.sum(axis=0), np.einsum("ij,ij->j", Z, Z)]) for Z in standardiser(X)) / len(X)
+    variances = np.maximum(squares - mean**2, 0)
+    used = np.sort(np.argsort(-variances, kind="stable")[:_MAX_SIDE])
+    weights = variances[used] ** 0.25
+    products = sum(Z.T @ Z for Z in (block.take(used, axis=1) - mean[used] for block in standardiser(X)))
+    vectors, _, damping = _components(products * weights * weights[:, None])
+    loadings = np.zeros((genes.size, damping.size))
+    loadings[used] = vectors * damping * weights[:, None]
+    profiles = Profiles(standardiser, loadings, mean @ loadings)
+    return profiles, profiles(X)

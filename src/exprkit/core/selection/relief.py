@@ -1,11 +1,11 @@
 """Relief and ReliefF: a gene gains where it differs from near samples of other classes, and loses within a class."""
 
-from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from exprkit.core.arrays import Floats, Ints
+from exprkit.core.arrays import Floats, Ints, as_floats
 from exprkit.core.jit import fast_kernel, inlined, kernel
 from exprkit.core.parallel import thread_map
 
@@ -22,34 +22,33 @@ def _larger(a: float, b: float) -> float:
 
 
 @kernel
-def _rescale(tile: Floats, n_samples: int, low: Floats, span: Floats) -> None:
-    """Put each column on 0..1 and its range in ``span``."""
-    for gene in range(span.size):
-        low[gene] = span[gene] = tile[0, gene]
-    for sample in range(1, n_samples):
-        row = tile[sample]
-        for gene in range(span.size):
+def _rescale(X: Floats, start: int, stop: int, spans: Floats, tile: Any) -> None:
+    """Write these genes to the tile on 0..1, and their ranges to ``spans``."""
+    low, high, factor = X[0, start:stop].copy(), X[0, start:stop].copy(), np.empty(stop - start)
+    for sample in range(1, X.shape[0]):
+        row = X[sample, start:stop]
+        for gene in range(row.size):
             value, least = row[gene], low[gene]
             low[gene] = value if value < least else least
-            span[gene] = _larger(value, span[gene])
-    factor = np.empty(span.size)
-    for gene in range(span.size):
-        span[gene] -= low[gene]
-        factor[gene] = 1 / span[gene] if span[gene] > 1e-300 else 0.0
-    for sample in range(n_samples):
-        row = tile[sample]
-        for gene in range(span.size):
-            row[gene] = (row[gene] - low[gene]) * factor[gene]
+            high[gene] = _larger(value, high[gene])
+    for gene in range(factor.size):
+        span = high[gene] - low[gene]
+        spans[start + gene] = span if span > 1e-300 else np.nan
+        factor[gene] = 1 / span if span > 1e-300 else 0.0
+    for sample in range(X.shape[0]):
+        row, scaled = X[sample, start:stop], tile[sample]
+        for gene in range(row.size):
+            scaled[gene] = (row[gene] - low[gene]) * factor[gene]
 
 
 @fast_kernel
-def _add_maxima(tile: Floats, sums: Floats) -> None:
+def _add_maxima(tile: Any, sums: Floats) -> None:
     """Add the sum of the larger value of each gene, for each pair of samples on or above the diagonal."""
     for i in range(0, tile.shape[0], _LANES):
         a, b, c, d = tile[i], tile[i + 1], tile[i + 2], tile[i + 3]
         for j in range(i, tile.shape[0], 2):
             u, v = tile[j], tile[j + 1]
-            au = bu = cu = du = av = bv = cv = dv = 0.0
+            au = bu = cu = du = av = bv = cv = dv = np.float32(0)
             for gene in range(tile.shape[1]):
                 au += _larger(a[gene], u[gene])
                 bu += _larger(b[gene], u[gene])
@@ -70,15 +69,17 @@ def _add_maxima(tile: Floats, sums: Floats) -> None:
 
 
 @fast_kernel
-def _add_differences(tile: Floats, drawn: Ints, neighbors: Ints, shares: Floats, weights: Floats) -> None:
+def _add_differences(X: Floats, drawn: Ints, neighbors: Ints, shares: Floats, start: int, sums: Floats) -> None:
+    stop = start + sums.size
     for row in range(drawn.size):
-        own, near, share = tile[drawn[row]], neighbors[row], shares[row]
+        own, near, share = X[drawn[row], start:stop], neighbors[row], shares[row]
         for k in range(0, near.size, _LANES):
-            a, b, c, d = tile[near[k]], tile[near[k + 1]], tile[near[k + 2]], tile[near[k + 3]]
+            a, b = X[near[k], start:stop], X[near[k + 1], start:stop]
+            c, d = X[near[k + 2], start:stop], X[near[k + 3], start:stop]
             of_a, of_b, of_c, of_d = share[k], share[k + 1], share[k + 2], share[k + 3]
-            for gene in range(weights.size):
+            for gene in range(sums.size):
                 value = own[gene]
-                weights[gene] += (
+                sums[gene] += (
                     of_a * abs(value - a[gene])
                     + of_b * abs(value - b[gene])
                     + of_c * abs(value - c[gene])
@@ -86,24 +87,14 @@ def _add_differences(tile: Floats, drawn: Ints, neighbors: Ints, shares: Floats,
                 )
 
 
-def _tiles(X: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """Runs of genes that fit the cache, on 0..1 and padded with rows of zeros, each with the genes' ranges."""
-    n_samples = len(X)
-    tile = np.empty((0, 0))
-    for start in range(0, X.shape[1], _TILE_GENES):
-        values = X[:, start : start + _TILE_GENES]
-        if tile.shape[1] != values.shape[1]:
-            tile = np.zeros((n_samples + -n_samples % _LANES, values.shape[1]))
-        tile[:n_samples] = values
-        low, span = np.empty((2, values.shape[1]))
-        _rescale(tile, n_samples, low, span)
-        yield tile, span
-
-
-def _pair_sums(metric: str, X: Floats) -> Floats:
+def _pair_sums(X: Floats, metric: str, spans: Floats, starts: range) -> Floats:
     size = len(X) + -len(X) % _LANES
-    sums = np.zeros((size, size))
-    for tile, _ in _tiles(X):
+    sums, tile = np.zeros((size, size)), np.empty((0, 0), np.float32)
+    for start in starts:
+        width = min(_TILE_GENES, spans.size - start)
+        if tile.shape[1] != width:
+            tile = np.zeros((size, width), np.float32)
+        _rescale(X, start, start + width, spans, tile)
         if metric == "manhattan":
             _add_maxima(tile, sums)
         else:
@@ -111,38 +102,49 @@ def _pair_sums(metric: str, X: Floats) -> Floats:
     return sums[: len(X), : len(X)]
 
 
-def _distances(parts: list[Floats], metric: str, n_jobs: int | None) -> Floats:
-    """From |a - b| = 2 max(a, b) - a - b, and (a - b)^2 = -2ab + aa + bb."""
-    sums = np.triu(np.sum(thread_map(partial(_pair_sums, metric), parts, n_jobs, label="Relief distances"), axis=0))
-    own = sums.diagonal()
-    distances = 2 * (sums + np.triu(sums, 1).T) - own - own[:, None]
-    # Equal distances must stay equal whatever a gene's unit does to their last bits.
-    return np.round(distances, 8)
+class _Distances:
+    """Between samples, over genes scaled to their range: in single precision, and in double for close calls."""
+
+    def __init__(self, X: Floats, metric: str, parts: list[range], n_jobs: int | None) -> None:
+        self.X, self.power = X, 1 if metric == "manhattan" else 2
+        #: NaN for a constant gene.
+        self.spans = np.empty(X.shape[1])
+        sums = sum(thread_map(partial(_pair_sums, X, metric, self.spans), parts, n_jobs, label="Relief distances"))
+        own = np.diagonal(sums)
+        upper = np.triu(sums)
+        # |a - b| = 2 max(a, b) - a - b, and (a - b)^2 = -2ab + aa + bb.
+        self.rough = 2 * (upper + upper.T) - own - own[:, None]
+        np.fill_diagonal(self.rough, np.inf)
+
+    def nearest(self, samples: Ints, members: Ints, count: int) -> Ints:
+        """The nearest members to each sample; of equals, the earlier. A member is farthest from itself."""
+        distances = self.rough[samples][:, members]
+        order = np.argsort(distances, axis=1)
+        if count < members.size:
+            last, runner_up = np.take_along_axis(distances, order[:, count - 1 : count + 1], 1).T
+            error = 2e-6 * self.spans.size
+            for row in np.flatnonzero(runner_up - last < error):
+                close = np.flatnonzero(np.abs(distances[row] - last[row]) < error)
+                differences = np.abs(self.X[members[close]] - self.X[samples[row]]) / self.spans
+                # Equal distances must stay equal whatever a gene's unit does to their last bits.
+                exact = np.round(np.nansum(differences**self.power, axis=1), 10)
+                first = np.count_nonzero(distances[row] - last[row] <= -error)
+                order[row, first : first + close.size] = close[np.argsort(exact, kind="stable")]
+        return members[np.sort(order[:, :count], axis=1)]
 
 
-def _neighbors(distances: Floats, codes: Ints, drawn: Ints, n_neighbors: int) -> tuple[Ints, Floats]:
+def _neighbors(distances: _Distances, codes: Ints, drawn: Ints, n_neighbors: int) -> tuple[Ints, Floats]:
     """The nearest samples of each class to each drawn one, and the signed share of each in the weights."""
-    distances = distances[drawn]
-    distances[np.arange(drawn.size), drawn] = np.inf
     classes = np.unique(codes)
     neighbors, shares = [], []
     for code in classes:
-        members = np.flatnonzero(codes == code)
-        nearest = members[np.argsort(distances[:, members], axis=1, kind="stable")[:, :n_neighbors]]
+        nearest = distances.nearest(drawn, np.flatnonzero(codes == code), n_neighbors)
         others = nearest != drawn[:, None]
         sign = np.where(codes[drawn] == code, -1.0, 1 / (classes.size - 1))
         neighbors.append(nearest)
         shares.append(others * (sign / np.maximum(others.sum(axis=1), 1) / drawn.size)[:, None])
     padding = np.zeros((drawn.size, -sum(part.shape[1] for part in neighbors) % _LANES), dtype=np.int64)
     return np.ascontiguousarray(np.hstack([*neighbors, padding])), np.ascontiguousarray(np.hstack([*shares, padding]))
-
-
-def _weigh(drawn: Ints, neighbors: Ints, shares: Floats, X: Floats) -> Floats:
-    pieces = []
-    for tile, span in _tiles(X):
-        pieces.append(np.where(span > 0, 0.0, np.nan))
-        _add_differences(tile, drawn, neighbors, shares, pieces[-1])
-    return np.concatenate(pieces)
 
 
 def relief_weights(
@@ -153,11 +155,19 @@ def relief_weights(
     Genes are scaled to their range. Every other class has an equal share in the misses. ``drawn`` are the samples
     whose neighbours count, by default all.
     """
-    if not X.shape[1]:
-        return np.empty(0)
-    # Each part holds a samples x samples matrix, and should be worth a thread's start.
-    n_parts = max(1, min(X.size // 2**18, X.shape[1] // _TILE_GENES, 2**26 // len(X) ** 2, 32))
-    parts = np.array_split(X, n_parts, axis=1)
+    X = as_floats(X)
     drawn = np.arange(len(X)) if drawn is None else drawn
-    neighbors, shares = _neighbors(_distances(parts, metric, n_jobs), codes, drawn, n_neighbors)
-    return np.concatenate(thread_map(partial(_weigh, drawn, neighbors, shares), parts, n_jobs))
+    starts = range(0, X.shape[1], _TILE_GENES)
+    # Each part holds a samples x samples matrix, and should be worth a thread's start.
+    n_parts = max(1, min(X.size // 2**18, len(starts), 2**26 // len(X) ** 2, 32))
+    parts = [starts[part::n_parts] for part in range(n_parts)]
+    distances = _Distances(X, metric, parts, n_jobs)
+    neighbors, shares = _neighbors(distances, codes, drawn, n_neighbors)
+    sums = np.zeros(X.shape[1])
+
+    def weigh(part: range) -> None:
+        for start in part:
+            _add_differences(X, drawn, neighbors, shares, start, sums[start : start + _TILE_GENES])
+
+    thread_map(weigh, parts, n_jobs)
+    return sums / distances.spans
