@@ -16,7 +16,6 @@ import pandas as pd
 from anndata import AnnData
 
 import exprkit as ek
-from exprkit.io._samples import read_samples
 
 #: Entries that describe the file in words.
 PROSE = {"reader", "row_names", "columns"}
@@ -84,14 +83,16 @@ def facts(path: Path, expected: dict[str, Any]) -> dict[str, Any]:
     if path.suffix == ".gmt":
         return sets_facts(path)
     if path.suffix == ".cls":
-        return dict(sample_facts(read_samples(path), expected))
+        return dict(sample_facts(ek.io.read_samples(path), expected))
     if expected["features"] == 0:
         try:
             ek.read(path)
         except ek.InputError as error:
             # A matrix without values is refused by name; its samples are still there to be read.
             nothing = dict.fromkeys(["features", "missing", "duplicate_feature_ids", "sum"], 0) | {"cells": []}
-            return dict(sample_facts(read_samples(path), expected)) | (nothing if "no values" in str(error) else {})
+            return dict(sample_facts(ek.io.read_samples(path), expected)) | (
+                nothing if "no values" in str(error) else {}
+            )
     found = dict(matrix_facts(ek.read(path, zeros_are_gaps=False), expected))
     if "zeros" in expected and np.isnan(ek.read(path).X).sum() != found["zeros"]:
         found["zeros"] = "not all gaps by default"

@@ -27,6 +27,7 @@ SAME = {
     "bars": CLEAN.replace(",", "|"),
     "aligned by spaces": CLEAN.replace(",", "   "),
     "space after commas": CLEAN.replace(",", ", "),
+    "space before a quote": CLEAN.replace("D,", ' "D",'),
     "semicolons": CLEAN.replace(",", ";"),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "tabs and decimal commas": TABS.replace(".", ","),
@@ -82,7 +83,7 @@ REFUSED = {
     "long row": (CLEAN.replace("D,4", "D,4,5"), "Line 5 .* has 5 cells"),
     "open quote": (CLEAN.replace("IDS", '"IDS').replace("D,", 'D",'), "Line 4 opens a quote"),
     "no header": (CLEAN.partition("\n")[2], "header seems to be missing"),
-    "two headers": (CLEAN.replace("s3\n", "s3\ngroup,WT,WT,KO\n"), "Line 2 .* second header"),
+    "two headers": (CLEAN.replace("s3\n", "s3\nkind,WT,WT,KO\n"), "Line 2 .* second header"),
     "no ids": ("s1,s2\n1.5,2\n2.5,3\n", "id_column="),
     "unnamed sample": (CLEAN.replace("s2", ""), "Column 3 holds numbers but has no name"),
     "a name short": (CLEAN.replace(",s3", ""), "one name short"),
@@ -91,6 +92,8 @@ REFUSED = {
     "header only": ("gene,s1\n", "no rows"),
     "empty": ("", "is empty"),
     "blank": ("\n \n", "is empty"),
+    "NUL in an annotation": ("gene,symbol,a\nA,x\0,1\n", "NUL character"),
+    "short row between spaces": ('"a" "b"\n"A" 1 2\n"B" 1 2\n"C" 1 2\n"D" 1 \n', "Line 5 .* has 2 cells"),
     "another encoding": (CLEAN.replace("D,", "é,").encode("cp1252"), "not UTF-8.*encoding="),
     "cut-off gzip": (gzip.compress(CLEAN.encode())[:-12], "cut off"),
     "damaged gzip": (gzip.compress(CLEAN.encode())[:-8] + bytes(8), "damaged"),
@@ -203,7 +206,14 @@ def test_what_was_assumed_is_recorded(file):
         assert words in notes(adata)
 
 
+def test_rows_of_labels_are_not_genes(file):
+    adata = ek.read(file(CLEAN.replace("s3\n", "s3\nGroup,WT,WT,KO\ntime,0,7,14\n")))
+    assert_array_equal(adata.X, VALUES)
+    assert adata.obs.to_dict("list") == {"Group": ["WT", "WT", "KO"], "time": [0, 7, 14]}
+    assert "'Group', 'time'" in notes(adata)
+
+
 def test_a_row_per_sample(file):
-    adata = ek.read(file("sample,group,A,B\ns1,WT,1,2\ns2,KO,3,4\n"), transpose=True)
+    adata = ek.read(file("sample,group,A,B\ns1,0,1,2\ns2,1,3,4\n"), transpose=True)
     assert_array_equal(adata.X, [[1, 2], [3, 4]])
-    assert adata.obs["group"].to_dict() == {"s1": "WT", "s2": "KO"}
+    assert adata.obs["group"].to_dict() == {"s1": 0, "s2": 1}

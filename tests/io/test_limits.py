@@ -45,15 +45,16 @@ DIMENSIONS = integers(14 + 512, 1) + bytes(8) + integers(0x402) + symbol(b"dim")
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (rds(integers(19, 1) * 100_000 + NULL), "more than 200 deep"),
+        (rds(integers(19, 1) * 100_000 + NULL), "200 deep or more"),
         (rds(SEQUENCE), "sequences of more than"),
         (rds(integers(21, 2**31 - 1)), "sequences of more than"),
         (rds(integers(16, 2**31 - 1)), "cut off"),
         (rds(DIMENSIONS), "damaged"),
+        (rds(DIMENSIONS.replace(integers(10**9), integers(-(2**31)))), "damaged"),
         ("#1.3\n999999999999\t1\t0\t999999999999\nid\ta\nA\t1\n", "declares 999,999,999,999 genes"),
         ("#1.2\n1\t999999999999\nName\tDescription\ta\nA\tna\t1\n", "declares 999,999,999,999 samples"),
     ],
-    ids=["nesting", "sequence", "byte code", "length", "dimensions", "gct rows", "gct columns"],
+    ids=["nesting", "sequence", "byte code", "length", "dimensions", "NA as a dimension", "gct rows", "gct columns"],
 )
 def test_declared_sizes(file, content, message):
     refused(file(content), message)

@@ -62,7 +62,7 @@ def _quoted(text: str) -> str:
 
 
 def _read_attributes(numbered: Iterator[tuple[int, str]]) -> list[_Attribute]:
-    attributes = []
+    attributes: list[_Attribute] = []
     for number, text in numbered:
         keyword, *rest = _tokens(text, number) or [""]
         if keyword.lower() == "@data":
@@ -127,7 +127,8 @@ def read_arff(data: pa.Buffer, reading: Reading) -> Matrix:
     is_gene = [a.numeric and a.name.lower() != "class" for a in attributes]
     genes = [attribute.name for attribute, gene in zip(attributes, is_gene, strict=True) if gene]
     others = [position for position, gene in enumerate(is_gene) if not gene]
-    values, labels, names = [], [], []
+    values: list[Floats] = []
+    labels, names = [], []
     for number, text in numbered:
         if text.startswith(_SAMPLE_COMMENT):
             names += [_unquoted(token) for token in _tokens(text.removeprefix(_SAMPLE_COMMENT), number)[:1]]

@@ -55,8 +55,9 @@ def rename_repeats(index: pd.Index, what: str, notes: list[str]) -> pd.Index | N
 
 def annotation_frame(names: list[str], columns: Columns, what: str, notes: list[str]) -> pd.DataFrame:
     """``obs`` or ``var``; ``what`` is "sample" or "gene"."""
-    if "\0" in "".join(names):
-        raise InputError(f"A {what} name holds a NUL character, so the file is damaged or not UTF-8 (see encoding=).")
+    labels = (values.categories for _, values in columns if isinstance(values, pd.Categorical))
+    if any("\0" in "".join(texts) for texts in (names, *(list(map(str, texts)) for texts in labels))):
+        raise InputError(f"A {what}'s text holds a NUL character, so the file is damaged or not UTF-8 (see encoding=).")
     index = pd.Index(names, name=what, dtype=str)
     if (renamed := rename_repeats(index, what, notes)) is not None:
         index, columns = renamed, [(ORIGINAL, pd.Categorical(names)), *columns]

@@ -106,7 +106,8 @@ class TextRows(Rows):
         """The types and the decimal mark that the first rows suggest."""
         width, options = len(rows[0].cells), self.reading.options
         cells = pa.array([cell for row in rows for cell in row.cells], TEXT)
-        numeric = (matches(cells, NUMBER_LIKE) | is_among(cells, MISSING_NUMBERS)).reshape(-1, width).all(axis=0)
+        fitting = matches(cells, NUMBER_LIKE) | is_among(cells, MISSING_NUMBERS)
+        numeric = np.asarray(fitting.reshape(-1, width).all(axis=0))
         numeric[list(keep_text)] = False
         try:
             decimal = options.decimal or find_decimal(cells.filter(np.tile(numeric, len(rows))), self.separator, str)
@@ -123,13 +124,16 @@ class TextRows(Rows):
         names = [str(column) for column in range(len(types))]
         # Arrow's cost per block grows with the columns, so wide tables get larger blocks, but one for each core.
         block_size = max(2**20, min(2**30, 2**13 * len(types), self.data.size // pa.cpu_count() + 1))
+        # Runs of spaces count as one separator, so between spaces there are no empty cells.
+        gaps = [gap for gap in _GAP_SPELLINGS if gap or self.separator != " "]
+        suspect = "[\r\n]" if "" in gaps else "[\r\n]|^$"
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(self.data),
                 arrow_csv.ReadOptions(column_names=names, skip_rows=header.line, block_size=block_size),
                 arrow_csv.ParseOptions(delimiter=self.separator),
                 arrow_csv.ConvertOptions(
-                    column_types=dict(zip(names, types, strict=True)), null_values=_GAP_SPELLINGS, decimal_point=decimal
+                    column_types=dict(zip(names, types, strict=True)), null_values=gaps, decimal_point=decimal
                 ),
             )
         except pa.ArrowInvalid:
@@ -138,9 +142,9 @@ class TextRows(Rows):
         for position, kind in enumerate(types):
             if kind == TEXT:
                 cells = columns[position].combine_chunks()
-                if matches(cells, '[\r\n]|^ +"').any():
-                    return None
                 columns[position] = pc.utf8_trim_whitespace(cells)
+                if matches(cells, suspect).any() or pc.any(pc.starts_with(columns[position], '"')).as_py():
+                    return None
         # Blank rows, comments, rules and footers show in the first column.
         last, rest = columns[0][-1].as_py(), (column[-1].as_py() for column in columns[1:])
         footer = re.fullmatch(SUMMARY, last) or (" " in last and all(cell in (None, "") for cell in rest))

@@ -18,7 +18,8 @@ _SAMPLE_FIELDS = re.compile("geo_accession|title|description|platform_id|(source
 
 def _preamble(rows: TextRows, kind: str) -> tuple[list[Row], Row | None]:
     """The rows before the table, and its header."""
-    before, remaining = [], iter(rows)
+    before: list[Row] = []
+    remaining = iter(rows)
     for row in remaining:
         if row.cells[0].lower() == f"!{kind}_table_begin":
             header = next(remaining, None)

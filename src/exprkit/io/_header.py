@@ -17,6 +17,8 @@ _DESCRIPTIVE_NAME = re.compile(
     "description|annotation|comments?|notes?|chr|chrom|chromosome|strand|(gene|transcript|effective)?length|"
     "retentiontime|(adj)?[pq]val(ue)?|padj|fdr|log2?(fc|foldchange)|foldchange|basemean"
 )
+#: Rows or columns of these names describe the samples, even if they hold numbers.
+LABEL_NAMES = ("group", "class", "label", "condition", "response", "batch", "replicate", "time", "age", "sex")
 SAMPLE_KEYS = ("sample", "samples", "sampleid", "samplename")
 #: Names that start a header and never a row of data. IDS, for one, is a gene.
 _CORNERS = ("gene", "geneid", "genesymbol", "probeid", "idref", "id", *SAMPLE_KEYS)
@@ -42,6 +44,7 @@ def annotation_names(names: list[str]) -> set[int]:
         column
         for column, word in enumerate(words)
         if word in likely
+        or word in LABEL_NAMES
         or _DESCRIPTIVE_NAME.fullmatch(word)
         or (_ID_NAME.fullmatch(word) and word != "sample")
         or (column == len(words) - 1 and re.fullmatch(SUMMARY, word))
@@ -87,23 +90,19 @@ def _likely_header(head: list[Row]) -> Row:
     # A commented row is the header only if the numbers start right under it.
     while len(spanning) > 1 and spanning[0].cells[0].startswith("#"):
         first, second = spanning[:2]
-        if _has_numbers(second) and len(first.cells) == len(second.cells) and plain(_corner(second)) not in _CORNERS:
+        if _has_numbers(second) and len(first.cells) == len(second.cells) and plain(second.corner) not in _CORNERS:
             break
         del spanning[0]
     header = spanning[0]
     for row in spanning[1:]:
-        if plain(_corner(header)) in _CORNERS:
+        if plain(header.corner) in _CORNERS:
             break
         if _has_numbers(row):
-            return row if plain(_corner(row)) in _CORNERS and row.filled > header.filled + 1 else header
+            return row if plain(row.corner) in _CORNERS and row.filled > header.filled + 1 else header
         longer = (row.filled, len(row.cells)) > (header.filled, len(header.cells))
-        if plain(_corner(row)) in _CORNERS or (longer and (names_ids(_corner(row)) or not row.cells[0])):
+        if plain(row.corner) in _CORNERS or (longer and (names_ids(row.corner) or not row.cells[0])):
             return row
     return header
-
-
-def _corner(row: Row) -> str:
-    return next(filter(None, row.cells))
 
 
 def _has_numbers(row: Row) -> bool:

@@ -9,7 +9,7 @@ from exprkit.errors import InputError, check_choice
 from exprkit.io._assemble import ORIGINAL
 from exprkit.io._cells import annotation
 from exprkit.io._header import find_header
-from exprkit.io._reading import Columns, Matrix
+from exprkit.io._reading import Matrix
 from exprkit.io._rows import Row, Rows
 from exprkit.io._table import matrix_of, read_table
 
@@ -49,18 +49,9 @@ def _read_pcl(rows: Rows, header: Row) -> Matrix:
     first = max([ids + 1, *(column for column, name in enumerate(names) if name in ("GWEIGHT", "GORDER"))]) + 1
     if first >= len(names):
         raise InputError(f"The header on line {header.line} names no samples.")
-    sample_columns: Columns = []
-    for row in rows.head:
-        if row.line > header.line:
-            if row.cells[0].upper() not in ("EWEIGHT", "EORDER", "AID"):
-                break
-            cells = (row.cells + [""] * len(names))[first : len(names)]
-            sample_columns.append((row.cells[0].upper(), annotation(cells, rows.separator)))
-            header = Row(row.line, header.cells)
+    table = rows.labelled_table(header, range(first), lambda name: name.upper() in ("EWEIGHT", "EORDER", "AID"))
     annotations = [column for column in range(first) if column != ids]
-    matrix = matrix_of(rows.table(header, range(first)), ids, range(first, len(names)), annotations, rows.reading)
-    matrix.sample_columns = sample_columns
-    return matrix
+    return matrix_of(table, ids, range(first, len(names)), annotations, rows.reading)
 
 
 def _is_sam(header: Row, rows: Rows) -> bool:

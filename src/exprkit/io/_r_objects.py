@@ -60,10 +60,7 @@ class _Limited(Parser):
     def parse_R_object(self, *args: Any, **named: Any) -> RObject:
         self.depth += 1
         if self.depth > MAX_R_DEPTH:
-            raise InputError(
-                f"Its objects are nested or chained more than {MAX_R_DEPTH} deep, which is the limit. In R, save the "
-                "data alone with saveRDS()."
-            )
+            raise RecursionError
         found = super().parse_R_object(*args, **named)
         self.depth -= 1
         return found
@@ -113,6 +110,11 @@ def parse(data: pa.Buffer) -> dict[str, RObject]:
         parser.check_complete()
     except (InputError, MemoryError):
         raise
+    except RecursionError:  # Ours, or Python's own a few levels sooner.
+        raise InputError(
+            f"Its objects are nested or chained about {MAX_R_DEPTH} deep or more, which is the limit. In R, save the "
+            "data alone with saveRDS()."
+        ) from None
     except Exception as error:  # rdata has no class of its own for a file that it cannot read.
         raise InputError(
             f"It is damaged or cut off, or holds a kind of R object that cannot be read ({error}). In R, save the data "

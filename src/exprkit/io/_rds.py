@@ -28,7 +28,7 @@ def read_rds(data: pa.Buffer, reading: Reading) -> Matrix:
         _check_lengths(matrix)
     except InputError:
         raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, np.ma.MAError) as error:
         # Any part of a file may be of any type, so parts are taken on trust and the failure is worded here.
         raise InputError(f"Its object is damaged, or not laid out as its class should be ({error!r}).") from error
     return matrix

@@ -65,4 +65,4 @@ def write_rds(view: ExpressionView, path: Path) -> None:
     content = convert_python_to_r_data(None)
     content.object = _vector(RObjectType.REAL, _with_na(values.ravel(order="F")), slots)
     with gzip.GzipFile(path, "wb", compresslevel=4, mtime=0) as file:
-        unparse_fileobj(file, content)  # type: ignore[arg-type]
+        unparse_fileobj(file, content)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,11 @@ class Row(NamedTuple):
         return next((count for count in range(len(self.cells), 0, -1) if self.cells[count - 1]), 0)
 
     @property
+    def corner(self) -> str:
+        """The first cell that is filled."""
+        return next(filter(None, self.cells))
+
+    @property
     def text(self) -> str:
         """The start of the row, for a message."""
         return " ".join(filter(None, self.cells))[:80]
@@ -49,6 +55,8 @@ class Table:
     #: Says where the row at a position stands in the file.
     locate: Callable[[int], str]
     separator: str | None = None
+    #: Rows between the header and the body that describe the samples.
+    labels: list[Row] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.names = [unguarded(name) for name in self.names]
@@ -110,6 +118,17 @@ class Rows:
         columns = [cells.slice(column * len(lines), len(lines)) for column in range(width)]
         return Table(header.cells, columns, lambda row: f"Line {lines[row]}", self.separator)
 
+    def labelled_table(self, header: Row, keep_text: Collection[int], is_label: Callable[[str], Any]) -> Table:
+        """`table`, with the first rows set apart as long as ``is_label`` accepts the cell that they start with."""
+        below = (row for row in self.head if row.line > header.line)
+        labels = list(takewhile(lambda row: is_label(row.corner), below))
+        for row in labels:
+            if row.extent > len(header.cells) or (self.separator is not None and len(row.cells) < header.extent):
+                raise InputError(_uneven(row, header))
+        table = self.table(Row(labels[-1].line, header.cells) if labels else header, keep_text)
+        table.labels = [Row(row.line, row.cells + [""] * len(header.cells)) for row in labels]
+        return table
+
     def _body(self, header: Row) -> Iterator[Row]:
         """Rows without comments, rules, and a footer: totals, or a sentence set off by a blank row."""
         previous, comments = header.line, []
@@ -148,6 +167,6 @@ def _uneven(row: Row, header: Row) -> str:
         else "A name or a number may hold the separator without quotes around it, or a column may lack its name."
     )
     return (
-        f"Line {row.line} ({row.text[:30]!r}) has {len(row.cells)} cells, but the header on line {header.line} has "
+        f"Line {row.line} ({row.text[:30]!r}) has {len(row.cells)} cells, but the header has "
         f"{len(header.cells)}. {cause}"
     )

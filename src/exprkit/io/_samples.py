@@ -5,6 +5,7 @@ import re
 import warnings
 from collections import Counter
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from exprkit.io._sheet import SheetColumn, frame_sheet, load_sheet
 from exprkit.io._sheet import read_samples as read_samples
 from exprkit.io._source import naming
 
-SampleSheet = str | os.PathLike[str] | pd.DataFrame
+SampleSheet: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
 def join_samples(

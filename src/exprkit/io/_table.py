@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from exprkit.core.arrays import Floats
+from exprkit.core.arrays import Floats, Ints
 from exprkit.core.parallel import thread_map
 from exprkit.errors import InputError, quote_some
 from exprkit.io._cells import (
@@ -19,7 +19,7 @@ from exprkit.io._cells import (
     matches,
     parse_numbers,
 )
-from exprkit.io._header import annotation_names, names_ids, plain
+from exprkit.io._header import LABEL_NAMES, annotation_names, names_ids, plain
 from exprkit.io._reading import Columns, Matrix, Reading
 from exprkit.io._rows import Row, Rows, Table
 
@@ -34,7 +34,10 @@ def read_table(rows: Rows, header: Row) -> Matrix:
     first = min(starts, default=0)
     described = _described(header.cells, reading)
     chosen = [] if reading.options.id_column is None else [_position(header.cells, reading.options.id_column)]
-    table = rows.table(header, {0, first, *described, *chosen} & set(range(len(header.cells))))
+    keep_text = {0, first, *described, *chosen} & set(range(len(header.cells)))
+    table = rows.labelled_table(header, keep_text, lambda name: plain(name) in LABEL_NAMES)
+    if table.labels:
+        reading.notes.append(f"The rows {quote_some(row.corner for row in table.labels)} were taken as annotations.")
     matrix = table_matrix(table, reading)
     corner = header.cells[min(first, len(header.cells) - 1)]
     if reading.options.header_row is None and corner and not names_ids(corner) and _are_values(matrix.samples):
@@ -71,7 +74,7 @@ def table_matrix(table: Table, reading: Reading) -> Matrix:
         raise InputError(f"Column {unnamed[0] + 1} holds numbers but has no name in the header. Name it or remove it.")
     if annotations:
         names = quote_some(table.names[column] for column in annotations)
-        reading.notes.append(f"These columns were taken as annotations, not as samples: {names}.")
+        reading.notes.append(f"These columns were taken as annotations, not as measurements: {names}.")
     return matrix_of(table, ids, samples, annotations, reading)
 
 
@@ -83,7 +86,11 @@ def matrix_of(table: Table, ids: int, samples: Sequence[int], annotations: Seque
         (table.names[column], annotation(table.text(column), table.separator, reading.options.decimal))
         for column in annotations
     ]
-    return Matrix(values, [table.names[column] for column in samples], table.text(ids), [], columns)
+    labels: Columns = [
+        (row.corner, annotation([row.cells[column] for column in samples], table.separator, reading.options.decimal))
+        for row in table.labels
+    ]
+    return Matrix(values, [table.names[column] for column in samples], table.text(ids), labels, columns)
 
 
 def _check_not_empty(table: Table) -> None:
@@ -156,7 +163,7 @@ def _values(table: Table, samples: Sequence[int], reading: Reading) -> Floats:
     if is_text.any():
         values[is_text] = _parse(table, np.asarray(samples)[is_text].tolist(), reading).reshape(-1, len(table))
 
-    def copy(positions: Sequence[int]) -> None:
+    def copy(positions: Ints) -> None:
         for position in positions:
             values[position] = table.columns[samples[position]].to_numpy(zero_copy_only=False)
 
