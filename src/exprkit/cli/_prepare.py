@@ -50,7 +50,9 @@ def take_logs(adata: AnnData, log: bool | None) -> None:
         note("The values were used as they are, and taken to be on a log2 scale.")
     else:
         ek.pp.log2(adata, force=bool(log))
-        note(adata.uns["log2"]["note"] + " --log and --no-log override this." * (log is None))
+        note(adata.uns["log2"]["note"])
+        if log is None:
+            say("  --log or --no-log overrides this.")
 
 
 def fill_gaps(adata: AnnData, method: str, running: Running, **options: Any) -> None:

@@ -14,7 +14,7 @@ from scipy.special import stdtrit
 from exprkit.access.imputer import imputer_for
 from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.core.arrays import Floats, check_count
-from exprkit.core.impute.masking import hide
+from exprkit.core.impute.masking import genes_are_centred, hide
 from exprkit.core.impute.scores import cluster_genes, clustering_f, fill_errors
 from exprkit.core.parallel import task_map
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed, as_stream
@@ -38,6 +38,7 @@ def compare_imputers(
     pattern: Literal["random", "observed", "intensity", "mixed"] = "random",
     n_genes: int | None = None,
     complete_only: bool = False,
+    recentre: bool | None = None,
     time: str | None = None,
     options: Mapping[str, Mapping[str, Any]] | None = None,
     n_clusters: int | None = 6,
@@ -70,6 +71,9 @@ def compare_imputers(
         Use this many genes, drawn afresh in each repeat; all by default.
     complete_only
         Use only genes without gaps.
+    recentre
+        Centre each gene again after hiding; by default if the genes are centred. Otherwise the other values of such a
+        gene give a hidden one away, through their sum, as they would not for a real gap.
     time
         The sample column of times, for the methods that need one.
     options
@@ -109,7 +113,8 @@ def compare_imputers(
     if not runs:
         raise InputError("Give at least one method and one rate.")
 
-    trial = _Trial(x, list(view.samples.index), size, pattern, clusters, linkage)
+    recentre = genes_are_centred(x) if recentre is None else recentre
+    trial = _Trial(x, list(view.samples.index), size, pattern, recentre, clusters, linkage)
     work = [(imputer, rate, seeds[repeat]) for (_, imputer), rate, repeat in runs]
     scores = task_map(trial, work, n_jobs, label="Comparing imputers")
     table = pd.DataFrame(
@@ -121,7 +126,7 @@ def compare_imputers(
         margin = stdtrit(len(seeds) - 1, 0.975) * cells.transform("sem")
         table[f"{score}_low"] = cells.transform("mean") - margin
         table[f"{score}_high"] = cells.transform("mean") + margin
-    table.attrs = {"pattern": pattern, "n_genes": size, "rng": seed}
+    table.attrs = {"pattern": pattern, "n_genes": size, "recentre": recentre, "rng": seed}
     return table
 
 
@@ -156,6 +161,7 @@ class _Trial:
     samples: list[str]
     n_genes: int
     pattern: str
+    recentre: bool
     n_clusters: int | None
     linkage: str
 
@@ -165,10 +171,12 @@ class _Trial:
         truth = self.x[np.sort(generator.permutation(len(self.x))[: self.n_genes])]
         hidden = hide(truth, rate, self.pattern, generator)
         masked = np.where(hidden, np.nan, truth)
+        shift = np.nanmean(masked, axis=1, keepdims=True) if self.recentre else 0.0
+        masked -= shift
         start = perf_counter()
         result = imputer.impute(masked, samples=self.samples)
         seconds = perf_counter() - start
-        filled = result.complete(masked)
+        filled = result.complete(masked) + shift
 
         f_score = np.nan
         complete = generator.permutation(np.flatnonzero(~np.isnan(truth).any(axis=1)))[:_CLUSTERED_GENES]

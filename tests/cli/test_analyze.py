@@ -1,0 +1,137 @@
+"""``exprkit analyze`` from files to a results folder."""
+
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+
+import exprkit as ek
+
+ANALYZE = "analyze expr.tsv --samples samples.csv --impute knn -o out"
+
+
+def files_in(folder):
+    return {path.name for path in Path(folder).iterdir()}
+
+
+def test_whole_analysis(run, study):
+    outcome = run(f"{ANALYZE} --group known")
+    assert outcome.status == 0
+    assert "unlogged" in outcome.err
+    assert files_in("out") == {
+        *("result.h5ad", "report.html", "sam.tsv", "signature.tsv"),
+        *("tree.txt", "model.json", "metagenes.tsv", "labels.tsv"),
+    }
+    result = anndata.read_h5ad("out/result.h5ad")
+    np.testing.assert_allclose(np.where(result.layers["was_missing"], np.nan, result.X), study.X, rtol=1e-12)
+    genes = pd.read_csv("out/sam.tsv", sep="\t", index_col=0)
+    assert genes.index[0] in outcome.out
+    assert genes.loc[study.var_names[study.var["changed"]], "significant"].all()
+    assert list(result.obs["propagated"]) == list(study.obs["group"])
+    assert result.uns["multistep_tree"]["cv"]["accuracy"] > 0.8
+
+    direct = ek.read("expr.tsv", samples="samples.csv")
+    ek.pp.log2(direct)
+    ek.pp.impute(direct, "knn")
+    ek.tl.sam(direct, "known")
+    pd.testing.assert_frame_equal(result.varm["sam"], direct.varm["sam"], check_index_type=False)
+
+
+def test_example(run, study):
+    outcome = run("analyze --example")
+    assert outcome.status == 0
+    assert "M27891_at" in outcome.out
+    assert {"result.h5ad", "sam.tsv", "report.html"} <= files_in("exprkit-results")
+
+
+def test_no_log_leaves_the_values(run, study):
+    assert run(f"{ANALYZE} --no-log").status == 0
+    assert anndata.read_h5ad("out/result.h5ad").X.max() > 1000
+
+
+def test_time_course_without_classes(run, study):
+    assert run(ANALYZE).status == 0
+    assert files_in("out") == {"result.h5ad", "report.html", "time_course.tsv"}
+    assert study.var.loc[pd.read_csv("out/time_course.tsv", sep="\t")["gene"][:10], "changed"].all()
+    assert "No classes were given. --group could name" in Path("out/report.html").read_text("utf-8")
+
+
+def test_contrast_of_two_among_three_classes(run, study):
+    study.obs.assign(three=["WT/KO"] * 5 + ["other"] * 4 + ["=b"] * 5).to_csv("samples.csv")
+    assert run(f"{ANALYZE} --group three --groups WT/KO --reference =b").status == 0
+    result = anndata.read_h5ad("out/result.h5ad")
+    for step in ("sam", "select_genes", "multistep_tree"):
+        assert list(result.uns[step]["classes"]) == ["=b", "WT/KO"]
+
+
+def test_earlier_results_are_replaced_only_on_request(run, study):
+    run(f"{ANALYZE} --group group")
+    Path("out/mine.txt").write_text("keep")
+    before = Path("out/result.h5ad").read_bytes()
+    refused = run(ANALYZE)
+    assert (refused.status, "--overwrite" in refused.err) == (1, True)
+    assert Path("out/result.h5ad").read_bytes() == before
+    assert run(f"{ANALYZE} --overwrite").status == 0
+    assert files_in("out") == {"result.h5ad", "report.html", "time_course.tsv", "mine.txt"}
+
+
+def test_a_failure_while_writing_leaves_the_earlier_results(run, study, monkeypatch):
+    run(ANALYZE)
+    before = {path: path.read_bytes() for path in Path("out").iterdir()}
+
+    def fail(*arguments):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(ek.io, "write_table", fail)
+    outcome = run(f"{ANALYZE} --overwrite --seed 2")
+    assert (outcome.status, "No space left" in outcome.err) == (1, True)
+    assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+
+
+def set_cells(cells, text):
+    table = pd.read_csv("expr.tsv", sep="\t", index_col=0, dtype=str)
+    table.loc[cells] = text
+    table.to_csv("expr.tsv", sep="\t", na_rep="NA")
+
+
+@pytest.mark.parametrize(
+    ("cells", "text", "options", "words"),
+    [
+        (("gene5", "sample3"), "high", "--group group", ["high", "sample3"]),
+        (("gene5", "sample3"), "-Inf", "--group group", ["gene5", "sample3", "log of zero"]),
+        ((slice(None), "sample4"), "NA", "--group group", ["sample4", "no value"]),
+        (None, None, "--group grup", ["'grup'", "'group'"]),
+        (None, None, "--group lonely", ["'b'"]),
+        (None, None, "--group group --subject nobody", ["'nobody'"]),
+        (None, None, "--group group --reference g9", ["'g9'"]),
+        (None, None, "--group group --fdr 5", ["fdr", "fraction"]),
+        (None, None, "--group group --impute magic", ["'magic'", "'knn'"]),
+        (None, None, "--group group --gene-sets absent.gmt", ["absent.gmt"]),
+        (None, None, "--time group", ["'group'", "numbers"]),
+    ],
+)
+def test_bad_input_gets_one_message_and_no_output(run, study, cells, text, options, words):
+    if cells:
+        set_cells(cells, text)
+    outcome = run(f"{ANALYZE} {options}")
+    assert outcome.status == 1
+    (message,) = [line for line in outcome.err.splitlines() if line.startswith("Error: ")]
+    assert all(word in message for word in words), message
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("command", ["analyze", "analyze expr.tsv --example", "analyze --nonsense", "impute expr.tsv"])
+def test_mistyped_commands_exit_with_2(run, study, command):
+    outcome = run(command)
+    assert (outcome.status, "Usage:" in outcome.err) == (2, True)
+
+
+def test_ctrl_c_exits_with_130(run, study, monkeypatch):
+    def interrupt(*arguments, **options):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ek.tl, "sam", interrupt)
+    assert run(f"{ANALYZE} --group group").status == 130
+    assert not Path("out").exists()

@@ -1,0 +1,97 @@
+"""The commands for single steps."""
+
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+
+import exprkit as ek
+from exprkit.cli._app import app
+from exprkit.estimators.imputers import IMPUTERS
+
+DATA = "expr.tsv --samples samples.csv"
+
+
+def table(path):
+    return pd.read_csv(path, sep="\t", index_col=0)
+
+
+@pytest.mark.parametrize("name", [info.callback.__name__.replace("_", "-") for info in app.registered_commands])
+def test_help_has_an_example(run, name):
+    outcome = run(f"{name} --help")
+    assert (outcome.status, f"    exprkit {name} " in outcome.out) == (0, True)
+
+
+@pytest.mark.parametrize("method", IMPUTERS)
+def test_impute_gives_what_python_gives(run, study, method):
+    options = {"time": "minutes"} if method == "pknn" else {}
+    assert run(f"impute {DATA} --method {method} -o filled.tsv" + " --time minutes" * bool(options)).status == 0
+    expected = ek.read("expr.tsv", samples="samples.csv")
+    ek.pp.impute(expected, method, **options)
+    np.testing.assert_array_equal(ek.read("filled.tsv").X, expected.X)
+
+
+def test_impute_passes_options_on(run, study):
+    assert run(f"impute {DATA} --log --method mice --option m=2 --option store_draws=true -o sets.h5ad").status == 0
+    assert {"draw_1", "draw_2", "unlogged"} <= set(anndata.read_h5ad("sets.h5ad").layers)
+    assert "no option 'k'" in run(f"impute {DATA} --method mice -k 3 -o other.h5ad").err
+
+
+def test_an_unknown_output_format_is_refused_before_the_work(run, study):
+    outcome = run(f"impute {DATA} -o filled.docx")
+    assert (outcome.status, "Reading" in outcome.err, ".h5ad" in outcome.err) == (1, False, True)
+
+
+def test_convert_keeps_values_and_never_overwrites_unasked(run, study):
+    assert run(f"convert {DATA} -o expr.gct").status == 0
+    converted = ek.read("expr.gct")
+    np.testing.assert_array_equal(converted.X, ek.read("expr.tsv").X)
+    assert list(converted.obs["group"]) == list(study.obs["group"])
+    assert run("convert expr.gct -o expr.tsv").status == 1
+    assert run("convert expr.gct -o expr.tsv --overwrite").status == 0
+
+
+def test_messages_name_flags_not_python_options(run, study):
+    Path("latin.csv").write_bytes("gène,a,b\nx,1,2\n".encode("latin-1"))
+    assert "--encoding" in run("convert latin.csv -o out.h5ad").err
+    assert run("convert latin.csv --encoding latin-1 -o out.h5ad").status == 0
+
+
+@pytest.mark.parametrize(
+    ("design", "kind"), [("--group group --pairs patient", "paired"), ("--outcome minutes", "quantitative")]
+)
+def test_sam_designs(run, study, design, kind):
+    assert run(f"sam {DATA} --impute knn {design} -o out").status == 0
+    assert kind in anndata.read_h5ad("out/result.h5ad").uns["sam"]["design"]
+    assert study.var.loc[table("out/sam.tsv").index[:20], "changed"].all()
+
+
+def test_select_genes(run, study):
+    assert run(f"select-genes {DATA} --impute knn --group group --method fscore --n-genes 4 -o out").status == 0
+    assert list(study.var.loc[table("out/signature.tsv").index, "changed"]) == [True] * 4
+
+
+def test_propagate_labels(run, study):
+    assert run(f"propagate-labels {DATA} --impute knn --known known -o out").status == 0
+    assert list(table("out/labels.tsv")["propagated"]) == list(study.obs["group"])
+
+
+def test_a_saved_tree_predicts_raw_samples_with_genes_in_another_order(run, study):
+    Path("sets.gmt").write_text("\t".join(["changed", "", *study.var_names[study.var["changed"]]]) + "\n")
+    assert run(f"multistep-tree {DATA} --impute knn --group group --gene-sets sets.gmt -o out").status == 0
+    assert set(table("out/enrichment.tsv")["gene_set"]) == {"changed"}
+    table("expr.tsv").iloc[::-1, [2, 11]].to_csv("new.csv")
+    assert run("predict out/model.json new.csv -o predicted.tsv").status == 0
+    assert table("predicted.tsv")["predicted"].to_dict() == {"sample3": "g1", "sample12": "g2"}
+
+
+def test_comparisons_write_a_table_and_a_plot(run, study):
+    imputers = "compare-imputers expr.tsv --method knn --method gene_mean -k 3 -k 5 --rate 0.1 --repeats 2"
+    assert run(f"{imputers} -o i.tsv --plot i.png").status == 0
+    assert len(table("i.tsv")) == 6
+    classifiers = f"compare-classifiers {DATA} --impute knn --group group --method sam_c45 --folds 3 --repeats 2"
+    assert run(f"{classifiers} -o c.tsv --plot c.png").status == 0
+    assert (table("c.tsv")["accuracy"] > 0.7).tolist() == [True, True]
+    assert all(Path(name).read_bytes().startswith(b"\x89PNG") for name in ("i.png", "c.png"))

@@ -1,0 +1,82 @@
+"""Where `pp.impute` stores what."""
+
+import numpy as np
+import pytest
+
+import exprkit as ek
+
+
+@pytest.fixture
+def adata():
+    return ek.datasets.simulate(80, (4, 4), missing=0.1)
+
+
+def test_key_added_leaves_the_input(adata):
+    before = adata.X.copy()
+    ek.pp.impute(adata, "knn", key_added="filled", k=3, rng=7)
+    np.testing.assert_array_equal(adata.X, before)
+    assert np.isfinite(adata.layers["filled"]).all()
+    stored = adata.uns["impute_filled"]
+    assert (stored["params"]["rng"], stored["params"]["options"]["k"]) == (7, 3)
+    assert (stored["version"], stored["n_filled"]) == (ek.__version__, np.isnan(before).sum())
+
+
+def test_the_callers_array_and_a_views_parent_are_not_written_to(adata):
+    array, before = adata.X, adata.X.copy()
+    view = adata[:6]
+    ek.pp.impute(view, "knn")
+    ek.pp.impute(adata, "knn")
+    assert np.isfinite(view.X).all()
+    np.testing.assert_array_equal(array, before)
+
+
+def test_imputing_again_keeps_the_record_of_the_gaps(adata):
+    gaps = np.isnan(adata.X)
+    ek.pp.impute(adata, "knn")
+    ek.pp.impute(adata, "gene_mean")
+    assert adata.uns["impute"]["params"]["method"] == "knn"
+    np.testing.assert_array_equal(adata.layers["was_missing"], gaps)
+
+    adata.X[0, :5] = np.nan
+    gaps[0, :5] = True
+    ek.pp.impute(adata, "gene_mean")
+    np.testing.assert_array_equal(adata.layers["was_missing"], gaps)
+
+
+def test_two_imputed_matrices_keep_their_own_masks(adata):
+    adata.layers["other"] = adata.X[::-1].copy()
+    gaps = np.isnan(adata.X)
+    ek.pp.impute(adata, "knn")
+    ek.pp.impute(adata, "knn", layer="other")
+    np.testing.assert_array_equal(adata.layers["was_missing"], gaps)
+    np.testing.assert_array_equal(adata.layers["other_was_missing"], gaps[::-1])
+
+
+@pytest.mark.parametrize("method", ["mice", "mcmc", "mixture"])
+def test_draws_become_layers(adata, method):
+    gaps = np.isnan(adata.X)
+    ek.pp.impute(adata, method, m=3, store_draws=True)
+    draws = np.array([adata.layers[f"draw_{i}"] for i in (1, 2, 3)])
+    assert (draws[:, ~gaps] == adata.X[~gaps]).all()
+    assert (draws[:, gaps].std(axis=0) > 0).mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "nearest"}, "method must be one of 'mixture', 'knn'"),
+        ({"method": "knn", "neighbours": 3}, "no option 'neighbours'. It takes: .*k"),
+        ({"layer": "counts"}, "no layer 'counts'. The layers are: 'truth'"),
+        ({"method": "pknn", "time": "hours"}, "no column 'hours'. Its columns are: 'group'"),
+        ({"method": "knn", "store_draws": True}, "no draws"),
+        ({"key_added": "a/b"}, "without a slash"),
+        ({"method": "knn", "key_added": "was_missing"}, "Choose another"),
+        ({"gene_axis": "rows"}, "gene_axis must be one of"),
+        ({"rng": "one"}, "seed must be"),
+        ({"n_jobs": 0}, "n_jobs must be"),
+    ],
+)
+def test_bad_options_are_named(adata, options, message):
+    with pytest.raises(ek.InputError, match=message):
+        ek.pp.impute(adata, **options)
+    assert not adata.uns
