@@ -27,20 +27,20 @@ def class_priors(codes: Ints, n_classes: int) -> Floats:
 
 def cross_validate(
     problem: Problem, options: Options, n_folds: int, seed: int, n_jobs: int | None = None
-) -> tuple[Floats, Floats]:
-    """Each row's probabilities from the tree fitted without its fold, and the priors of that tree's training rows."""
+) -> tuple[Ints, Floats, Floats]:
+    """The rows fold by fold, their probabilities from the tree fitted without them, and that fit's priors."""
     folds = stratified_folds(problem.codes, n_folds, seed)
     presorted = presort(problem, n_jobs)
-    probabilities, priors = np.empty((2, problem.codes.size, problem.n_classes))
 
-    def run(fold: tuple[Ints, Ints]) -> None:
+    def run(fold: tuple[Ints, Ints]) -> tuple[Ints, Floats, Floats]:
         train, test = fold
         tree = fit_rows(problem, options, train, presorted, 1)
-        probabilities[test] = class_probabilities(tree, problem.values[:, test], laplace=options.laplace)
-        priors[test] = class_priors(problem.codes[train], problem.n_classes)
+        probabilities = class_probabilities(tree, problem.values[:, test], laplace=options.laplace)
+        return test, probabilities, np.tile(class_priors(problem.codes[train], problem.n_classes), (test.size, 1))
 
-    thread_map(run, folds, n_jobs if problem.values.size * n_folds > CELLS_FOR_THREADS else 1, label="Cross-validation")
-    return probabilities, priors
+    n_jobs = n_jobs if problem.values.size * n_folds > CELLS_FOR_THREADS else 1
+    rows, probabilities, priors = zip(*thread_map(run, folds, n_jobs, label="Cross-validation"), strict=True)
+    return np.concatenate(rows), np.concatenate(probabilities), np.concatenate(priors)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def information_scores(codes: Ints, probabilities: Floats, priors: Floats) -> In
     with np.errstate(divide="ignore"):
         lost = np.log2(1 - predicted[~helps]) - np.log2(1 - prior[~helps])
     return InformationScores(
-        float(gained.sum() - lost.sum()), float(-np.log2(prior).sum()), float(-np.log2(predicted).sum())
+        float(gained.sum() - lost.sum()), float(0 - np.log2(prior).sum()), float(0 - np.log2(predicted).sum())
     )
 
 
@@ -89,14 +89,37 @@ def kappa(confusion: Ints) -> float:
 def probability_errors(codes: Ints, probabilities: Floats) -> tuple[float, float]:
     """The mean absolute and root mean squared distance from the 0/1 truth, over rows and classes."""
     distance = np.abs(probabilities - np.eye(probabilities.shape[-1])[codes])
-    return float(distance.mean()), float(np.sqrt(np.square(distance).mean()))
+    # Added up one by one, as in Weka: these means often fall on a tie of the printed rounding.
+    absolute, squared = ((np.cumsum(d, axis=1)[:, -1] / d.shape[1]).cumsum()[-1] for d in (distance, distance**2))
+    return float(absolute / len(codes)), float(np.sqrt(squared / len(codes)))
 
 
-def curve_areas(is_positive: Ints, scores: Floats) -> tuple[float, float]:
-    """The areas under the ROC curve (ties count half) and under the stepped precision-recall curve; NaN if undefined."""
+def _curve_areas(is_positive: Ints, scores: Floats) -> tuple[float, float]:
+    """The areas under the ROC curve (ties count half) and the stepped precision-recall curve; NaN if undefined."""
     rank = np.unique(-scores, return_inverse=True)[1]
     positives, negatives = np.bincount(rank, is_positive), np.bincount(rank, 1 - is_positive)
     found, raised = positives.cumsum(), negatives.cumsum()
     with np.errstate(invalid="ignore"):
         roc = (negatives * (found - positives / 2)).sum() / (found[-1] * raised[-1])
-        return float(roc), float((positives * found / (found + raised)).sum() / found[-1])
+        steps = found / (found + raised) * np.diff(found / found[-1], prepend=0)
+    return float(roc), float(steps.cumsum()[-1])
+
+
+def class_rates(codes: Ints, probabilities: Floats) -> dict[str, Floats]:
+    """Measures of each class against the rest, under Weka's names; NaN where one is undefined."""
+    confusion = confusion_matrix(codes, probabilities).astype(np.float64)
+    hits, actual, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    others, not_called = len(codes) - actual, len(codes) - called
+    areas = np.array([_curve_areas(1 * (codes == code), scores) for code, scores in enumerate(probabilities.T)])
+    with np.errstate(invalid="ignore"):
+        precision, recall = hits / called, hits / actual
+        return {
+            "falsePositiveRate": (called - hits) / others,
+            "falseNegativeRate": (actual - hits) / actual,
+            "precision": precision,
+            "recall": recall,
+            "fMeasure": np.where(precision + recall == 0, 0, 2 * precision * recall / (precision + recall)),
+            "MCC": (len(codes) * hits - actual * called) / np.sqrt(actual * called * others * not_called),
+            "areaUnderROC": areas[:, 0],
+            "areaUnderPRC": areas[:, 1],
+        }

@@ -28,7 +28,7 @@ class Options:
     laplace: bool = False
 
     def __post_init__(self) -> None:
-        check_count("min_samples_leaf", self.min_samples_leaf)
+        check_count("min_samples_leaf", self.min_samples_leaf, 0)
         check_fraction("confidence", self.confidence, exclusive=True)
         check_choice("pruning", self.pruning, ("pessimistic", "reduced_error", None))
         check_count("pruning_folds", self.pruning_folds, 2)

@@ -15,11 +15,10 @@ def fixed(value: float, decimals: int) -> str:
     """Exactly this many decimals, with halves rounded up."""
     if not math.isfinite(value):
         return "NaN" if math.isnan(value) else "-" * (value < 0) + "Infinity"
-    exact, shortest = Decimal(value), Decimal(repr(float(value)))
-    step = Decimal(1).scaleb(-decimals)
-    # Java starts from the shortest digits, and looks at the binary value only to settle what they leave as a tie.
-    is_tie = shortest.as_tuple().exponent == -decimals - 1 and abs(shortest) > step
-    return f"{(exact if is_tie else shortest).quantize(step, context=_ANY_DOUBLE):f}"
+    # Java pads the shortest digits with zeros if they fit, and otherwise rounds the exact binary value.
+    shortest = Decimal(repr(float(value)))
+    number = shortest if int(shortest.as_tuple().exponent) >= -decimals else Decimal(value)
+    return f"{number.quantize(Decimal(1).scaleb(-decimals), context=_ANY_DOUBLE):f}"
 
 
 def trimmed(value: float, decimals: int) -> str:
