@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from exprkit.core.impute.neighbours import nearest, nearest_others
+from exprkit.core.impute.neighbours import nearest, nearest_others, search
 
 
 def with_gaps(x, rate, rng):
@@ -18,6 +18,7 @@ def every_distance(queries, donors):
 
 KINDS = {
     "normal": lambda rng, shape: rng.normal(size=shape),
+    "levels": lambda rng, shape: rng.normal(0, 2, (shape[0], 1)) + rng.standard_t(2, shape) / 3,
     "ties": lambda rng, shape: rng.integers(0, 3, shape) / 10,
     "intensities": lambda rng, shape: np.exp(rng.normal(8, 4, (shape[0], 1)) + rng.normal(0, 0.1, shape)),
     "far clusters": lambda rng, shape: rng.normal(size=shape) + 1e7 * rng.integers(0, 2, (shape[0], 1)),
@@ -29,8 +30,13 @@ KINDS = {
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("n", "rate"), [(3, 0.5), (21, 0), (21, 0.3)])
-def test_euclidean_gives_the_same_bits(kind, n, rate):
+@pytest.mark.parametrize(("n", "rate"), [(1, 0.2), (3, 0.5), (21, 0), (21, 0.05), (21, 0.3)])
+@pytest.mark.parametrize("banded", [False, True])
+def test_euclidean_gives_the_same_bits(kind, n, rate, banded, monkeypatch):
+    if banded:
+        monkeypatch.setattr(search, "_BAND_DONORS", 1)
+        monkeypatch.setattr(search, "levels_differ", lambda donors: True)
+        monkeypatch.setattr(search, "_BAND_QUERIES", 100)
     rng = np.random.default_rng(0)
     x = with_gaps(KINDS[kind](rng, (300, n)), rate, rng)
     distances = every_distance(x, x)

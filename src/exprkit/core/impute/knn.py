@@ -24,6 +24,7 @@ R_BLOCK = 1500
 AFFORDABLE = 5e11
 _PAIR_COST = 16
 _BATCH_CELLS = 2**23
+_SMALL_CELLS = 2**14
 
 
 class _Survey(NamedTuple):
@@ -134,15 +135,13 @@ def _next_batch(blocks: Iterator[tuple[Ints, RowSubset]], gaps: Ints, k: int) ->
     return batch
 
 
-def _from_own_block(
-    x: RowSource, survey: _Survey, k: int, maxp: int, stream: Stream, n_jobs: int | None
-) -> Iterator[_Fills]:
+def _from_own_block(x: RowSource, survey: _Survey, k: int, maxp: int, stream: Stream, n_jobs: int) -> Iterator[_Fills]:
     """The fills of the genes in R's blocks."""
     blocks = two_means_blocks(RowSubset(x, np.flatnonzero(survey.retained)), maxp, k, stream)
     next_batch = partial(_next_batch, blocks, survey.gaps, k)
     # R's order of draws keeps the split on one thread, so it goes on beside the search. Not so from disk, where one
     # step of it can take minutes and Ctrl-C would have to wait.
-    overlap = isinstance(x, np.ndarray) and thread_count(n_jobs) > 1
+    overlap = isinstance(x, np.ndarray) and n_jobs > 1
     with ThreadPoolExecutor(1) as splitter:
         batch = next_batch()
         while batch:
@@ -199,7 +198,7 @@ def impute_knn(
     The fallback is the column's mean. It serves genes with more than ``rowmax`` missing, and gaps that all k
     neighbours share.
     """
-    k = check_count("k", k)
+    k, n_jobs = check_count("k", k), thread_count(n_jobs)
     survey = _survey(x, check_fraction("rowmax", rowmax))
     retained = int(survey.retained.sum())
     waiting = survey.retained & (survey.gaps > 0)
@@ -210,7 +209,8 @@ def impute_knn(
 
     ends = np.cumsum(survey.gaps)
     fills, fallback = np.empty(ends[-1]), np.empty(ends[-1], np.bool_)
-    with progress("kNN imputation", len(fills)) as advance:
+    small = x.shape[0] * x.shape[1] <= _SMALL_CELLS
+    with progress(None if small else "kNN imputation", len(fills)) as advance:
 
         def store(parts: Iterable[_Fills]) -> None:
             for part in parts:
@@ -221,7 +221,12 @@ def impute_knn(
 
         if retained > maxp:
             store(_from_own_block(x, survey, k, maxp, stream, n_jobs))
+        elif small:
+            rows = np.flatnonzero(survey.retained)
+            block = _Block(rows, RowSubset(x, rows).load(), np.flatnonzero(waiting[rows]))
+            store([_fill_block(k, survey.column_means, n_jobs, block)])
         store(_from_all_genes(x, survey, k, np.flatnonzero(waiting), n_jobs))
-        store(_from_column_means(x, survey))
+        if retained < x.shape[0]:
+            store(_from_column_means(x, survey))
     info = {"maxp": maxp, "searched_all_genes": retained <= maxp, "n_set_aside": x.shape[0] - retained}
     return Imputation(fills, fallback, info=info)

@@ -6,7 +6,7 @@ from exprkit.core.arrays import Floats, Ints, check_count
 from exprkit.core.impute.donors import provisional, receivers, with_fallback
 from exprkit.core.impute.neighbours import nearest
 from exprkit.core.impute.neighbours.euclidean import mean_squared_differences
-from exprkit.core.impute.neighbours.search import insert
+from exprkit.core.impute.neighbours.search import offer
 from exprkit.core.impute.result import Imputation
 from exprkit.core.impute.weighted_knn import fill_gene
 from exprkit.core.jit import kernel
@@ -23,13 +23,11 @@ def _fill_in_turn(genes: Floats, start: int, rows: Ints, distances: Floats) -> N
     for i in range(len(rows)):
         earlier = np.arange(start, start + i)
         found = mean_squared_differences(genes, genes, np.full(i, start + i), earlier)
-        nearest_rows, nearest_distances = rows[i], distances[i]
         for place in range(i):
-            if found[place] < nearest_distances[k - 1]:
-                insert(nearest_rows, nearest_distances, k, earlier[place], found[place])
+            offer(rows, distances, i, earlier[place], found[place])
         for place in range(k):
-            nearest_distances[place] = np.sqrt(nearest_distances[place])
-        fill_gene(genes[start + i], genes, nearest_rows, nearest_distances, ones)
+            distances[i, place] = np.sqrt(distances[i, place])
+        fill_gene(genes[start + i], genes, rows[i], distances[i], ones)
 
 
 def sequential_knn(x: Floats, *, k: int = 10, n_jobs: int | None = None) -> Imputation:

@@ -7,19 +7,23 @@ from exprkit.core.impute.result import Imputation
 from exprkit.core.rng.stream import Stream
 
 
-def _means(x: Floats, axis: int) -> Floats:
+def _gaps(x: Floats) -> tuple[Ints, Ints]:
+    """The row and the column of each gap."""
+    return np.divmod(np.flatnonzero(np.isnan(x)), x.shape[1])
+
+
+def _means(x: Floats, gaps: tuple[Ints, Ints], axis: int) -> Floats:
     """The means of the observed cells; NaN where there is none."""
-    observed = x == x
-    counts = np.count_nonzero(observed, axis=axis)
-    return np.where(observed, x, 0.0).sum(axis=axis) / np.where(counts > 0, counts, np.nan)
+    counts = x.shape[axis] - np.bincount(gaps[1 - axis], minlength=x.shape[1 - axis])
+    return x.sum(axis=axis, where=x == x) / np.where(counts > 0, counts, np.nan)
 
 
 def mean_fills(x: Floats, axis: int) -> Imputation:
     """The mean of the gap's column (axis 0) or row (axis 1). If that has no value, the fallback is the other mean."""
-    gaps = np.divmod(np.flatnonzero(np.isnan(x)), x.shape[1])
-    fills = _means(x, axis)[gaps[1 - axis]]
+    gaps = _gaps(x)
+    fills = _means(x, gaps, axis)[gaps[1 - axis]]
     if (fallback := np.isnan(fills)).any():
-        fills[fallback] = _means(x, 1 - axis)[gaps[axis][fallback]]
+        fills[fallback] = _means(x, gaps, 1 - axis)[gaps[axis][fallback]]
     return Imputation(fills, fallback)
 
 
@@ -34,7 +38,7 @@ def _draws(x: Floats, rows: Ints, generator: np.random.Generator) -> Floats:
 def hot_deck(x: Floats, axis: int, stream: Stream) -> Imputation:
     """A random observed value of the gap's column (axis 0) or row (axis 1). The fallback draws from the other."""
     generator = stream.generator()
-    gaps = np.divmod(np.flatnonzero(np.isnan(x)), x.shape[1])
+    gaps = _gaps(x)
     first, second = (x, x.T) if axis else (x.T, x)
     fills = _draws(first, gaps[1 - axis], generator)
     if (fallback := np.isnan(fills)).any():
@@ -50,7 +54,8 @@ def level_fills(x: Floats) -> Floats:
     without a value.
     """
     gaps = np.isnan(x)
-    columns = _means(x, 0)
+    rows, gap_columns = _gaps(x)
+    columns = _means(x, (rows, gap_columns), 0)
     columns[np.isnan(columns)] = np.nanmean(columns)
     offsets = np.where(gaps, 0.0, x - columns)
     unit = np.abs(offsets).max() or 1.0
@@ -62,5 +67,4 @@ def level_fills(x: Floats) -> Floats:
     noise = max(residual, 0.0) / max((counts[seen] - 1).sum(), 1) / np.maximum(counts, 1)
     signal = np.mean((levels**2 - noise)[seen])
     levels *= unit * signal / (signal + noise) if signal > 0 else 0.0
-    rows, gap_columns = np.divmod(np.flatnonzero(gaps), x.shape[1])
     return columns[gap_columns] + levels[rows]

@@ -58,7 +58,7 @@ def _assign(block: Floats, rows: Ints, centres: Floats, empty: int, in_first: Bo
         row = rows[place]
         ahead = np.intp(block.ctypes.data) + rows[min(place + _ROWS_AHEAD, len(rows) - 1)] * block.strides[0]
         for offset in range(0, min(block.strides[0], 16 * _CACHE_LINE), _CACHE_LINE):
-            _prefetch(ahead + offset)
+            _prefetch(ahead + offset)  # type: ignore[call-arg]
         first, second = _quick_sums_of_squares(block, row, centres)
         if abs(first - second) <= _CLOSE_CALL * (first + second):
             first = second = 0.0
@@ -88,7 +88,7 @@ def _two_means(subset: RowSubset, centres: Floats) -> tuple[Bools, float]:
             break
         size = np.count_nonzero(in_first)
         previous, empty = total, 0 if size == 0 else 1 if size == len(in_first) else -1
-        centres = sums / [[max(size, 1)], [max(len(in_first) - size, 1)]]
+        centres = sums / np.maximum([[size], [len(in_first) - size]], 1)
     return in_first, total
 
 

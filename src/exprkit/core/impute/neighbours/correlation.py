@@ -24,6 +24,8 @@ def _standardised(x: Floats) -> Floats:
 class Correlation:
     """Distances to these donors."""
 
+    scale = 1.0
+
     def __init__(self, donors: Floats, absolute: bool) -> None:
         self.donors = donors
         self.absolute = absolute
