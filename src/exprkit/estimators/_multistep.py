@@ -45,8 +45,8 @@ class MultistepTreeClassifier(ClassifierMixin, BaseEstimator):
         SAM's false discovery rate and number of permutations.
     n_clusters, variance
         As in `MetageneTransformer`.
-    min_samples_leaf
-        As in `C45Classifier`. The default is a tenth of the samples, rounded up.
+    min_samples_leaf, observed_thresholds
+        As in `C45Classifier`. By default a leaf holds a tenth of the samples, rounded up.
     warn_if_empty
         Whether to warn when no gene is significant.
     random_state
@@ -76,6 +76,7 @@ class MultistepTreeClassifier(ClassifierMixin, BaseEstimator):
         n_clusters: int = 6,
         variance: float = 0.5,
         min_samples_leaf: float = 0.1,
+        observed_thresholds: bool = True,
         warn_if_empty: bool = True,
         random_state: Seed = DEFAULT_SEED,
         n_jobs: int | None = None,
@@ -85,6 +86,7 @@ class MultistepTreeClassifier(ClassifierMixin, BaseEstimator):
         self.n_clusters = n_clusters
         self.variance = variance
         self.min_samples_leaf = min_samples_leaf
+        self.observed_thresholds = observed_thresholds
         self.warn_if_empty = warn_if_empty
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -105,7 +107,9 @@ class MultistepTreeClassifier(ClassifierMixin, BaseEstimator):
         X = X[:, self.support_]
         self.metagenes_, self.linkage_, self.explained_variance_ratio_ = fit_metagenes(X, *options, self.n_jobs)
         self.gene_spread_ = float(np.median(X.std(axis=0))) if X.size else 0.0
-        self.c45_ = C45Classifier(min_samples_leaf=self.min_samples_leaf, n_jobs=1)
+        self.c45_ = C45Classifier(
+            min_samples_leaf=self.min_samples_leaf, observed_thresholds=self.observed_thresholds, n_jobs=1
+        )
         self.classes_ = self.c45_.fit(tree_input(self.metagenes_.scores(X)), y).classes_
         if self.warn_if_empty and not X.size:
             message = f"No gene is significant at an FDR of {self.fdr:g}, so the tree predicts the majority class."

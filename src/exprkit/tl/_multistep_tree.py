@@ -37,6 +37,7 @@ def multistep_tree(
     n_clusters: int = 6,
     variance: float = 0.5,
     min_samples_leaf: float = 0.1,
+    observed_thresholds: bool = True,
     n_folds: int | None = None,
     subject: str | None = None,
     layer: str | None = None,
@@ -65,6 +66,8 @@ def multistep_tree(
         The number of gene clusters, and the share of each cluster's variance that its metagenes must reach.
     min_samples_leaf
         The fewest samples in a leaf: a number, or a fraction of the samples.
+    observed_thresholds
+        Put each threshold on a training sample, as Weka does. False leaves it midway between two.
     n_folds
         Folds of cross-validation; 0 for none. By default 10, or the size of the largest class if that is less.
     subject
@@ -107,7 +110,7 @@ def multistep_tree(
         )
     seed = as_integer_seed(rng)
     options: dict[str, Any] = {"fdr": fdr, "nperms": nperms, "n_clusters": n_clusters, "variance": variance}
-    options["min_samples_leaf"] = min_samples_leaf
+    options |= {"min_samples_leaf": min_samples_leaf, "observed_thresholds": observed_thresholds}
     classifier = MultistepTreeClassifier(**options, warn_if_empty=False, random_state=seed, n_jobs=n_jobs)
     task = Task.of(view, classes.codes, subject, seed, n_jobs)
 

@@ -5,11 +5,12 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from exprkit.core.arrays import Floats, Ints
+from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.jit import fast_kernel, kernel
 from exprkit.core.parallel import thread_map
 
 _TILE_ROWS = 128
+#: Candidates are passed over in runs of this length.
 _RUN = 64
 
 
@@ -44,6 +45,7 @@ def _search(
     tile: NDArray[np.float32],
     slack: float,
     asking: Ints,
+    candidates: Ints,
     names: Ints,
     points: Floats,
     members: Ints,
@@ -51,12 +53,16 @@ def _search(
     nearest: Ints,
     gaps: Floats,
 ) -> None:
-    """Write the nearest cluster to each one asking. An entry of the tile, less the slack, is a floor to a distance."""
+    """Replace the nearest cluster of each one asking by any nearer candidate. An infinite gap is yet to be measured.
+
+    An entry of the tile (asking x candidates), less the slack, is a floor to their distance.
+    """
     run_minima = np.empty((tile.shape[1] + _RUN - 1) // _RUN, np.int32)
-    for row, own in enumerate(asking):
-        floors = tile[row]
-        floors[own] = np.inf
-        # Positive floats are ordered like their bits, and a minimum of whole numbers is vectorised.
+    run_floors = run_minima.view(np.float32)
+    for row in range(asking.size):
+        own, floors = asking[row], tile[row]
+        # A minimum of whole numbers is vectorised. Positive floats are ordered like their bits, and one that was
+        # rounded below zero passes in any case.
         bits = floors.view(np.int32)
         for run in range(run_minima.size):
             part = bits[run * _RUN : (run + 1) * _RUN]
@@ -64,21 +70,15 @@ def _search(
             for position in range(part.size):
                 least = min(least, part[position])
             run_minima[run] = least
-        run_floors = run_minima.view(np.float32)
-        promising = 0
-        for run in range(run_minima.size):
-            if run_minima[run] < run_minima[promising]:
-                promising = run
-        best = promising * _RUN
-        while bits[best] != run_minima[promising]:
-            best += 1
-        gap = _distance(points, members, starts, own, best, np.inf)
-        floors[best] = np.inf
+        best, gap = nearest[own], gaps[own]
+        if gap == np.inf:
+            gap = _distance(points, members, starts, own, best, gap)
         for run in range(run_minima.size):
             if run_floors[run] > gap + slack:
                 continue
-            for other in range(run * _RUN, min((run + 1) * _RUN, floors.size)):
-                if floors[other] <= gap + slack:
+            for column in range(run * _RUN, min((run + 1) * _RUN, floors.size)):
+                if floors[column] <= gap + slack:
+                    other = candidates[column]
                     distance = _distance(points, members, starts, own, other, gap)
                     if distance < gap or (distance == gap and names[own] ^ names[other] < names[own] ^ names[best]):
                         best, gap = other, distance
@@ -90,12 +90,12 @@ def find_nearest(
     clusters: Ints,
     cluster_moments: Floats,
     names: Ints,
-    asking: Ints,
+    stale: Bools,
     nearest: Ints,
     gaps: Floats,
     n_jobs: int | None,
 ) -> None:
-    """For each cluster asking, write its nearest other cluster and their squared distance.
+    """For each stale cluster, write its nearest other cluster and their squared distance.
 
     The mean squared distance between two clusters is a floor to the largest. Even in single precision it rules out
     nearly every candidate; the rest are measured exactly. A tie goes to the least exclusive-or of the two ``names``,
@@ -103,15 +103,33 @@ def find_nearest(
     """
     members = np.argsort(clusters, kind="stable")
     starts = np.concatenate([[0], np.bincount(clusters).cumsum()])
-    left = cluster_moments.astype(np.float32)
+    order = np.argsort(cluster_moments[:, 0])
+    along = cluster_moments[order, 0]
+    left = cluster_moments[order].astype(np.float32)
     right = _partners(left)
     slack = 4 * float(left[:, -2].max()) * (left.shape[1] + 2) * float(np.finfo(np.float32).eps)
+    places = np.flatnonzero(stale[order])
+    gaps[stale] = np.inf
 
     def search(start: int) -> None:
-        rows = asking[start : start + _TILE_ROWS]
-        _search(left[rows] @ right.T, slack, rows, names, points, members, starts, nearest, gaps)
+        rows = places[start : start + _TILE_ROWS]
+        asking, own = order[rows], left[rows]
 
-    thread_map(search, range(0, asking.size, _TILE_ROWS), n_jobs)
+        def scan(tile: NDArray[np.float32], low: int) -> None:
+            _search(tile, slack, asking, order[low:], names, points, members, starts, nearest, gaps)
+
+        # The clusters close by on the first axis show how far along it a nearer one could lie.
+        low, high = max(0, rows[0] - _TILE_ROWS), rows[-1] + _TILE_ROWS
+        close = own @ right[low:high].T
+        close[np.arange(rows.size), rows - low] = np.inf
+        nearest[asking] = order[low + close.argmin(axis=1)]
+        scan(close, low)
+        reach = np.sqrt(gaps[asking] + slack)
+        first, last = np.searchsorted(along, [(along[rows] - reach).min(), (along[rows] + reach).max()])
+        scan(own @ right[first:low].T, first)
+        scan(own @ right[high : last + 1].T, high)
+
+    thread_map(search, range(0, places.size, _TILE_ROWS), n_jobs)
 
 
 @kernel

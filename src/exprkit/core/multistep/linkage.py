@@ -12,7 +12,9 @@ from exprkit.core.arrays import Floats, Ints, as_floats
 from exprkit.core.multistep.distances import cluster_distances, find_nearest, moments
 from exprkit.core.progress import progress
 
-#: Up to this many points or clusters, the matrix of all their distances is the quicker way.
+#: Up to this many points, the matrix of all their distances is the quicker way.
+_FEW_POINTS = 600
+#: The most clusters that get such a matrix.
 MATRIX_SIZE = 1500
 
 
@@ -20,17 +22,18 @@ def complete_linkage(points: Floats, n_jobs: int | None = None, matrix_size: int
     """The dendrogram of the rows under Euclidean distance, as SciPy's linkage matrix."""
     if len(points) < 2:
         return np.empty((0, 4))
-    if len(points) <= matrix_size:
+    if len(points) <= min(_FEW_POINTS, matrix_size):
         return linkage(pdist(points), "complete")
-    points = as_floats(points - points.mean(axis=0))
-    low = _small_merges(points, matrix_size, n_jobs)
+    # With the widest axis first, the search can skip the most.
+    points = as_floats((points - points.mean(axis=0))[:, np.argsort(-points.var(axis=0))])
+    low = _small_merges(points, min(matrix_size, max(2, len(points) // 3)), n_jobs)
     nodes, clusters = np.unique(_roots(low, len(points)), return_inverse=True)
     top = linkage(cluster_distances(points, clusters, n_jobs), "complete")
     return _joined(low, top, nodes)
 
 
 def _small_merges(points: Floats, n_left: int, n_jobs: int | None) -> Floats:
-    """Merges down to at most ``n_left`` (2 or more) clusters, as rows of a linkage matrix in the order made."""
+    """Merges down to at most ``n_left`` clusters, which is 2 or more, as rows of a linkage matrix in the order made."""
     n = len(points)
     clusters = np.arange(n)
     # These have an entry for each cluster. Its name is its first point, and its node its number in the dendrogram.
@@ -39,7 +42,7 @@ def _small_merges(points: Floats, n_left: int, n_jobs: int | None) -> Floats:
     rounds = []
     with progress("Clustering genes", n - n_left) as advance:
         while (count := names.size) > n_left:
-            find_nearest(points, clusters, means, names, np.flatnonzero(stale), nearest, gaps, n_jobs)
+            find_nearest(points, clusters, means, names, stale, nearest, gaps, n_jobs)
             position = np.arange(count)
             first = np.flatnonzero((nearest[nearest] == position) & (position < nearest))
             second = nearest[first]

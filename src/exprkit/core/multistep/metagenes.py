@@ -87,7 +87,7 @@ def correlation_points(X: Floats) -> Floats:
 def _components(centred: Floats, variance: float) -> tuple[Floats, Floats]:
     """The loadings that reach this share of the variance, and the shares of all components.
 
-    The signs are those of LAPACK's SVD of this very matrix, which makes them those of R's ``prcomp``.
+    The signs are those of LAPACK's SVD of this very matrix, as in R's ``prcomp``. Builds of LAPACK rarely differ.
     """
     _, singular, loadings = np.linalg.svd(centred, full_matrices=False)
     if singular[0] == 0:
