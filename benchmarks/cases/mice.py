@@ -1,0 +1,77 @@
+"""mice beside R's, and beside the chained imputers of Python."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import exprkit as ek
+import r_reference
+from benchmarks.case import Case, Race, masked
+from r_reference._data import all_leukemia
+
+
+def _same_draws(x, tolerance, ours, theirs):
+    difference = ek.r.complete(ours, "stacked") - ek.r.complete(theirs, "stacked")
+    largest = np.abs(difference.to_numpy() / np.nanstd(x, axis=0)).max()
+    assert largest <= tolerance, largest
+    return f"within {largest:.0e} SD" if largest else "every cell identical"
+
+
+def _beside_r(genes, samples, method, data, *, rate=0.1, **options):
+    x = masked(all_leukemia()[0][genes, samples], rate)
+    return Race(
+        lambda: ek.r.mice(x, method=method, **options),
+        lambda: r_reference.mice(x, method=method, **options),
+        partial(_same_draws, x, 0 if method == "pmm" else 1e-9),
+    )
+
+
+def error_beside_peer(x, truth, ours, theirs):
+    """For a peer whose numbers cannot be ours: our error must not be over 5% above its."""
+    our_error, their_error = (ek.r.nrmse(filled, x, truth) for filled in (ours, theirs))
+    assert our_error <= 1.05 * their_error, (our_error, their_error)
+    return f"NRMSE {our_error:.3f}, peer {their_error:.3f}"
+
+
+def miceforest_sets(m, x):
+    """The mean of m sets from miceforest, after five iterations."""
+    import miceforest
+
+    kernel = miceforest.ImputationKernel(pd.DataFrame(x).add_prefix("V"), num_datasets=m, random_state=1)
+    kernel.mice(5)
+    return np.mean([kernel.complete_data(number) for number in range(m)], axis=0)
+
+
+def _scikit_learn_sets(m, x):
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+    from sklearn.impute import IterativeImputer
+
+    imputers = (IterativeImputer(sample_posterior=True, max_iter=5, random_state=seed) for seed in range(m))
+    return np.mean([imputer.fit_transform(x) for imputer in imputers], axis=0)
+
+
+def _beside_python(model, m, peer, data):
+    truth = all_leukemia()[0][:6365, :15]
+    x = masked(truth, 0.1)
+    imputer = ek.estimators.MiceImputer(model=model, m=m)
+    return Race(lambda: imputer.fit_transform(x.T).T, lambda: peer(m, x), partial(error_beside_peer, x, truth))
+
+
+USUAL = "ALL 6365 x 15, 10%"
+CASES = [
+    Case("mice pmm, m = 5", USUAL, "mice", 30, partial(_beside_r, slice(6365), slice(15), "pmm")),
+    Case("mice norm, m = 5", USUAL, "mice", 30, partial(_beside_r, slice(6365), slice(15), "norm")),
+    Case("mice pmm, m = 5", "ALL 60 x 6, 10%", "mice", 1, partial(_beside_r, slice(60), slice(6), "pmm")),
+    Case(
+        "mice pmm, m = maxit = 1",
+        "ALL 12625 x 128, 30%",
+        "mice",
+        1,
+        partial(_beside_r, slice(None), slice(None), "pmm", rate=0.3, m=1, maxit=1),
+    ),
+    Case(
+        "MiceImputer norm, m = 5", USUAL, "IterativeImputer", 1, partial(_beside_python, "norm", 5, _scikit_learn_sets)
+    ),
+    Case("MiceImputer pmm, m = 1", USUAL, "miceforest", 1, partial(_beside_python, "pmm", 1, miceforest_sets)),
+]

@@ -1,0 +1,179 @@
+"""The chains: starting values, the visits in R's order, and a last pass over the cells that R leaves empty."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.impute.mice.methods import Visit, impute_column
+from exprkit.core.impute.mice.plan import Event, Plan
+from exprkit.core.impute.mice.regression import moments_of_products
+from exprkit.core.impute.mice.screening import find_twins, standardise
+from exprkit.core.parallel import single_threaded_blas
+from exprkit.core.progress import progress
+from exprkit.core.rng.stream import Stream
+from exprkit.core.rng.uniform import State, sample_with_replacement, seeded_state
+
+#: With fewer rows in common, two columns may be collinear by chance.
+_ROWS_TO_TRUST_A_TWIN = 5
+
+
+@dataclass(frozen=True)
+class Chains:
+    """The outcome of a run."""
+
+    #: For each column, imputations x its cells to impute. NaN if it has no method, or no value to learn from.
+    imputed: list[Floats]
+    #: Columns x iterations x imputations; NaN for a column that the chains did not visit.
+    means: Floats
+    variances: Floats
+    events: list[Event]
+    #: The constant and collinear columns, which predict nothing.
+    set_aside: Bools
+
+
+class _Sampler:
+    """One working table, which takes on the values of each imputation in turn."""
+
+    def __init__(self, x: Floats, plan: Plan) -> None:
+        self.plan, self.given = plan, np.ascontiguousarray(x.T)
+        self.gaps = np.isnan(self.given)
+        self.where = self.gaps if plan.where is None else np.ascontiguousarray(plan.where.T)
+        self.learnable = ~self.gaps if plan.ignore is None else ~self.gaps & ~plan.ignore
+        self.table = standardise(self.given)
+        self.recipients = [row.nonzero()[0] for row in self.where]
+        self.imputed = [np.full((int(plan.m), rows.size), np.nan) for rows in self.recipients]
+
+        everything = np.ones(len(self.gaps), dtype=bool)
+        predicting = everything if plan.predictors is None else plan.predictors.any(axis=0)
+        candidates = np.flatnonzero(predicting & ~self.table.constant)
+        self.twins = find_twins(self.table.values, candidates) if plan.remove_collinear else {}
+        self.set_aside = self.table.constant.copy()
+        self.set_aside[list(self.twins)] = True
+        self.events = [Event(0, 0, int(j), "constant") for j in np.flatnonzero(self.table.constant)]
+        self.events += [Event(0, 0, j, "collinear", (twin,)) for j, twin in self.twins.items()]
+
+        visits = range(len(self.gaps)) if plan.visits is None else plan.visits
+        self.targets = [j for j in visits if plan.methods[j] and self.where[j].any() and self.learnable[j].any()]
+        self.chained = [j for j in self.targets if not self.set_aside[j]]
+        skipped = self.gaps.copy()
+        skipped[self.chained] &= ~self.where[self.chained]
+        #: Whether the user left gaps in a predictor. R then leaves out the rows that have one.
+        self.has_holes = bool(skipped[predicting & ~self.set_aside].any())
+        #: The cross-products of the working table, when they save work.
+        self.products: Floats | None = None
+
+    def predictors(self, target: int) -> Ints:
+        allowed = ~self.set_aside if self.plan.predictors is None else ~self.set_aside & self.plan.predictors[target]
+        allowed[target] = False
+        return allowed.nonzero()[0]
+
+    def put(self, target: int, chain: int) -> None:
+        """Write an imputation into the working table. An observed cell stays, even if it is imputed too."""
+        rows, fills = self.recipients[target], self.imputed[target][chain]
+        if self.plan.where is not None:
+            missing = self.gaps[target, rows]
+            rows, fills = rows[missing], fills[missing]
+        self.table.values[target][rows] = (fills - self.table.centre[target]) / self.table.unit[target]
+
+    def start(self, state: State) -> None:
+        for target in self.chained:
+            imputed, observed = self.imputed[target], self.given[target][self.learnable[target]]
+            if self.plan.start is None:
+                imputed.flat = observed[sample_with_replacement(state, observed.size, imputed.size)]
+            else:
+                imputed[:] = self.plan.start[self.recipients[target], target]
+
+    def switch_to(self, chain: int) -> None:
+        for target in self.chained:
+            self.put(target, chain)
+        values = self.table.values
+        self.products = None if self.has_holes or len(values) > values.shape[1] else values @ values.T
+
+    def prepare(self, target: int, predictors: Ints, learn: Bools, recipients: Ints) -> Visit:
+        variables = np.concatenate((predictors, (target,)))
+        block = self.table.values.take(recipients, axis=1, mode="clip")
+        return Visit(self.table, variables, learn.nonzero()[0], self.given[target], block, self.plan.tuning)
+
+    def visit(self, target: int, chain: int, state: State) -> Visit:
+        predictors, learn, rows = self.predictors(target), self.learnable[target], self.recipients[target]
+        fills, served = self.imputed[target][chain], np.ones(rows.size, dtype=bool)
+        if self.has_holes:
+            complete = ~np.isnan(self.table.values[predictors]).any(axis=0)
+            learn, served = learn & complete, complete[rows]
+            fills[:] = np.nan
+        visit = self.prepare(target, predictors, learn, rows[served])
+        if self.products is not None:
+            only_gaps = self.plan.where is None and self.plan.ignore is None
+            others = visit.recipients if only_gaps else self.table.values[:, ~learn]
+            visit.moments = moments_of_products(self.products, others @ others.T, visit.variables)
+        if visit.training.size and served.any():
+            fills[served] = impute_column(self.plan.methods[target], visit, state)
+        self.put(target, chain)
+        if self.products is not None:
+            change = visit.recipients @ (self.table.values[target].take(rows) - visit.recipients[target])
+            change[target] = self.table.values[target] @ self.table.values[target] - self.products[target, target]
+            self.products[target] += change
+            self.products[:, target] = self.products[target]
+        return visit
+
+    def fill_holes(self, target: int, chain: int, state: State) -> None:
+        """Impute what the chains did not: from a twin if there is one, else from the predictors without gaps."""
+        holes = np.isnan(self.imputed[target][chain])
+        rows, learn, values = self.recipients[target][holes], self.learnable[target], self.table.values
+        predictors = self.predictors(target)
+        predictors = predictors[~np.isnan(values).any(axis=1)[predictors]]
+        twin = self.twins.get(target)
+        if twin is not None and (self.plan.predictors is None or self.plan.predictors[target, twin]):
+            shared = learn & ~self.gaps[twin]
+            if shared.sum() >= _ROWS_TO_TRUST_A_TWIN and not np.isnan(values[twin, rows]).any():
+                predictors, learn = np.array([twin]), shared
+        visit = self.prepare(target, predictors, learn, rows)
+        visit.tuning = replace(visit.tuning, maxcor=2.0)
+        method = "sample" if self.table.constant[target] else self.plan.methods[target]
+        self.imputed[target][chain, holes] = impute_column(method, visit, state)
+        self.put(target, chain)
+        self.events += [Event(int(self.plan.maxit) + 1, chain + 1, target, *event) for event in visit.events]
+
+    def finish(self, state: State) -> None:
+        """Fill the holes from a stream of their own, so that the caller's stays where R leaves it."""
+        unfinished = {j for j in self.targets if np.isnan(self.imputed[j]).any()}
+        if not unfinished:
+            return
+        own_state = seeded_state(Stream(state.copy()).seeds(1)[0])
+        order = sorted(unfinished - self.twins.keys()) + [j for j in self.twins if j in unfinished]
+        for chain in range(int(self.plan.m)):
+            for target in self.targets:
+                self.put(target, chain)
+            for target in order:
+                self.fill_holes(target, chain, own_state)
+
+
+def _trace(imputed: Floats) -> tuple[Floats, Floats]:
+    """The mean and variance of each imputation, without the cells that have no value yet."""
+    fills = imputed[:, ~np.isnan(imputed).any(axis=0)]
+    undefined = np.full(len(fills), np.nan)
+    means = fills.mean(axis=1) if fills.size else undefined
+    with np.errstate(over="ignore"):
+        return means, fills.var(axis=1, ddof=1) if fills.shape[1] > 1 else undefined
+
+
+def run_chains(x: Floats, plan: Plan, state: State, label: str | None = "mice") -> Chains:
+    """Impute x (rows x columns) m times. One stream serves all the imputations, so they run one after another."""
+    m, maxit = int(plan.m), int(plan.maxit)
+    means, variances = np.full((2, x.shape[1], maxit, m), np.nan)
+    with single_threaded_blas():
+        sampler = _Sampler(x, plan)
+        sampler.start(state)
+        with progress(label, maxit * m * len(sampler.chained)) as advance:
+            for iteration in range(maxit):
+                for chain in range(m):
+                    sampler.switch_to(chain)
+                    for target in sampler.chained:
+                        events = sampler.visit(target, chain, state).events
+                        sampler.events += [Event(iteration + 1, chain + 1, target, *event) for event in events]
+                        advance(1)
+                for target in sampler.chained:
+                    means[target, iteration], variances[target, iteration] = _trace(sampler.imputed[target])
+        sampler.finish(state)
+    return Chains(sampler.imputed, means, variances, sampler.events, sampler.set_aside)

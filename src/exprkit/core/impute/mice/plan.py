@@ -1,0 +1,72 @@
+"""What a run of mice is asked to do, and what it reports on the way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import NamedTuple
+
+from exprkit.core.arrays import Bools, Floats, check_count
+from exprkit.errors import InputError, check_choice
+
+METHODS = ("pmm", "norm", "norm.nob", "norm.boot", "norm.predict", "mean", "sample")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The options of the models, with R's defaults."""
+
+    donors: int = 5
+    matchtype: int = 1
+    ridge: float = 1e-5
+    #: Put the ridge in every fit, not only in the draw from a singular one.
+    always_ridge: bool = False
+    #: A predictor whose correlation with the target reaches this is left out.
+    maxcor: float = 0.99
+
+    def __post_init__(self) -> None:
+        check_count("donors", self.donors)
+        check_choice("matchtype", self.matchtype, (0, 1, 2))
+        for option, value in {"ridge": self.ridge, "maxcor": self.maxcor}.items():
+            if not isinstance(value, Real) or not 0 < float(value) < float("inf"):
+                raise InputError(f"{option} must be a positive number; got {value!r}.")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run on rows x columns. None stands for R's default."""
+
+    #: One of `METHODS` for each column, or "" to leave it as it is.
+    methods: Sequence[str]
+    m: int = 5
+    maxit: int = 5
+    tuning: Tuning = Tuning()
+    #: Targets x predictors.
+    predictors: Bools | None = None
+    #: The cells to impute.
+    where: Bools | None = None
+    #: The rows that no model may learn from.
+    ignore: Bools | None = None
+    visits: Sequence[int] | None = None
+    #: A complete matrix of starting values.
+    start: Floats | None = None
+    remove_collinear: bool = True
+
+    def __post_init__(self) -> None:
+        check_count("m", self.m)
+        check_count("maxit", self.maxit, minimum=0)
+        for method in self.methods:
+            if method != "":
+                check_choice("The method of a column", method, METHODS)
+
+
+class Event(NamedTuple):
+    """Something that changed a model. Iteration and imputation count from 1, and are 0 before the chains start."""
+
+    iteration: int
+    imputation: int
+    column: int
+    #: "constant", "collinear", "dropped" (predictors), "singular" (a ridge in the draw) or "ridge" (in the whole fit).
+    kind: str
+    #: The predictors that were dropped, or the column that this one repeats.
+    others: tuple[int, ...] = ()
+    penalty: float = 0.0
