@@ -1,0 +1,166 @@
+"""The missForest loop: each incomplete column in turn is predicted from the others, until the fills stop settling."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from exprkit.core.arrays import Bools, Floats, Ints, check_count
+from exprkit.core.impute.missforest.forest import Growth, Table, classify, regress
+from exprkit.core.parallel import single_threaded_blas
+from exprkit.core.progress import progress
+from exprkit.core.rng.uniform import State, sample_with_replacement
+from exprkit.errors import InputError
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A categorical column, whose values number its levels from 0."""
+
+    #: The weight of each level when the column is predicted.
+    weights: Floats
+    ordered: bool = False
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of missForest, with R's defaults."""
+
+    maxiter: int = 10
+    ntree: int = 100
+    mtry: int | None = None
+    #: The smallest leaf, for numeric and for categorical columns.
+    nodesize: tuple[int, int] = (5, 1)
+    replace: bool = True
+    decreasing: bool = False
+    #: Draws for each tree, by column.
+    sampsize: Mapping[int, int] = field(default_factory=dict)
+    n_jobs: int | None = None
+
+    def growth(self, n_columns: int, target: int, categorical: bool = False) -> Growth:
+        """How to grow the forest for one of so many columns."""
+        mtry = int(n_columns**0.5) if self.mtry is None else check_count("mtry", self.mtry)
+        if mtry >= n_columns:
+            raise InputError(f"mtry can be at most {n_columns - 1}, the number of other variables; got {mtry}.")
+        return Growth(
+            check_count("ntree", self.ntree),
+            mtry,
+            check_count("nodesize", self.nodesize[categorical]),
+            bool(self.replace),
+            self.sampsize.get(target),
+            self.n_jobs,
+        )
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The state after a pass over the columns."""
+
+    number: int
+    completed: Floats
+    #: Out of bag, by column: the mean squared error, or the share of wrong classes; 0 for a complete column.
+    column_errors: Floats
+    #: The out-of-bag NRMSE if there are numeric columns, and PFC if there are categorical ones.
+    errors: dict[str, float]
+    #: How much this pass changed the columns of each kind.
+    changes: Floats
+
+
+def _mean(values: Floats) -> float:
+    """R's ``mean``, which makes two passes in extended precision."""
+    wide = values.astype(np.longdouble)
+    first = wide.cumsum()[-1] / wide.size
+    return float(first + (wide - first).cumsum()[-1] / wide.size)
+
+
+def _commonest(observed: Floats, n_gaps: int, state: State) -> float:
+    """The commonest level. R draws among the tied ones, with the gaps as one more, until it has a level."""
+    counts = np.bincount(observed.astype(np.intp))
+    tied = np.flatnonzero(counts == counts.max())
+    while (drawn := sample_with_replacement(state, tied.size + int(n_gaps == counts.max()), 1)[0]) == tied.size:
+        pass
+    return float(tied[drawn])
+
+
+def _predict(
+    table: Table, target: int, known: Bools, factors: Mapping[int, Factor], settings: Settings, state: State
+) -> tuple[Floats, float]:
+    """The fills of a column, and its out-of-bag error."""
+    values = table.values[target]
+    growth = settings.growth(len(table.values), target, target in factors)
+    if target not in factors:
+        predicted = regress(table, target, known, growth, state)
+    elif np.ptp(values[known]) == 0:
+        return values[~known], 0.0
+    else:
+        unordered = np.array([j for j, factor in factors.items() if j != target and not factor.ordered], np.intp)
+        predicted = classify(table, target, known, growth, state, factors[target].weights, unordered)
+    misses = (predicted - values)[known & ~np.isnan(predicted)]
+    losses = misses != 0 if target in factors else misses**2
+    return predicted[~known], float(losses.mean()) if losses.size else np.nan
+
+
+def _changes(new: Floats, old: Floats, categorical: Bools) -> Floats:
+    numeric = new[~categorical]
+    changes = [((numeric - old[~categorical]) ** 2).sum() / ((numeric**2).sum() or 1)] if numeric.size else []
+    return np.array(changes + ([(new != old)[categorical].mean()] if categorical.any() else []))
+
+
+def _overall_errors(column_errors: Floats, categorical: Bools, observed_numbers: Floats) -> dict[str, float]:
+    errors = {}
+    if observed_numbers.size:
+        variance = observed_numbers.var(ddof=1) if observed_numbers.size > 1 else 0
+        errors["NRMSE"] = float(np.sqrt(column_errors[~categorical].mean() / variance)) if variance else np.nan
+    if categorical.any():
+        errors["PFC"] = float(column_errors[categorical].mean())
+    return errors
+
+
+def _visiting_order(known: Bools, decreasing: bool) -> Ints:
+    n_gaps = (~known).sum(axis=1)
+    order = n_gaps.argsort(kind="stable")[:: -1 if decreasing else 1]
+    return order[n_gaps[order] > 0] if len(known) > 1 else order[:0]
+
+
+def miss_forest(
+    x: Floats,
+    state: State,
+    settings: Settings,
+    factors: Mapping[int, Factor] | None = None,
+    report: Callable[[Sweep], None] | None = None,
+) -> Sweep:
+    """The last pass that improved on the one before, or pass ``maxiter``. Each column of x must have a value."""
+    factors = factors or {}
+    maxiter = check_count("maxiter", settings.maxiter)
+    values = x.T.copy()
+    known = ~np.isnan(values)
+    categorical = np.isin(np.arange(len(values)), list(factors))
+    numbers = known & ~categorical[:, None]
+    # A power of two changes no digit, and keeps the squares of very large and very small numbers in range.
+    units = np.where(categorical, 1.0, np.ldexp(0.5, np.frexp(np.abs(values[numbers]).max(initial=0))[1]))
+    values /= units[:, None]
+    observed_numbers = values[numbers]
+    for j, (column, has) in enumerate(zip(values, known, strict=True)):
+        column[~has] = _commonest(column[has], (~has).sum(), state) if j in factors else _mean(column[has])
+    table = Table(values)
+    order = _visiting_order(known, settings.decreasing).tolist()
+
+    previous = Sweep(0, x, np.empty(0), {}, np.array(np.inf))
+    with progress("missForest", maxiter * len(order)) as advance, single_threaded_blas():
+        for number in range(1, maxiter + 1):
+            before, errors = values.copy(), np.zeros(len(values))
+            for j in order:
+                values[j, ~known[j]], errors[j] = _predict(table, j, known[j], factors, settings, state)
+                table.refresh(j)
+                advance(1)
+            overall = _overall_errors(errors, categorical, observed_numbers)
+            with np.errstate(over="ignore"):
+                errors = errors * units * units
+            completed = np.where(known.T, x, values.T * units)
+            sweep = Sweep(number, completed, errors, overall, _changes(values, before, categorical))
+            if report is not None:
+                report(sweep)
+            if number < maxiter and not (sweep.changes < previous.changes).any():
+                break
+            previous = sweep
+    return previous
