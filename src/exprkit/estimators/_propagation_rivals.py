@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from sklearn.cluster import KMeans
 from sklearn.manifold import LocallyLinearEmbedding
 
 from exprkit.core.arrays import Floats, Ints, check_count
 from exprkit.core.propagation.labelling import as_shares
 from exprkit.core.propagation.neighbors import NeighborSearch
 from exprkit.core.propagation.solve import one_hot, zhu
-from exprkit.core.propagation.spectral import smoothest_vectors
+from exprkit.core.propagation.spectral import normalized_cut
 from exprkit.core.selection.choice import best_first
 from exprkit.core.selection.moments import signal_to_noise
 from exprkit.errors import InputError
@@ -58,18 +57,13 @@ class ZhuLabelPropagation(GraphClassifier):
 class NormalizedCut(GraphClassifier):
     """Cut the graph into one cluster per class (Shi and Malik 2000). The known samples only name the clusters.
 
-    Two clusters are the signs of the Fiedler vector; more come from k-means on the smoothest eigenvectors. The
-    parameters are those of the graph of `GaussSeidelLabelPropagation`.
+    The parameters are those of the graph of `GaussSeidelLabelPropagation`.
     """
 
     def _fit(self, X: Any, codes: Ints) -> Floats:
         self._fit_graph(X)
         n_classes = self.classes_.size
-        vectors = smoothest_vectors(self.graph_, n_classes - 1)
-        if n_classes == 2:
-            clusters = (vectors[:, 0] > 0).astype(np.int64)
-        else:
-            clusters = KMeans(n_classes, n_init=10, random_state=0).fit_predict(vectors)
+        clusters = normalized_cut(self.graph_, n_classes)
         known = one_hot(codes, n_classes)
         votes = one_hot(clusters, n_classes).T @ (known / known.sum(axis=0))
         names = linear_sum_assignment(votes, maximize=True)[1]

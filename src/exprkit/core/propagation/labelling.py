@@ -12,8 +12,9 @@ from exprkit.core.propagation.solve import closed_form, one_hot
 
 #: The weight of a sample's own likeness to the known ones, which decides where the graph says little.
 _LIKENESS = 0.04
-#: The border between classes moves only to a place where the normalised cut is at most this much of what it was.
+#: A further reading of the scores wins only if its normalised cut is at most this much of the plainest one's.
 _CLEANER = 0.85
+_STEPS = 3
 
 
 def winners(shares: Floats) -> Ints:
@@ -33,23 +34,46 @@ def as_shares(scores: Floats) -> Floats:
     return scores / np.where(total > 0, total, 1.0)
 
 
-def _balanced_shares(weights: sparse.csr_array, codes: Ints, scores: Floats) -> Floats:
-    """Shares for a connected graph in which every class has a known sample.
+def _readings(weights: sparse.csr_array, degrees: Floats, codes: Ints, scores: Floats) -> Iterator[Floats]:
+    """Ways to read the scores as evidence for each class, the plainest first.
 
     With few labels the scores are nearly flat, at heights that only say how many labels each class has and how
-    central they are. So each is measured from its mean over the graph. That border cuts into a class that is much the
-    largest, and therefore moves towards the midpoint of the classes' means if the graph is clearly thinner there.
+    central they are. So each is measured from its mean over the graph. That cuts into a class that is much the
+    largest, and overlooks one that lies between two others. The further readings mend both: they are the steps of
+    k-means on the scores, once from that first reading and once from the known samples alone.
     """
+    centred = scores - degrees @ scores / degrees.sum()
+    yield centred
+    # A known sample's own score is a spike, which says nothing of where its class lies.
+    level = np.where(codes[:, None] < 0, centred, weights @ centred / degrees[:, None])
+    for labels in (_labels(codes, centred), codes):
+        for _ in range(_STEPS):
+            members = one_hot(labels, scores.shape[1])
+            centres = (members / members.sum(axis=0)).T @ level
+            evidence = level @ centres.T - np.square(centres).sum(axis=1) / 2
+            before, labels = labels, _labels(codes, evidence)
+            yield evidence
+            if np.array_equal(before, labels):
+                break
+
+
+def _labels(codes: Ints, evidence: Floats) -> Ints:
+    return np.where(codes < 0, evidence.argmax(axis=1), codes)
+
+
+def _leak(weights: sparse.csr_array, degrees: Floats, labels: Ints) -> float:
+    """The normalised cut: the share of a class's edge weight that leaves it, averaged over the classes."""
+    members = one_hot(labels, labels.max() + 1)
+    return 1 - np.mean((members * (weights @ members)).sum(axis=0) / (degrees @ members))
+
+
+def _balanced_shares(weights: sparse.csr_array, codes: Ints, scores: Floats) -> Floats:
+    """Shares for a connected graph in which every class has a known sample."""
     degrees = weights.sum(axis=1)
-    evidence = scores - degrees @ scores / degrees.sum()
-    candidates, leaks = [], []
-    for _ in range(5):
-        members = one_hot(np.where(codes < 0, evidence.argmax(axis=1), codes), scores.shape[1])
-        candidates.append(evidence)
-        leaks.append(1 - np.mean((members * (weights @ members)).sum(axis=0) / (degrees @ members)))
-        evidence = evidence - ((members / members.sum(axis=0)).T @ evidence).mean(axis=0)
+    readings = list(_readings(weights, degrees, codes, scores))
+    leaks = [_leak(weights, degrees, _labels(codes, evidence)) for evidence in readings]
     best = int(np.argmin(leaks)) if min(leaks) < _CLEANER * leaks[0] else 0
-    evidence, leak = candidates[best], np.clip(leaks[best], 0.01, 0.45)
+    evidence, leak = readings[best], np.clip(leaks[best], 0.01, 0.45)
     # The median sample gets the odds that an edge stays within its class.
     odds = (evidence - evidence.max(axis=1, keepdims=True)) / max(np.median(margins(evidence)), 1e-300)
     return as_shares(np.exp(odds * np.log((1 - leak) / leak)))

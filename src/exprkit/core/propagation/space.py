@@ -16,7 +16,9 @@ from exprkit.core.blocks import row_blocks
 MIN_GENES = 100
 N_COMPONENTS = 50
 #: A component with this share of the variance gets half of the most weight that any can have.
-SATURATION = 0.125
+SATURATION = 0.1
+#: The height above the components from which samples are seen, as a multiple of their median length.
+LIFT = 1.2
 #: With more samples than this, only as many of the most variable genes are used.
 _MAX_SIDE = 2000
 
@@ -32,7 +34,7 @@ def _cofactor(X: Floats, genes: Ints) -> float | None:
     rows = np.unique(np.linspace(0, len(X) - 1, min(len(X), max(8, 2**17 // genes.size))).astype(int))
     values = np.sort(X[rows].take(genes, axis=1), axis=None)
     low, middle, high, top = values[(np.array([0.25, 0.5, 0.75, 0.99]) * values.size).astype(int)]
-    if top - middle <= 4 * (high - low):
+    if top - middle <= 4 * (high - low) or low < -high / 4:
         return None
     return float(np.quantile(np.abs(values[values != 0]), 0.9))
 
@@ -83,7 +85,7 @@ def _centre(block: Floats) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class _Standardiser:
-    """Gives each sample the same spread, and the level of its plateau."""
+    """Gives each sample the level of its plateau, and intensities also the same spread."""
 
     genes: Ints
     cofactor: float | None
@@ -93,7 +95,8 @@ class _Standardiser:
     def __call__(self, X: Floats) -> Iterator[Floats]:
         for block in _compressed(X, self.genes, self.cofactor):
             levels, spreads = _centre(block)
-            block *= 1 / np.where(spreads > 1e-9 * self.spread, spreads, np.inf)[:, None]
+            varies = (spreads > 1e-9 * self.spread) & (self.cofactor is not None)
+            block *= 1 / np.where(varies, spreads, self.spread)[:, None]
             if self.plateaus.size > 1:
                 plateaus = self.plateaus[np.abs(levels[:, None] - self.plateaus).argmin(axis=1)]
                 block += (plateaus[:, None] - self.plateaus[0]) / self.spread
@@ -106,9 +109,19 @@ def _fit_standardiser(X: Floats, genes: Ints) -> _Standardiser:
     return _Standardiser(genes, cofactor, _plateaus(levels), float(np.median(spreads) or np.ptp(levels) or 1))
 
 
-def _on_sphere(points: Floats) -> Floats:
-    length = np.linalg.norm(points, axis=1, keepdims=True)
-    return points / np.where(length > 0, length, 1.0)
+def _height(components: Floats) -> float:
+    lengths = np.linalg.norm(components, axis=1)
+    return LIFT * float(np.median(lengths) or lengths.max() or 1)
+
+
+def _on_sphere(components: Floats, height: float) -> Floats:
+    """Far samples are then compared by direction, while a class between two others keeps a place of its own."""
+    lifted = np.column_stack([components, np.full(len(components), height)])
+    return lifted / np.linalg.norm(lifted, axis=1, keepdims=True)
+
+
+def _projected(X: Floats, standardiser: _Standardiser, loadings: Floats) -> Floats:
+    return np.concatenate([block @ loadings for block in standardiser(X)])
 
 
 @dataclass(frozen=True)
@@ -119,21 +132,24 @@ class Profiles:
     #: Genes x components.
     loadings: Floats
     centre: Floats
+    height: float
 
     @property
     def genes(self) -> Ints:
         return self.standardiser.genes
 
     def __call__(self, X: Floats) -> Floats:
-        return _on_sphere(np.concatenate([block @ self.loadings for block in self.standardiser(X)]) - self.centre)
+        return _on_sphere(_projected(X, self.standardiser, self.loadings) - self.centre, self.height)
 
 
 def _components(products: Floats) -> tuple[Floats, Floats, Floats]:
-    """The leading eigenvectors, their lengths, and the factors that damp the strongest."""
+    """The leading eigenvectors, their lengths, and the factors that damp the strongest and those near the noise."""
     variances, vectors = np.linalg.eigh(products)
+    noise = 2 * max(np.median(variances), 0)
     leading = np.flatnonzero(variances >= 1e-13 * variances[-1])[::-1][:N_COMPONENTS]
     variances = np.maximum(variances[leading], 1e-300)
-    return vectors[:, leading], np.sqrt(variances), 1 / np.sqrt(variances + SATURATION * np.trace(products))
+    damping = np.sqrt(variances / (variances + noise) / (variances + SATURATION * np.trace(products)))
+    return vectors[:, leading], np.sqrt(variances), damping
 
 
 def fit_profiles(X: Floats, genes: Ints) -> tuple[Profiles, Floats]:
@@ -150,16 +166,22 @@ def fit_profiles(X: Floats, genes: Ints) -> tuple[Profiles, Floats]:
         Z *= weights
         vectors, lengths, damping = _components(Z @ Z.T)
         loadings = ((vectors * (damping / lengths)).T @ Z * weights).T
-        return Profiles(standardiser, loadings, mean @ loadings), _on_sphere(vectors * lengths * damping)
+        components = vectors * lengths * damping
+    else:
+        mean, loadings = _tall_loadings(X, standardiser)
+        components = _projected(X, standardiser, loadings) - mean @ loadings
+    height = _height(components)
+    return Profiles(standardiser, loadings, mean @ loadings, height), _on_sphere(components, height)
 
-    # Block by block, so that many samples need no second copy.
+
+def _tall_loadings(X: Floats, standardiser: _Standardiser) -> tuple[Floats, Floats]:
+    """The genes' means and loadings, block by block so that many samples need no second copy."""
     mean, squares = sum(np.array([Z.sum(axis=0), np.einsum("ij,ij->j", Z, Z)]) for Z in standardiser(X)) / len(X)
     variances = np.maximum(squares - mean**2, 0)
     used = np.sort(np.argsort(-variances, kind="stable")[:_MAX_SIDE])
     weights = variances[used] ** 0.25
     products = sum(Z.T @ Z for Z in (block.take(used, axis=1) - mean[used] for block in standardiser(X)))
     vectors, _, damping = _components(products * weights * weights[:, None])
-    loadings = np.zeros((genes.size, damping.size))
+    loadings = np.zeros((mean.size, damping.size))
     loadings[used] = vectors * damping * weights[:, None]
-    profiles = Profiles(standardiser, loadings, mean @ loadings)
-    return profiles, profiles(X)
+    return mean, loadings

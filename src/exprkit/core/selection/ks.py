@@ -98,6 +98,13 @@ def _completions(m: int, n: int) -> Floats:
     return counts[::-1, ::-1].copy()
 
 
+def _limiting_tail(z: Floats) -> Floats:
+    """The tail of Kolmogorov's distribution. Below 1, R's values are those of the first term of its series."""
+    z = np.maximum(z, 0.01)
+    below = 1 - np.sqrt(2 * np.pi) / z * np.exp(-(np.pi**2) / (8 * z**2))
+    return np.where(z < 1, below, 2 * sum((-1) ** (k - 1) * np.exp(-2 * (k * z) ** 2) for k in range(1, 5)))
+
+
 def _test_pair(block: Floats, one: Ints, other: Ints) -> Floats:
     first, second = (as_floats(block.take(samples, axis=1)) for samples in sorted((one, other), key=len))
     first.sort(axis=1)
@@ -108,9 +115,7 @@ def _test_pair(block: Floats, one: Ints, other: Ints) -> Floats:
     out = np.empty((2, len(block)))
     _test_sorted(first, second, completions, np.empty(m + n + 1, np.int64), np.empty(m + 3), np.zeros(EXACT_BELOW), out)
     if not exact:
-        from scipy.special import kolmogorov
-
-        out[1] = kolmogorov(out[0] * np.sqrt(m * n / (m + n)))
+        out[1] = _limiting_tail(out[0] * np.sqrt(m * n / (m + n)))
     return out
 
 
