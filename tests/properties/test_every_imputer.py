@@ -14,7 +14,7 @@ from tests.properties.forms import FORMS, assert_same, dense, upright
 pytestmark = pytest.mark.parametrize("method", IMPUTERS)
 
 #: Options that keep the slower methods quick.
-QUICK = {"missforest": {"n_estimators": 10}}
+QUICK = {"missforest": {"ntree": 10}}
 
 
 def options_of(method):
