@@ -21,7 +21,8 @@ def typical_spread(x: Floats) -> float:
     counts = np.count_nonzero(~np.isnan(x), axis=1)
     for fewest in (max(2, x.shape[1] // 2 + 1), 2):
         if (usable := counts >= fewest).any():
-            return float(np.median(np.nanstd(x[usable], axis=1, ddof=1)))
+            unit = np.nanmax(np.abs(x)) or 1.0  # Squares of the values themselves could overflow.
+            return float(unit * np.median(np.nanstd(x[usable] / unit, axis=1, ddof=1)))
     return 0.0
 
 

@@ -62,8 +62,16 @@ class MinProbImputer(BaseImputer):
         self.random_state = random_state
 
     def _impute(self, x: Floats) -> Imputation:
-        q, spread = check_fraction("q", self.q), _check_factor(self.tune_sigma) * typical_spread(x)
-        return _marked(impute_minprob(x, q, spread, as_stream(self.random_state).generator()), x)
+        return _marked(self._draw(x, x), x)
+
+    def _fill_new(self, sample: Floats) -> Floats:
+        if self.rows == "samples":
+            return super()._fill_new(sample)
+        return self._draw(sample[:, None], np.where(self.was_missing_, np.nan, self.completed_)).fills
+
+    def _draw(self, x: Floats, spread_from: Floats) -> Imputation:
+        q, spread = check_fraction("q", self.q), _check_factor(self.tune_sigma) * typical_spread(spread_from)
+        return impute_minprob(x, q, spread, as_stream(self.random_state).generator())
 
 
 class QRILCImputer(BaseImputer):

@@ -6,6 +6,7 @@ from exprkit.core.arrays import Floats, check_count
 from exprkit.core.blocks import RowSource
 from exprkit.core.impute.mixture.impute import impute_mixture
 from exprkit.core.impute.mixture.new_sample import SampleFiller
+from exprkit.core.impute.mixture.panel import is_panel, refill_turned
 from exprkit.core.impute.result import Imputation
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
 from exprkit.errors import check_choice
@@ -16,8 +17,8 @@ class MixtureImputer(BaseImputer):
     """Fill each gap with its expected value under mixtures of multivariate t distributions over the genes.
 
     It chooses its own settings, keeps fractions in bounds, and fills low where gaps prove to lie under a detection
-    limit. Every fill has a standard error. A gene with no value at all takes the fallback: each sample's mean, or
-    its mean under the detection limit. See :doc:`/methods/default-imputer`.
+    limit. Every fill has a standard error. A gene with no value at all is marked as a fallback, and takes what the
+    model expects of a gene of which it knows only that. See :doc:`/methods/default-imputer`.
 
     Parameters
     ----------
@@ -69,4 +70,7 @@ class MixtureImputer(BaseImputer):
     def _impute(self, x: RowSource) -> Imputation:
         check_choice("missingness", self.missingness, ("auto", "random"))
         n_draws, generator = check_count("m", self.m, minimum=0), as_stream(self.random_state).generator()
-        return impute_mixture(x, n_draws, self.missingness == "auto", generator, self.n_jobs)
+        result = impute_mixture(x, n_draws, self.missingness == "auto", generator, self.n_jobs)
+        if self.rows == "genes" and is_panel(x.shape):
+            return refill_turned(x[:], result, generator, self.n_jobs)
+        return result

@@ -65,21 +65,24 @@ class Absence:
         return absence if limited or found <= max(3, _STRAY * n_genes) else None
 
     def _evidence(self, values: Floats, gaps: Gaps, mean: Floats, variance: Floats) -> tuple[Floats, Bools]:
-        """Per gene, the log odds that its gaps give for being off; and the gaps concerned, which no peer has seen.
+        """Per gene, the log odds that its gaps give for being off; and the gaps concerned.
 
-        Those must be at least three, and either whole sets of replicates or half of all samples.
+        Those are at least three: whole sets of replicates, or failing that all gaps, if they are half the samples.
         """
         n_genes, n_samples = values.shape
         unseen = np.isnan(values[gaps.rows[:, None], self.peers[gaps.columns]]).all(axis=1)
-        rows, columns = gaps.rows[unseen], gaps.columns[unseen]
+        has_peers = self.peers[gaps.columns, 0] != gaps.columns
+        in_sets = np.bincount(gaps.rows[unseen & has_peers], minlength=n_genes) >= 3
+        in_half = gaps.counts >= max(3, n_samples / 2)
+        concerned = np.where(in_sets[gaps.rows], unseen, in_half[gaps.rows])
+        rows, columns = gaps.rows[concerned], gaps.columns[concerned]
         counts = np.bincount(rows, minlength=n_genes)
-        replicated = np.bincount(rows[self.peers[columns, 0] != columns], minlength=n_genes)
-        chances = given_lost(self.curves, columns, mean[unseen], variance[unseen])[0]
+        chances = given_lost(self.curves, columns, mean[concerned], variance[concerned])[0]
         patterns = gammaln(n_samples + 1) - gammaln(counts + 1) - gammaln(n_samples - counts + 1)
         odds = -patterns - np.log(max(1, n_samples - 3)) - np.bincount(rows, np.log(chances), n_genes)
-        return np.where((replicated >= 3) | (counts >= max(3, n_samples / 2)), odds, -np.inf), unseen
+        return np.where(counts > 0, odds, -np.inf), concerned
 
     def chances(self, values: Floats, gaps: Gaps, mean: Floats, variance: Floats) -> Floats:
         """Per gap, the probability that its gene is off there."""
-        evidence, unseen = self._evidence(values, gaps, mean, variance)
-        return expit(evidence + logit(self.share))[gaps.rows] * unseen
+        evidence, concerned = self._evidence(values, gaps, mean, variance)
+        return expit(evidence + logit(self.share))[gaps.rows] * concerned

@@ -94,10 +94,11 @@ def _describe(model: Model, scale: Scale, fitted_rows: Ints) -> dict[str, Any]:
         "mixtures": model.plan.mixtures,
         "components": model.plan.components,
         "rank": model.plan.rank,
-        "error_calibration": model.calibration,
-        "intensity_dependent": model.detection is not None,
+        "error_calibration": model.calibration.overall,
+        "turned": False,
+        "intensity_dependent": model.curves is not None,
     }
-    if model.detection is not None:
-        floor, _, limit, _ = model.detection.curves.T
+    if model.curves is not None:
+        floor, _, limit, _ = model.curves.T
         info |= {"detection_limit": scale.back(limit), "random_gap_rate": floor.copy()}
     return info

@@ -25,6 +25,9 @@ from exprkit.core.impute.mixture.genes import (
 )
 from exprkit.core.jit import fast_kernel, inlined
 
+#: The part of the size that chance gives a factor which is taken off it. Real data have many weak factors.
+_CAUTION = 0.8
+
 
 @dataclass(frozen=True)
 class LowRankCovariance:
@@ -60,26 +63,27 @@ class LowRankCovariance:
         return [start._towards(scatter, self, strength) for start, scatter in zip(before, scatters, strict=True)]
 
     def _towards(self, scatter: Scatter, shared: Self, strength: float) -> Self:
-        """One step of parameter-expanded EM for factor analysis, without forming the samples x samples scatter."""
-        weighted, complete = self._factor_precision()
-        factor_covariance = np.linalg.inv(complete)
-        regression = weighted @ factor_covariance
+        """One step of subspace iteration on the scatter, which is never formed, in units of each sample's noise."""
         residuals, count = scatter.residuals, scatter.count + strength
         prior = strength * float(np.mean(self.noise / shared.noise))
         diagonal = scatter.spread + prior * shared.noise
-        cross = residuals.T @ (residuals @ regression) + diagonal[:, None] * regression
-        cross = (cross + prior * shared.loadings @ (shared.loadings.T @ regression)) / count
-        variances = (
-            np.einsum("ij,ij->j", residuals, residuals) + diagonal + prior * (shared.loadings**2).sum(1)
-        ) / count
-        moments = factor_covariance + regression.T @ cross
-        root = np.linalg.cholesky((moments + moments.T) / 2 + LEAST_VARIANCE * np.eye(self.rank))
-        loadings = cross @ np.linalg.inv(root).T
-        noise = np.maximum(variances - (loadings**2).sum(axis=1), LEAST_NOISE * variances + LEAST_VARIANCE)
+        variances = np.einsum("ij,ij->j", residuals, residuals) + diagonal + prior * (shared.loadings**2).sum(axis=1)
+        variances = variances / count + LEAST_VARIANCE
+
+        unit = np.sqrt(self.noise)[:, None]
+        basis = np.linalg.qr(self.loadings / unit)[0] / unit
+        image = residuals.T @ (residuals @ basis) + prior * shared.loadings @ (shared.loadings.T @ basis)
+        image = image / count + (diagonal / count + LEAST_NOISE * variances)[:, None] * basis
+        inner, rotation = np.linalg.eigh(basis.T @ image)
+        loadings = image @ rotation / np.sqrt(np.maximum(inner, 1e-12 * inner[-1]))
+        sizes, rotation = np.linalg.eigh((loadings / unit).T @ (loadings / unit))
+
+        # Noise alone gives factors up to the edge of Marchenko and Pastur, so only the excess is kept.
+        by_chance = (1 + _CAUTION * np.sqrt(len(variances) / count)) ** 2
+        loadings = loadings @ rotation * np.sqrt(np.maximum(1 - by_chance / np.maximum(sizes, 1), 1e-4))
+        noise = np.maximum(variances - (loadings**2).sum(axis=1), LEAST_NOISE * variances)
         # A sample that the factors fit all too well would rule them.
-        return type(self)(
-            loadings, np.maximum(noise, 0.1 * np.median(noise / (variances + LEAST_VARIANCE)) * variances)
-        )
+        return type(self)(loadings, np.maximum(noise, 0.1 * np.median(noise / variances) * variances))
 
 
 @inlined

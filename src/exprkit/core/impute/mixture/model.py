@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.arrays import Floats, Ints
 from exprkit.core.impute.mixture.absence import Absence
-from exprkit.core.impute.mixture.detection import Detection, gaps_lie_low, given_lost, given_seen
+from exprkit.core.impute.mixture.calibration import Calibration, choose_probes
+from exprkit.core.impute.mixture.detection import gaps_lie_low
 from exprkit.core.impute.mixture.em import Mixture
 from exprkit.core.impute.mixture.genes import (
     LEAST_VARIANCE,
@@ -19,11 +20,6 @@ from exprkit.core.impute.mixture.partition import coordinates, partition
 from exprkit.core.impute.mixture.pilot import Pilot
 from exprkit.core.impute.mixture.plan import Plan
 from exprkit.core.parallel import thread_map
-
-#: Observed cells are kept out until the last round, to calibrate the standard errors: this share, up to this many.
-_PROBE_SHARE, _MOST_PROBES = 0.04, 5000
-#: The number of probes that count as much as the model's own standard errors.
-_PRIOR_PROBES = 600
 
 
 @dataclass(frozen=True)
@@ -42,25 +38,24 @@ class Model:
 
     plan: Plan
     mixtures: list[Mixture]
-    detection: Detection | None
+    #: Samples x (floor, ceiling, limit, width), or None if gaps are random.
+    curves: Floats | None
     #: The fills of a gene that has no value: per sample, a mean and a variance.
     unmeasured: tuple[Floats, Floats]
     absence: Absence | None
-    #: What the mixtures' standard errors must be multiplied by.
-    calibration: float
+    calibration: Calibration
 
     def fill(self, values: Floats, places: Ints, n_draws: int, generator: np.random.Generator) -> Fills:
         """Fill genes that each have a value. ``places`` holds their positions among the genes of the fit, or -1."""
-        genes = Genes.of(values, self.detection and self.detection.curves)
+        genes = Genes.of(values, self.curves)
         shares = [mixture.shares(genes, places) for mixture in self.mixtures]
         mean, variance = _moments([m.sums(genes, places, s) for m, s in zip(self.mixtures, shares, strict=True)])
+        factors = self.calibration.factors(genes.gaps.columns, mean, variance)
         draws = np.empty((n_draws, mean.size))
         for number, draw in enumerate(draws):
             turn = number % len(self.mixtures)
-            draw[:] = mean + self.calibration * (
-                self.mixtures[turn].draw(genes, places, shares[turn], generator) - mean
-            )
-        variance *= self.calibration**2
+            draw[:] = mean + factors * (self.mixtures[turn].draw(genes, places, shares[turn], generator) - mean)
+        variance *= factors**2
         if self.absence is not None:
             off = self.absence.chances(values, genes.gaps, mean, variance)
             drop = np.maximum(mean - self.absence.low_values[genes.gaps.columns], 0)
@@ -79,41 +74,27 @@ def fit_model(
     n_jobs: int | None,
 ) -> Model:  # fmt: skip
     """Fit to genes that each have a value, taken from a matrix of this shape."""
-    probes = _choose_probes(values, generator)
+    probes = choose_probes(values, generator)
     genes = Genes.of(np.where(probes, np.nan, values))
     real = ~probes[genes.gaps.rows, genes.gaps.columns]
     plan = Plan.of(shape, genes.gaps.counts, censored=False)
     pilot = Pilot(genes, plan, generator)
-    detection = None
+    curves = None
     if may_censor and gaps_lie_low(values, genes.gaps.columns[real], pilot.sums[MEAN, real]):
         first_plan, plan = plan, Plan.of(shape, genes.gaps.counts, censored=True)
         pilot = pilot if plan.rank == first_plan.rank else Pilot(genes, plan, generator)
-        detection = pilot.fit_detection(values, real, plan, generator)
-    whole = Genes.of(values, detection and detection.curves)
+        curves = pilot.fit_curves(values, real, plan, generator)
+    whole = Genes.of(values, curves)
 
     fit_one = partial(_fit_mixture, pilot, coordinates(pilot.completed(), generator), plan, whole)
     fitted = thread_map(fit_one, generator.spawn(plan.mixtures), n_jobs, label="Fitting mixtures")
     mean, variance = _moments([sums for _, sums in fitted])
-    expected = mean[~real], variance[~real]
-    if detection is not None:
-        expected = given_seen(detection.curves, genes.gaps.columns[~real], *expected)
-    calibration = _calibration(values[probes], *expected)
+    calibration = Calibration.of(values, probes, mean[~real], variance[~real], curves)
     absence = None
     if may_censor and intensities and np.nanmean(values, axis=1).var() > 0.5 * np.nanvar(values):
-        absence = Absence.of(values, detection and detection.curves, mean[real], variance[real])
+        absence = Absence.of(values, curves, mean[real], variance[real])
     mixtures = [mixture for mixture, _ in fitted]
-    return Model(plan, mixtures, detection, _unmeasured(pilot.completed(), detection), absence, calibration)
-
-
-def _choose_probes(values: Floats, generator: np.random.Generator) -> Bools:
-    """Random observed cells, more of them in genes with many gaps, but never the last of a gene."""
-    observed = ~np.isnan(values)
-    counts = observed.sum(axis=1, keepdims=True)
-    weights = (values.shape[1] - counts + 2 + 0.02 * values.shape[1]) / (counts + 2)
-    wanted = min(_PROBE_SHARE * counts.sum(), _MOST_PROBES)
-    probes = observed & (generator.random(values.shape) < np.minimum(wanted * weights / (weights * counts).sum(), 0.1))
-    probes[(probes == observed).all(axis=1)] = False
-    return probes
+    return Model(plan, mixtures, curves, _unmeasured(mixtures[0], shape[1], curves), absence, calibration)
 
 
 def _fit_mixture(
@@ -128,18 +109,6 @@ def _fit_mixture(
     return fitting.mixture, sums
 
 
-def _unmeasured(completed: Floats, detection: Detection | None) -> tuple[Floats, Floats]:
-    mean, variance = completed.mean(axis=0), completed.var(axis=0) + LEAST_VARIANCE
-    if detection is None:
-        return mean, variance
-    curves = detection.curves
-    curves[:, 0] = 1e-7
-    return given_lost(curves, np.arange(mean.size), mean, variance)[1:]
-
-
-def _calibration(truth: Floats, mean: Floats, variance: Floats) -> float:
-    """The factor on the standard errors under which 95% intervals hold 95% of the probes."""
-    if not truth.size:
-        return 1.0
-    factor = np.quantile(np.abs(truth - mean) / np.sqrt(variance), 0.95) / 1.96
-    return float(np.clip(factor, 0.25, 4) ** (truth.size / (truth.size + _PRIOR_PROBES)))
+def _unmeasured(mixture: Mixture, n_samples: int, curves: Floats | None) -> tuple[Floats, Floats]:
+    gene, place = Genes.of(np.full((1, n_samples), np.nan), curves), np.array([-1])
+    return _moments([mixture.sums(gene, place, mixture.shares(gene, place))])

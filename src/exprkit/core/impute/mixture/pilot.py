@@ -45,7 +45,7 @@ class Pilot:
         overall = single.mixture.covariances[0]
         return Fitting(labels, self.completed(), single.seen[0].precision, single.spreads[0], overall, strength)
 
-    def fit_detection(self, values: Floats, real: Bools, plan: Plan, generator: np.random.Generator) -> Detection:
+    def fit_curves(self, values: Floats, real: Bools, plan: Plan, generator: np.random.Generator) -> Floats:
         """Fit the detection curves in turn with the genes: under the single distribution, then under a few."""
         detection, observed = Detection.first_guess(values), Cells.observed(values)
         columns, fitting = self.genes.gaps.columns[real], self.single
@@ -60,7 +60,7 @@ class Pilot:
             gaps = self.sums[BLIND_MEAN, real], self.sums[BLIND_VARIANCE, real]
             detection = detection.refitted(observed.with_gaps(columns, *gaps))
         self.genes = replace(self.genes, curves=detection.curves)
-        return detection
+        return detection.curves
 
 
 def _additive_fill(values: Floats) -> Floats:

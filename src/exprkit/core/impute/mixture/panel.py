@@ -1,0 +1,36 @@
+"""Panels of few genes over many samples, where samples have more to learn from each other than genes have."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from exprkit.core.arrays import Floats, as_floats
+from exprkit.core.impute.mixture.impute import impute_mixture
+from exprkit.core.impute.result import Imputation
+
+_MOST_GENES, _FEWEST_SAMPLES, _SAMPLES_PER_GENE = 500, 60, 3
+
+
+def is_panel(shape: tuple[int, ...]) -> bool:
+    """Whether genes x samples of this shape are such a panel."""
+    return shape[0] <= _MOST_GENES and shape[1] >= max(_FEWEST_SAMPLES, _SAMPLES_PER_GENE * shape[0])
+
+
+def refill_turned(x: Floats, result: Imputation, generator: np.random.Generator, n_jobs: int | None) -> Imputation:
+    """Fill the random gaps of the well measured genes anew, with the samples as the draws from the mixtures."""
+    missing = np.isnan(x)
+    genes = missing.mean(axis=1) <= 0.5
+    if result.info["intensity_dependent"] or genes.sum() < 10 or not missing[genes].any():
+        return result
+    turned = impute_mixture(
+        as_floats(x[genes].T), 0 if result.draws is None else len(result.draws), False, generator, n_jobs
+    )
+    numbers = np.cumsum(missing).reshape(x.shape) - 1
+    served = ~np.asarray(turned.fallback)
+    places = numbers[genes].T[missing[genes].T][served]
+    merged = {}
+    for field in ("fills", "standard_error", "draws"):
+        if getattr(result, field) is not None:
+            merged[field] = getattr(result, field).copy()
+            merged[field][..., places] = getattr(turned, field)[..., served]
+    return replace(result, **merged, info=result.info | {"turned": True})
