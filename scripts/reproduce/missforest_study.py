@@ -78,8 +78,8 @@ grows 2.5-fold from 5% to 30% hidden; ours grows {forest[0.3] / forest[0.05]:.2f
 
 ## Simulated data
 
-1024 genes x 15 samples from `ek.datasets.simulate`: normal levels, three shared factors and normal noise. The paper does
-not give the parameters of its simulation.
+1024 genes x 15 samples from `ek.datasets.simulate`: normal levels, three shared factors and normal noise. The paper
+does not give the parameters of its simulation.
 
 {table(normal, paper=False)}
 
@@ -89,9 +89,9 @@ not give the parameters of its simulation.
 
 - MCMC and regression give one random draw each. A draw carries the noise of the data on purpose, which raises its error
   by about the square root of 2. The comparison therefore favours missForest and impute.knn, which give means.
-- F is counted over pairs among 1,000 of the genes, in 6 clusters by single linkage; the paper does not give its number of
-  clusters. Single linkage puts nearly all genes in one cluster, so F says little: filling 30% of the real matrix with
-  gene means scores {crude:.2f}. `compare_imputers` uses Ward's linkage by default.
+- F is counted over pairs among 1,000 of the genes, in 6 clusters by single linkage; the paper does not give its number
+  of clusters. Single linkage puts nearly all genes in one cluster, so F says little: filling 30% of the real matrix
+  with gene means scores {crude:.2f}. `compare_imputers` uses Ward's linkage by default.
 """)
 
 

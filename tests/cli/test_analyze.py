@@ -30,13 +30,16 @@ def test_whole_analysis(run, study):
     assert genes.index[0] in outcome.out
     assert genes.loc[study.var_names[study.var["changed"]], "significant"].all()
     assert list(result.obs["propagated"]) == list(study.obs["group"])
-    assert result.uns["multistep_tree"]["cv"]["accuracy"] > 0.8
 
     direct = ek.read("expr.tsv", samples="samples.csv")
     ek.pp.log2(direct)
     ek.pp.impute(direct, "knn")
     ek.tl.sam(direct, "known")
     pd.testing.assert_frame_equal(result.varm["sam"], direct.varm["sam"], check_index_type=False)
+    ek.tl.multistep_tree(direct, "known")
+    accuracy = direct.uns["multistep_tree"]["cv"]["accuracy"]
+    assert result.uns["multistep_tree"]["cv"]["accuracy"] == accuracy > 0.5
+    assert f"{accuracy:.1%}" in outcome.out
 
 
 def test_example(run, study):

@@ -23,7 +23,7 @@ def options_of(method):
 
 def make_data(n_genes=60, n_samples=8, missing=0.08, seed=1):
     adata = ek.datasets.simulate(n_genes, [n_samples], missing=missing, rng=seed)
-    del adata.layers["truth"]
+    adata.layers.pop("truth", None)
     adata.obs["minutes"] = np.arange(n_samples) * 10.0
     return adata
 
@@ -86,7 +86,8 @@ def test_samples_as_rows(method):
     turned = impute(adata.T.copy(), method, gene_axis="var")
     assert_filled(impute(adata, method, rows="samples"), before)
     assert adata.uns["impute"]["params"]["options"]["rows"] == "samples"
-    if method not in ("gene_mean", "sample_mean"):
+    # These three name the gene or the sample themselves, so turning the rows changes nothing for them.
+    if method not in ("gene_mean", "sample_mean", "hotdeck"):
         np.testing.assert_array_equal(adata.X, turned.X.T)
 
 

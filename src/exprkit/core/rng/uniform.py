@@ -102,9 +102,23 @@ def sample(state: State, n: int, size: int) -> Ints:
             taken[drawn] = True
             out[i] = drawn
         return out
+    drawn = 0
+    while drawn < size and n - drawn > 2**15:
+        out[drawn] = index_below(state, n - drawn)
+        drawn += 1
+    # Below that, one word serves a draw. A rejected one is simply overwritten, which spares an unpredictable branch.
+    mask = 2**15 - 1
+    while drawn < size:
+        if mask and mask >> 1 >= n - drawn - 1:
+            mask >>= 1
+            continue
+        stop = min(size, n - (mask + 1) // 2)
+        while drawn < stop:
+            out[drawn] = (_next_word(state) >> 16) & mask
+            drawn += 1 if out[drawn] < n - drawn else 0
     pool = np.arange(n)
     for i in range(size):
-        position = index_below(state, n - i)
+        position = out[i]
         out[i] = pool[position]
         pool[position] = pool[n - i - 1]
     return out
