@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exprkit.core.arrays import Floats, check_count, check_fraction
+from exprkit.core.arrays import Ints, check_count, check_fraction
 from exprkit.core.impute import knn
 from exprkit.core.rng.stream import Seed, Stream, as_seed, as_stream
 from exprkit.errors import ExprkitWarning, InputError, quote_some
@@ -28,12 +28,11 @@ class KNNImputation:
     fallback: Any = None
 
 
-def _check_columns(x: Floats, colmax: float, data: Any) -> None:
-    gaps = np.count_nonzero(np.isnan(x), axis=0)
-    names = np.asarray(data.columns) if isinstance(data, pd.DataFrame) else np.arange(1, x.shape[1] + 1)
-    if (empty := gaps == len(x)).any():
+def _check_columns(gaps: Ints, rows: int, colmax: float, data: Any) -> None:
+    names = np.asarray(data.columns) if isinstance(data, pd.DataFrame) else np.arange(1, len(gaps) + 1)
+    if (empty := gaps == rows).any():
         raise InputError(f"These columns have no value at all: {quote_some(names[empty])}. Remove them first.")
-    if (poor := gaps > colmax * len(x)).any():
+    if (poor := gaps > colmax * rows).any():
         raise InputError(
             f"These columns are over {colmax:.0%} missing: {quote_some(names[poor])}. Remove them, or raise colmax."
         )
@@ -74,14 +73,14 @@ def impute_knn(
     The fields ``data``, ``rng_seed`` and ``rng_state`` of R's list, and ``fallback``.
     """
     x = numeric_matrix(data, "data")
-    _check_columns(x, check_fraction("colmax", colmax), data)
+    gaps = np.flatnonzero(np.isnan(x))
+    _check_columns(np.bincount(gaps % x.shape[1], minlength=x.shape[1]), len(x), check_fraction("colmax", colmax), data)
     seed = knn.R_SEED if rng_seed is None else as_seed(rng_seed)
     on_entry = Stream(seed.state.copy()) if isinstance(seed, Stream) else None
     result = knn.impute_knn(x, as_stream(seed), k=k, rowmax=rowmax, maxp=check_count("maxp", maxp), n_jobs=n_jobs)
     if set_aside := result.info["n_set_aside"]:
         message = f"{set_aside} of {len(x)} rows are over {rowmax:.0%} missing; they were filled with the column means."
         warnings.warn(message, ExprkitWarning, stacklevel=2)
-    gaps = np.flatnonzero(np.isnan(x))
     completed, fallback = x.copy(), np.zeros(x.shape, np.bool_)
     completed.ravel()[gaps] = result.fills
     fallback.ravel()[gaps[result.fallback]] = True

@@ -25,6 +25,7 @@ AFFORDABLE = 5e11
 _PAIR_COST = 16
 _BATCH_CELLS = 2**23
 _SMALL_CELLS = 2**14
+_MANY_GENES = 1024
 
 
 class _Survey(NamedTuple):
@@ -164,8 +165,9 @@ def _from_all_genes(x: RowSource, survey: _Survey, k: int, wanted: Ints, n_jobs:
     for start in range(0, len(wanted), step):
         genes = wanted[start : start + step]
         queries = RowSubset(x, genes).load()
-        # The threads work inside each block; a cluster takes whole blocks.
-        parts = map_blocks(partial(_search_block, queries, survey.retained, k + 1, n_jobs), x, n_jobs=1)
+        # Many genes keep all threads busy inside one block. A cluster always takes whole blocks.
+        search = partial(_search_block, queries, survey.retained, k + 1, n_jobs)
+        parts = map_blocks(search, x, n_jobs if len(genes) < _MANY_GENES else 1)
         rows, distances = (np.hstack(field) for field in zip(*parts, strict=True))
         order = np.argsort(distances, axis=1, kind="stable")[:, : k + 1]
         rows, distances = np.take_along_axis(rows, order, 1), np.take_along_axis(distances, order, 1)

@@ -51,7 +51,7 @@ def _quick_sums_of_squares(block: Floats, row: int, centres: Floats) -> tuple[fl
 
 @kernel
 def _assign(block: Floats, rows: Ints, centres: Floats, empty: int, in_first: Bools, sums: Floats) -> float:
-    """Assign each row to a centre and add it to that cluster's sums; return the total distance."""
+    """Assign each row to a centre and add it to that cluster's sums, if any are kept; return the total distance."""
     n = block.shape[1]
     total = 0.0
     for place in range(len(rows)):
@@ -71,9 +71,11 @@ def _assign(block: Floats, rows: Ints, centres: Floats, empty: int, in_first: Bo
         second = _TO_EMPTY if empty == 1 else second / n
         in_first[place] = first < second
         total += min(first, second)
-        values, cluster = block[row], sums[0 if first < second else 1]
-        for column in range(n):
-            cluster[column] += values[column] if values[column] == values[column] else 0.0
+        if len(sums):
+            cluster = 0 if first < second else 1
+            for column in range(n):
+                value = block[row, column]
+                sums[cluster, column] += value if value == value else 0.0
     return total
 
 
@@ -81,10 +83,10 @@ def _two_means(subset: RowSubset, centres: Floats) -> tuple[Bools, float]:
     """Which rows end in the first cluster, and their total distance from their centres."""
     in_first = np.empty(len(subset.rows), np.bool_)
     previous, empty = 0.0, -1
-    for _ in range(_ROUNDS):
-        sums = np.zeros_like(centres)
+    for rounds_left in reversed(range(_ROUNDS)):
+        sums = np.zeros((2 if rounds_left else 0, centres.shape[1]))
         total = sum(_assign(block, rows, centres, empty, in_first[at], sums) for block, rows, at in subset.pieces())
-        if total == 0 or (previous and abs(total - previous) / previous <= _TOLERANCE):
+        if not rounds_left or total == 0 or (previous and abs(total - previous) / previous <= _TOLERANCE):
             break
         size = np.count_nonzero(in_first)
         previous, empty = total, 0 if size == 0 else 1 if size == len(in_first) else -1

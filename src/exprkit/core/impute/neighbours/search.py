@@ -1,5 +1,6 @@
 """The search: bound every distance cheaply, then compute exactly those that could be among the smallest."""
 
+from functools import cache
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -84,13 +85,16 @@ def _search_bands(
     queries: Floats, donors: Floats, count: int, out: Neighbours, n_jobs: int | None, label: str | None
 ) -> None:
     bands, largest = Bands(donors, queries, count), magnitude(donors, queries)
-    metrics = thread_map(lambda members: Euclidean(donors[members], largest), bands.members, n_jobs)
+
+    @cache
+    def metric(band: int) -> Euclidean:
+        return Euclidean(donors[bands.members[band]], largest)
 
     def search(tile: Ints) -> None:
         order, floors = bands.floors(tile)
         for band in order:
             if (hopeful := tile[floors[band] <= out.distances[tile, -1]]).size:
-                _search(metrics[band], bands.members[band], queries, hopeful, out)
+                _search(metric(band), bands.members[band], queries, hopeful, out)
 
     # The most variable queries, which need the most bands, go first so that the threads finish together.
     thread_map(search, _runs(bands.query_order[::-1], _BAND_QUERIES), n_jobs, label=label)
