@@ -79,6 +79,7 @@ def test_codes_stay_text(file, matrix):
         (SHEET + "1a,KO,1\n", "'1a' twice"),
         (SHEET.partition("\n")[2], "Add a header row"),
         ("sample,group\n", "no rows"),
+        (SHEET.replace("WT", "WT\0"), "NUL character"),
         ("2 2 1\n# a b\na b\n", "2 labels, but the matrix has 3"),
         ("3 2 1\n# a b\n1 0 0\n", "unclear which"),
         ("3 2 1\n# a b\na b\n", "has 2 labels"),

@@ -177,7 +177,7 @@ def samr(
 def _completed(x: Floats, seed: Seed, k: int, array: bool, n_jobs: int | None) -> tuple[Floats, Stream]:
     """A copy without gaps, and the stream to permute from. The fills are R's; a seed that was given still counts."""
     if not np.isnan(x).any():
-        return x.copy(), as_stream(seed)
+        return x.copy(order="F" if array else "C"), as_stream(seed)
     if not array:
         raise InputError(f"Counts cannot have gaps, but {np.isnan(x).sum():,} are missing. Drop those genes.")
     imputing = as_stream(knn.R_SEED)

@@ -22,7 +22,7 @@ class Engine:
     #: The random stream as the run left it.
     state: State
 
-    def large_field(self, name: str) -> Floats | None:
+    def large_field(self, name: str) -> np.ndarray | None:
         """A field with an entry per permutation. Genes come first and permutations last, as in R."""
         fit, kind = self.fit, self.fit.design.kind
         by_position = kind in ("multiclass", "quantitative", "survival")

@@ -94,7 +94,8 @@ def _classes(labels: pd.Series, kind: str, courses: TimeCourses | None) -> Respo
 
 def _time_courses(labels: pd.Series, by_area: bool) -> tuple[pd.Series, TimeCourses]:
     """The label of each series, and the series."""
-    classes, series, times = [], [], []
+    classes: list[str] = []
+    series, times = [], []
     open_series = False
     for label in labels:
         match = _IN_TIME.fullmatch(str(label))

@@ -19,7 +19,8 @@ class _OnDemand:
     def __get__(self, fit: Any, owner: type) -> Any:
         if fit is None:
             return self
-        return vars(fit).setdefault(self._name, fit.engine.large_field(self._name))
+        value = vars(fit)[self._name] = fit.engine.large_field(self._name)
+        return value
 
 
 @dataclass(frozen=True, repr=False, eq=False)

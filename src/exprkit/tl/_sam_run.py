@@ -108,14 +108,17 @@ def _measured_genes(view: ExpressionView, samples: Ints) -> Ints:
     """The genes with a measured value in one of these samples. The others hold nothing but fills."""
     unmeasured = view.never_measured()
     if samples.size < len(view.samples) and (filled := view.was_missing()) is not None:
-        unmeasured = filled[:, samples].all(axis=1)
+        unmeasured = np.asarray(filled[:, samples].all(axis=1))
     if unmeasured.all():
         raise InputError("No gene has a measured value in the samples of this design.")
     return np.flatnonzero(~unmeasured)
 
 
 def _matrix(view: ExpressionView, genes: Ints, samples: Ints) -> RowSource:
-    source = view.source()
+    # Tiles are converted one at a time, so a dense matrix needs no turned copy.
+    source = (
+        view.turn(view.stored) if type(view.stored) is np.ndarray and view.stored.dtype.kind == "f" else view.source()
+    )
     if source.shape == (genes.size, samples.size):
         return source
     part = _Part(source, genes, samples)

@@ -25,7 +25,7 @@ class DeltaTable:
     delta: Floats
     false_median: Floats
     false_90: Floats
-    called: Floats
+    called: Ints
     fdr: Floats
     fdr_90: Floats
     cut_low: Floats

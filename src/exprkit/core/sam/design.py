@@ -62,7 +62,7 @@ def classes(codes: Ints, names: Names, *, blocks: Names | None = None, courses: 
         raise InputError(f"SAM compares at least two classes, but there is only one class: {quote_some(names)}.")
     # The error of a time course comes from within its series, so one series is enough.
     least = 2 if courses is None else 1
-    if small := [names[k] for k in np.flatnonzero(np.bincount(codes, minlength=len(names)) < least)]:
+    if small := [names[k] for k in np.flatnonzero(np.bincount(codes, minlength=len(names)) < least).tolist()]:
         raise InputError(
             f"Every class needs at least {least} samples, but these have fewer: {quote_some(small)}. Leave them out "
             "or merge them with another class."

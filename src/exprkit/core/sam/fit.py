@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from exprkit.core.arrays import Floats, Ints, Names, check_count, check_no_infinity
+from exprkit.core.arrays import Floats, Ints, Names, as_floats, check_count, check_no_infinity
 from exprkit.core.blocks import RowSource, map_blocks
 from exprkit.core.rng.stream import Stream
 from exprkit.core.sam import counts, s0
@@ -144,6 +144,7 @@ def fit_counts(
     nperms = check_count("nperms", nperms)
     if design.kind == "one class" or design.courses is not None:
         raise InputError("Counts cannot be analysed as one class or as time courses. Take logs and use those.")
+    x = as_floats(x)
     depth = counts.sequencing_depth(x)
     ranks = counts.resampled_ranks(x, depth, resamples, stream.state)
     statistic = counts.CountStatistic(ranks)

@@ -25,45 +25,52 @@ def class_moments(columns: Floats, shifts: Floats, members: Ints, bounds: Ints) 
     genes, classes = columns.shape[1], bounds.size - 1
     means = np.empty((members.shape[0], classes, genes))
     variances = np.empty((members.shape[0], classes, genes))
-    # Pairs of rows, high and low, for the sum of all samples, of the classes not yet done and of one class.
-    sums = np.zeros((6, genes))
+    # Each sum is two rows, a coarse part and the rest: of all samples, of the classes still to do, of one class.
+    total, remaining, own = np.zeros((2, genes)), np.empty((2, genes)), np.empty((2, genes))
     largest = 0
     for k in range(classes):
         if bounds[k + 1] - bounds[k] > bounds[largest + 1] - bounds[largest]:
             largest = k
     if classes > 1:
-        for j in range(columns.shape[0]):
-            _add_sample(columns[j], shifts, sums[0], sums[1])
-    high, low = sums[4], sums[5]
+        _sum_samples(columns, members[0], shifts, total)
     for b in range(members.shape[0]):
         for g in range(genes):
-            sums[2, g], sums[3, g] = sums[0, g], sums[1, g]
+            remaining[0, g], remaining[1, g] = total[0, g], total[1, g]
         for step in range(1, classes + 1):
             k = (largest + step) % classes
-            chosen, mean = members[b, bounds[k] : bounds[k + 1]], means[b, k]
-            if classes > 1 and k == largest:
+            chosen, mean, sums = members[b, bounds[k] : bounds[k + 1]], means[b, k], remaining
+            if classes == 1 or k != largest:
+                sums = own
+                _sum_samples(columns, chosen, shifts, own)
                 for g in range(genes):
-                    high[g], low[g] = sums[2, g], sums[3, g]
-            else:
-                for g in range(genes):
-                    high[g] = low[g] = 0.0
-                for j in chosen:
-                    _add_sample(columns[j], shifts, high, low)
-                for g in range(genes):
-                    sums[2, g] -= high[g]
-                    sums[3, g] -= low[g]
+                    remaining[0, g] -= own[0, g]
+                    remaining[1, g] -= own[1, g]
             for g in range(genes):
-                mean[g] = exact_quotient(high[g], low[g], float(chosen.size))
+                mean[g] = exact_quotient(sums[0, g], sums[1, g], float(chosen.size))
             _variance(columns, chosen, mean, variances[b, k])
     return means, variances
 
 
 @kernel
-def _add_sample(values: Floats, shifts: Floats, high: Floats, low: Floats) -> None:
-    for g in range(values.size):
-        coarse = (values[g] + shifts[g]) - shifts[g]
-        low[g] += values[g] - coarse
-        high[g] += coarse
+def _sum_samples(columns: Floats, chosen: Ints, shifts: Floats, sums: Floats) -> None:
+    for g in range(shifts.size):
+        sums[0, g] = sums[1, g] = 0.0
+    for i in range(0, chosen.size - 2, 3):
+        ja, jb, jc = chosen[i], chosen[i + 1], chosen[i + 2]
+        for g in range(shifts.size):
+            shift, a, b, c = shifts[g], columns[ja, g], columns[jb, g], columns[jc, g]
+            # While the shift is part of the running sum, each addition rounds to the grid.
+            with_a = shift + a
+            with_b = with_a + b
+            with_c = with_b + c
+            sums[0, g] += with_c - shift
+            sums[1, g] += (a - (with_a - shift)) + (b - (with_b - with_a)) + (c - (with_c - with_b))
+    for i in range(chosen.size // 3 * 3, chosen.size):
+        ja = chosen[i]
+        for g in range(shifts.size):
+            coarse = (columns[ja, g] + shifts[g]) - shifts[g]
+            sums[1, g] += columns[ja, g] - coarse
+            sums[0, g] += coarse
 
 
 @kernel
@@ -91,6 +98,18 @@ def _variance(columns: Floats, chosen: Ints, mean: Floats, out: Floats) -> None:
         for j in chosen:
             a = columns[j, g] - mean[g]
             out[g] += a * a * w
+
+
+@kernel
+def pooled_difference(means: Floats, variances: Floats, n1: int, n2: int) -> tuple[Floats, Floats]:
+    """From the `class_moments` of two classes: the second mean less the first, and its pooled standard error."""
+    r, s = np.empty((means.shape[0], means.shape[2])), np.empty((means.shape[0], means.shape[2]))
+    for b in range(means.shape[0]):
+        for g in range(means.shape[2]):
+            r[b, g] = means[b, 1, g] - means[b, 0, g]
+            squares = (n2 - 1) * variances[b, 1, g] + (n1 - 1) * variances[b, 0, g]
+            s[b, g] = np.sqrt(squares * (1 / n1 + 1 / n2) / (n1 + n2 - 2))
+    return r, s
 
 
 @kernel

@@ -70,6 +70,7 @@ class Labellings:
     def fingerprints(self) -> list[bytes]:
         """Equal for labellings that differ only in the names of the classes or in direction."""
         design = self.design
+        codes: np.ndarray
         if design.kind == "survival":
             outcomes = np.column_stack([design.y, np.asarray(design.events)])
             codes = np.unique(outcomes, axis=0, return_inverse=True)[1].ravel()[self.orders]
@@ -79,7 +80,7 @@ class Labellings:
             steps = np.rint((self.y - design.y.mean()) / np.ptp(design.y) * 1e9).astype(np.int64)
             codes = steps * np.sign(np.take_along_axis(steps, (steps != 0).argmax(axis=1)[:, None], axis=1))
         else:
-            first_of_class = self.members[:, self.bounds[:-1]].astype(np.int32)
+            first_of_class = self.members[:, self.bounds[:-1]]
             codes = np.take_along_axis(first_of_class, self.y.astype(int), axis=1)
         return [row.tobytes() for row in codes]
 

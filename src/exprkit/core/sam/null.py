@@ -8,12 +8,12 @@ import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.blocks import RowSource
-from exprkit.core.jit import kernel
 from exprkit.core.parallel import thread_count, thread_map
 from exprkit.core.progress import progress
 from exprkit.core.sam.arithmetic import interpolate, update_means
 from exprkit.core.sam.global_test import tail_profiles
 from exprkit.core.sam.labellings import Labellings
+from exprkit.core.sam.tally import Tally
 from exprkit.core.sam.tiles import Measure, measure_blocks
 
 #: Scores held at once. For a very large matrix it grows to a sixteenth of the matrix, which saves passes over it.
@@ -22,7 +22,7 @@ _WORTH_THREADS = 2**17
 
 
 class NullScores:
-    """Each permutation's scores in ascending order. They are kept if they fit one round, else computed again."""
+    """Each permutation's scores in ascending order. They are kept if there is room, else computed again."""
 
     def __init__(self, score: Measure, source: RowSource, labels: Labellings, n_jobs: int | None) -> None:
         self.score, self.source, self.labels, self.n_jobs = score, source, labels, n_jobs
@@ -35,18 +35,21 @@ class NullScores:
             return
         genes, samples = self.source.shape
         total = len(self.labels)
-        step = min(total, max(1, ROUND_SCORES // max(genes, 4 * samples), samples // 16))
-        space = np.empty((step, genes))
+        room = max(1, ROUND_SCORES // max(genes, 4 * samples), samples // 16)
+        # A round's scores exist twice for a moment. Passes over a matrix in memory are cheap, so its rounds are small.
+        step = min(total, room, max(16, room // 4) if isinstance(self.source, np.ndarray) else room)
+        keep = total <= room
+        space = np.empty((total if keep else step, genes))
         with progress("SAM permutations" if step < total else None, total) as advance:
             for start in range(0, total, step):
                 labels = self.labels[start : start + step]
-                scores = space[: len(labels)]
+                scores = space[start if keep else 0 :][: len(labels)]
                 pieces = measure_blocks(self.score, self.source, labels, self.n_jobs, "SAM permutations")
                 thread_map(partial(_gather_sorted, pieces, scores), self.shares(scores, 8), self.n_jobs)
                 del pieces
                 advance(len(labels))
                 yield scores
-        if step == total:
+        if keep:
             self._kept = space
 
     def shares(self, scores: Floats, per_thread: int = 1) -> list[slice]:
@@ -100,7 +103,7 @@ def summarise(null: NullScores, scores: Floats) -> NullSummary:
     """One pass over the null scores."""
     genes, permutations = scores.size, len(null.labels)
     distances, places = np.unique(np.abs(scores), return_inverse=True)
-    tally = _Tally(np.concatenate([-distances[distances > 0][::-1], distances]))
+    tally = Tally(distances)
     high, low, expected = np.zeros((3, genes))
     counts = np.zeros((2, tally.grid.size), np.int64)
     profiles: list[Floats] = []
@@ -134,33 +137,5 @@ def _against_quantile(
     return less, greater
 
 
-class _Tally:
-    """An ascending grid, with a table that leads from a value almost to its place in the grid."""
-
-    def __init__(self, points: Floats) -> None:
-        self.grid = np.append(points, np.inf)
-        self.scale = 2 * points.size / max(points[-1], 1e-290)
-        slots = ((points - points[0]) * self.scale).astype(int)
-        self.first = np.cumsum(np.bincount(slots + 1), dtype=np.uint32)
-
-
-def _inspect(tally: _Tally, rows: Floats, share: slice) -> tuple[Ints, Floats]:
-    return _count_on_grid(rows[share], tally.grid, tally.first, tally.scale), tail_profiles(rows[share])
-
-
-@kernel
-def _count_on_grid(rows: Floats, grid: Floats, first: Ints, scale: float) -> Ints:
-    """For each grid point: the values above the point before and at most this one; and those equal to it."""
-    counts = np.zeros((2, grid.size), np.int64)
-    origin, last, one = grid[0], float(first.size - 1), np.uint64(1)
-    for b in range(rows.shape[0]):
-        place = np.uint64(0)
-        for g in range(rows.shape[1]):
-            value = rows[b, g]
-            place = max(place, np.uint64(first[np.uint32(min(max((value - origin) * scale, 0.0), last))]))
-            while grid[place] < value:
-                place += one
-            counts[0, place] += 1
-            if grid[place] == value:
-                counts[1, place] += 1
-    return counts
+def _inspect(tally: Tally, rows: Floats, share: slice) -> tuple[Ints, Floats]:
+    return tally.count(rows[share]), tail_profiles(rows[share])

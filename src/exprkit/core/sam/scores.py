@@ -12,7 +12,7 @@ from exprkit.core.arrays import Floats
 from exprkit.core.sam.arithmetic import extended_sum, extended_sums
 from exprkit.core.sam.design import Design
 from exprkit.core.sam.estimates import regress
-from exprkit.core.sam.kernels import risk_set_sums
+from exprkit.core.sam.kernels import pooled_difference, risk_set_sums
 from exprkit.core.sam.labellings import Labellings
 from exprkit.core.sam.tiles import Tile
 from exprkit.errors import InputError
@@ -35,13 +35,8 @@ def statistic_for(design: Design, ranked: bool) -> Statistic:
 
 
 def _difference(tile: Tile, labels: Labellings) -> Terms:
-    means, variances = tile.moments(labels)
     n1, n2 = labels.design.sizes.tolist()
-    s = (n2 - 1) * variances[:, 1]
-    s += (n1 - 1) * variances[:, 0]
-    s *= 1 / n1 + 1 / n2
-    s /= n1 + n2 - 2
-    return means[:, 1] - means[:, 0], np.sqrt(s, out=s)
+    return pooled_difference(*tile.moments(labels), n1, n2)
 
 
 def _mean(tile: Tile, labels: Labellings) -> Terms:

@@ -1,0 +1,70 @@
+"""What the samr functions accept and refuse. Their numbers are checked against R in tests/parity."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import exprkit as ek
+from exprkit.errors import ExprkitWarning, InputError
+
+UNPAIRED = "Two class unpaired"
+X = np.random.default_rng(0).normal(size=(100, 8))
+X[0, 4:] += 12
+Y = [1] * 4 + [2] * 4
+
+
+@pytest.mark.parametrize("y", [[0] * 4 + [1] * 4, list("aaaabbbb"), pd.Categorical(list("zzzzaaaa"), ["z", "a"])])
+def test_any_two_labels(y):
+    expected = ek.r.samr({"x": X, "y": Y}, UNPAIRED).ttstar
+    np.testing.assert_array_equal(ek.r.samr({"x": X, "y": y}, UNPAIRED).ttstar, expected)
+
+
+def test_a_data_frame_names_the_genes_and_one_gene_is_a_table():
+    frame = pd.DataFrame(X, index=[f"probe{i}" for i in range(100)])
+    out = ek.r.SAM(frame, Y, resp_type=UNPAIRED, fdr_output=0.05)
+    assert out.siggenes_table.genes_up["Gene ID"].tolist() == ["probe0"]
+    assert "probe0" in str(out)
+
+
+def test_the_fit_outlives_changes_to_the_matrix():
+    x = X.copy()
+    fit, expected = ek.r.samr({"x": x, "y": Y}, UNPAIRED), ek.r.samr({"x": X, "y": Y}, UNPAIRED).ttstar0
+    x[:] = 0
+    np.testing.assert_array_equal(fit.ttstar0, expected)
+    assert fit.ttstar0 is fit.ttstar0
+
+
+def test_an_option_without_effect_warns():
+    with pytest.warns(ExprkitWarning, match="does not use s0"):
+        ek.r.samr({"x": X, "y": Y}, UNPAIRED, testStatistic="wilcoxon", s0=1)
+
+
+@pytest.mark.parametrize(
+    ("y", "options", "message"),
+    [
+        (Y, {"resp_type": None}, "resp_type must be one of"),
+        (Y, {"resp_type": "Pattern discovery"}, "not supported"),
+        (Y, {"xl_mode": "firsttime"}, "Excel"),
+        (Y, {"s0_perc": 101}, "percentage"),
+        (Y, {"assay_type": "seq", "nresamp_perm": 21}, "at most nresamp"),
+        (Y, {"resp_type": "Survival"}, "censoring_status"),
+        (Y, {"resp_type": "One class"}, "all 1"),
+        (Y, {"resp_type": "Two class paired"}, "exactly one sample"),
+        (Y[1:], {}, "each of the 8 columns"),
+        ([1] * 7 + [2], {}, "at least 2 samples"),
+        ([*Y[1:], None], {}, "missing for these columns: '8'"),
+        ([1, 1, 2, 2, 3, 3, 3, 3], {}, "Multiclass"),
+        (["1Block1", *Y[1:]], {}, "names its block"),
+        (list("abcdefgh"), {"resp_type": "Quantitative"}, "must hold numbers"),
+        (["1Time0Start", "1Time1End"] * 4, {"resp_type": "One class timecourse"}, "at least 3 samples"),
+        (["1Time0"] * 8, {"resp_type": "One class timecourse"}, "does not fit"),
+    ],
+)
+def test_refusals(y, options, message):
+    with pytest.raises(InputError, match=message):
+        ek.r.samr({"x": X, "y": y}, **{"resp_type": UNPAIRED, **options})
+
+
+def test_a_missing_count():
+    with pytest.raises(InputError, match="Counts cannot have gaps"):
+        ek.r.SAMseq(np.where(X > 2, np.nan, 5), Y, resp_type=UNPAIRED)
