@@ -37,7 +37,7 @@ ID_REF\tIDENTIFIER\tGSM1\tGSM2\tGene ID
 """
 GCT2 = "#1.2\t\t\t\n3\t2\t\t\nName\tDescription\ta\tb\n01\t7\t1.5\t2\n02\tna\t\t4\n03\t9\t5\t6\n"
 GCT3 = "#1.3\n3\t2\t0\t2\nid\ta\tb\ndose\t1\t-666\ncell\tx\ty\n" + ROWS
-PCL = "YORF\tNAME\tGWEIGHT\ta\tb\nEWEIGHT\t\t\t1\t0.5\n01\tA\t1\t1.5\t2\n02\t\t1\t\t4\n03\tC\t2\t5\t6\n"
+PCL = "YORF\tNAME\tGWEIGHT\ta\tb\n\t\t\t-\t-\nEWEIGHT\t\t\t1\t0.5\n01\tA\t1\t1.5\t2\n02\t\t1\t\t4\n03\tC\t2\t5\t6\n"
 ARFF = """% A comment
 @RELATION 'a name'
 @attribute 01 numeric

@@ -49,12 +49,23 @@ DIMENSIONS = integers(14 + 512, 1) + bytes(8) + integers(0x402) + symbol(b"dim")
         (rds(SEQUENCE), "sequences of more than"),
         (rds(integers(21, 2**31 - 1)), "sequences of more than"),
         (rds(integers(16, 2**31 - 1)), "cut off"),
+        (b"RDX2\n" + rds(integers(0x402) + NULL * 3), "damaged"),
         (rds(DIMENSIONS), "damaged"),
         (rds(DIMENSIONS.replace(integers(10**9), integers(-(2**31)))), "damaged"),
         ("#1.3\n999999999999\t1\t0\t999999999999\nid\ta\nA\t1\n", "declares 999,999,999,999 genes"),
         ("#1.2\n1\t999999999999\nName\tDescription\ta\nA\tna\t1\n", "declares 999,999,999,999 samples"),
     ],
-    ids=["nesting", "sequence", "byte code", "length", "dimensions", "NA as a dimension", "gct rows", "gct columns"],
+    ids=[
+        "nesting",
+        "sequence",
+        "byte code",
+        "length",
+        "NULL as a name",
+        "dimensions",
+        "NA as a dimension",
+        "gct rows",
+        "gct columns",
+    ],
 )
 def test_declared_sizes(file, content, message):
     refused(file(content), message)

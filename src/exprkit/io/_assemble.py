@@ -53,11 +53,16 @@ def rename_repeats(index: pd.Index, what: str, notes: list[str]) -> pd.Index | N
     return renamed
 
 
+def check_no_nul(names: list[str], columns: Columns) -> None:
+    """h5ad cannot hold the character, and it is better to say so before an analysis than after it."""
+    labels = (map(str, values.categories) for _, values in columns if isinstance(values, pd.Categorical))
+    if any("\0" in "".join(texts) for texts in (names, *labels)):
+        raise InputError("Its text holds a NUL character, so the file is damaged or not UTF-8 (see encoding=).")
+
+
 def annotation_frame(names: list[str], columns: Columns, what: str, notes: list[str]) -> pd.DataFrame:
     """``obs`` or ``var``; ``what`` is "sample" or "gene"."""
-    labels = (values.categories for _, values in columns if isinstance(values, pd.Categorical))
-    if any("\0" in "".join(texts) for texts in (names, *(list(map(str, texts)) for texts in labels))):
-        raise InputError(f"A {what}'s text holds a NUL character, so the file is damaged or not UTF-8 (see encoding=).")
+    check_no_nul(names, columns)
     index = pd.Index(names, name=what, dtype=str)
     if (renamed := rename_repeats(index, what, notes)) is not None:
         index, columns = renamed, [(ORIGINAL, pd.Categorical(names)), *columns]

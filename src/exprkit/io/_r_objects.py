@@ -108,6 +108,7 @@ def parse(data: pa.Buffer) -> dict[str, RObject]:
             warnings.simplefilter("error")
             root = parser.parse_all().object
         parser.check_complete()
+        return dict(_pairs(root)) if start[1] else {"": root}
     except (InputError, MemoryError):
         raise
     except RecursionError:  # Ours, or Python's own a few levels sooner.
@@ -120,7 +121,6 @@ def parse(data: pa.Buffer) -> dict[str, RObject]:
             f"It is damaged or cut off, or holds a kind of R object that cannot be read ({error}). In R, save the data "
             "alone with saveRDS()."
         ) from error
-    return dict(_pairs(root)) if start[1] else {"": root}
 
 
 def _resolved(node: RObject) -> RObject:

@@ -120,7 +120,7 @@ class Rows:
 
     def labelled_table(self, header: Row, keep_text: Collection[int], is_label: Callable[[str], Any]) -> Table:
         """`table`, with the first rows set apart as long as ``is_label`` accepts the cell that they start with."""
-        below = (row for row in self.head if row.line > header.line)
+        below = (row for row in self.head if row.line > header.line and not _is_rule(row))
         labels = list(takewhile(lambda row: is_label(row.corner), below))
         for row in labels:
             if row.extent > len(header.cells) or (self.separator is not None and len(row.cells) < header.extent):

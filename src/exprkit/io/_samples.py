@@ -15,10 +15,9 @@ from exprkit.access.record import own_data, record
 from exprkit.access.view import GeneAxis, expression_view
 from exprkit.core.arrays import Ints
 from exprkit.errors import ExprkitWarning, InputError, quote_some
-from exprkit.io._assemble import ORIGINAL, column_keys
+from exprkit.io._assemble import ORIGINAL, check_no_nul, column_keys
 from exprkit.io._reading import Columns, Options, Reading
 from exprkit.io._sheet import SheetColumn, frame_sheet, load_sheet
-from exprkit.io._sheet import read_samples as read_samples
 from exprkit.io._source import naming
 
 SampleSheet: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -40,7 +39,8 @@ def join_samples(
     with naming(path):
         sheet = frame_sheet(samples) if isinstance(samples, pd.DataFrame) else load_sheet(path, reading, names)
         key, rows = _match(sheet, names, originals, view.genes.index)
-    columns: Columns = [(column.name, column.take(rows)) for column in sheet if column is not key]
+        columns: Columns = [(column.name, column.take(rows)) for column in sheet if column is not key]
+        check_no_nul([], columns)
     notes = reading.notes
     notes.append(f"Joined {(rows >= 0).sum()} of {len(names)} samples by the names in column {key.name!r}.")
     matched = [(key.cells[row], names[at], originals[at]) for at, row in enumerate(rows) if row >= 0]
