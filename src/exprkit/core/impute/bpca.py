@@ -1,0 +1,142 @@
+"""Bayesian PCA imputation (Oba et al. 2003), with the numbers of ``bpca`` in pcaMethods.
+
+A row is W s + noise, with standard normal scores s and noise of precision tau. Each column of W has a prior precision
+alpha of its own, which switches off the components that the data do not support.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from exprkit.core.arrays import Floats, check_count, check_fraction
+from exprkit.core.impute.conditional import Gaps
+from exprkit.core.impute.low_rank import at_gaps, principal_axes, regress_observed
+from exprkit.core.impute.measured import impute_within
+from exprkit.core.impute.normal import IncompleteRows
+from exprkit.core.impute.result import Imputation
+from exprkit.core.parallel import single_threaded_blas
+from exprkit.core.progress import progress
+
+#: The weight of the vague priors, and the least noise variance, for data scaled to a mean square of 1.
+_VAGUE = 1e-10
+_STEPS_BETWEEN_CHECKS = 10
+
+
+@dataclass(frozen=True)
+class _Model:
+    loadings: Floats
+    tau: float
+    alpha: Floats
+    #: What the uncertainty of the loadings adds to the scores' precision.
+    uncertainty: Floats
+
+    @classmethod
+    def start(cls, zeroed: Floats, rank: int) -> Self:
+        """Ordinary PCA, with the gaps at the mean."""
+        n_rows, width = zeroed.shape
+        squares, axes = principal_axes(zeroed, rank)
+        variances = squares / (n_rows - 1)
+        tau = 1 / max(np.vdot(zeroed, zeroed) / (n_rows - 1) - variances.sum(), _VAGUE)
+        return cls(axes * np.sqrt(variances), tau, width / (tau * variances + 2 * _VAGUE), np.eye(rank))
+
+    @property
+    def penalty(self) -> Floats:
+        """What the scores' regression on the loadings adds to its normal matrix."""
+        return (np.eye(self.alpha.size) + self.uncertainty) / self.tau
+
+    @property
+    def score_covariance(self) -> Floats:
+        """For a complete row."""
+        return np.linalg.inv(self.loadings.T @ self.loadings + self.penalty) / self.tau
+
+    def updated(self, with_scores: Floats, squares: float, n_rows: int) -> Self:
+        """The next model, from the expected sums of row x scores and of squares."""
+        width, covariance = len(self.loadings), self.score_covariance
+        with_scores, squares = with_scores / n_rows, squares / n_rows
+        second_moment = covariance + self.tau * with_scores.T @ self.loadings @ covariance
+        inverse = np.linalg.inv(second_moment + np.diag(self.alpha / n_rows))
+        loadings, uncertainty = with_scores @ inverse, inverse * (width / n_rows)
+        tau = 1 / max(float(squares - np.vdot(with_scores, loadings)) / width, _VAGUE)
+        alpha = width / (tau * np.square(loadings).sum(axis=0) + uncertainty.diagonal() + 2 * _VAGUE)
+        return type(self)(loadings, tau, alpha, uncertainty)
+
+
+class _ByGaps:
+    """The E-step by one inverse as large as a row's number of gaps: the cheaper way for many components."""
+
+    def __init__(self, x: Floats, n_jobs: int | None) -> None:
+        self.rows = IncompleteRows(x, n_jobs)
+
+    def moments(self, model: _Model) -> tuple[Floats, float]:
+        loadings, width = model.loadings, len(model.loadings)
+        covariance = (loadings @ np.linalg.solve(model.penalty, loadings.T) + np.eye(width)) / model.tau
+        products = self.rows.complete(np.zeros(width), np.linalg.inv(covariance))[1]
+        self.to_scores = model.tau * loadings @ model.score_covariance
+        return products @ self.to_scores, products.trace()
+
+    def fills(self, loadings: Floats) -> Floats:
+        return at_gaps(self.rows.values @ self.to_scores, loadings, self.rows.gaps)
+
+
+class _ByScores:
+    """The E-step by one inverse as large as the number of components: the cheaper way for long rows."""
+
+    def __init__(self, zeroed: Floats, gaps: Gaps, n_jobs: int | None) -> None:
+        self.zeroed, self.completed, self.gaps, self.n_jobs = zeroed, zeroed.copy(), gaps, n_jobs
+
+    def moments(self, model: _Model) -> tuple[Floats, float]:
+        gaps, loadings = self.gaps, model.loadings
+        found = regress_observed(self.zeroed, gaps, loadings, model.penalty, self.n_jobs, with_spread=True)
+        self.scores, spread = found.scores, found.spread
+        self.completed[gaps.rows, gaps.columns] = self.fills(loadings)
+        squares = np.vdot(self.completed, self.completed) + (gaps.rows.size + np.vdot(spread, loadings)) / model.tau
+        return self.completed.T @ self.scores + spread / model.tau, float(squares)
+
+    def fills(self, loadings: Floats) -> Floats:
+        return at_gaps(self.scores, loadings, self.gaps)
+
+
+def _cheaper_by_gaps(counts: Floats, width: int, rank: int) -> bool:
+    """By rough counts of operations; matrix products count for less."""
+    by_gaps = (counts**3 + counts * width + (counts > 0) * width**2 / 8).sum() + width**3
+    return bool(by_gaps < ((counts > 0) * rank**3 + 2 * counts * rank**2 + width * (rank + 4)).sum())
+
+
+def _iterate(n_components: int | None, tol: float, max_iter: int, n_jobs: int | None, x: Floats) -> Imputation:
+    n_rows, width = x.shape
+    rank = min(width - 1, n_rows // 2) if n_components is None else min(n_components, width, n_rows)
+    gaps, means = Gaps.of(x), np.nanmean(x, axis=0)
+    centred = x - means
+    unit = float(np.nanmax(np.abs(centred)))
+    if unit == 0:
+        return Imputation(means[gaps.columns])
+    unit *= math.sqrt(np.nanmean(np.square(centred / unit)))
+    centred /= unit
+    zeroed = np.nan_to_num(centred)
+    by_gaps = _cheaper_by_gaps(gaps.counts.astype(np.float64), width, rank)
+    expectation = _ByGaps(centred, n_jobs) if by_gaps else _ByScores(zeroed, gaps, n_jobs)
+
+    model, checked_tau = _Model.start(zeroed, rank), math.inf
+    steps, converged = 0, False
+    with progress("Bayesian PCA", max_iter) as advance:
+        while steps < max_iter and not converged:
+            model = model.updated(*expectation.moments(model), n_rows)
+            steps += 1
+            if steps % _STEPS_BETWEEN_CHECKS == 0:
+                converged, checked_tau = abs(math.log10(checked_tau / model.tau)) < tol, model.tau
+            advance(1)
+    fills = expectation.fills(model.loadings) * unit + means[gaps.columns]
+    info = {"n_components": rank, "n_iter": steps, "converged": converged, "noise_sd": unit / math.sqrt(model.tau)}
+    return Imputation(fills, info=info)
+
+
+def impute_bpca(x: Floats, n_components: int | None, tol: float, max_iter: int, n_jobs: int | None) -> Imputation:
+    """Fit the model by variational Bayes, and fill each gap from its row's scores."""
+    observed = ~np.isnan(x)
+    rank = None if n_components is None else check_count("n_components", n_components)
+    settings = (rank, check_fraction("tol", tol), check_count("max_iter", max_iter), n_jobs)
+    with single_threaded_blas():
+        return impute_within(x, observed.any(axis=1), observed.any(axis=0), partial(_iterate, *settings))
