@@ -20,7 +20,7 @@ _MANY_LEVELS = 0.3
 
 
 def _over_lines(work: Callable[[slice], None], n_lines: int, n_rows: int, n_jobs: int | None) -> None:
-    if n_lines * n_rows < CELLS_FOR_THREADS or (threads := thread_count(n_jobs)) == 1:
+    if (threads := thread_count(n_jobs)) == 1 or n_lines * n_rows < CELLS_FOR_THREADS:
         work(slice(None))
         return
     step = -(-n_lines // (2 * threads))
