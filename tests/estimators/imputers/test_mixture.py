@@ -106,6 +106,14 @@ def test_a_protein_missing_from_half_the_samples_is_filled_low_but_a_stray_gap_i
     assert fills[3] == pytest.approx(25, abs=0.4)
 
 
+def test_genes_that_are_off_in_a_group_are_filled_just_under_the_limit():
+    truth = intensities()
+    truth[:150, :6] -= 20
+    result = MixtureImputer().impute(np.where(truth < 23, NA, truth))
+    off = result.complete(np.where(truth < 23, NA, truth))[:150, :6][truth[:150, 6:].min(axis=1) > 24.5]
+    assert 20 < off.min() < off.max() < 23
+
+
 def test_gaps_that_gather_in_genes_of_any_level_are_not_low():
     truth = intensities()
     x = truth.copy()
@@ -143,6 +151,14 @@ def test_raw_intensities_are_filled_as_their_logs_would_be():
     result = MixtureImputer().impute(2**x)
     assert result.info["scale"] == "log"
     assert rms(np.log2(result.fills) - truth[np.isnan(x)]) < 1.15 * rms(errors(MixtureImputer(), x, truth))
+
+
+def test_raw_intensities_less_a_background_can_be_filled_below_zero():
+    truth = 2 ** (intensities() - 20) - 20
+    x = holed(truth)
+    result = MixtureImputer().impute(x)
+    assert result.info["scale"] == "log"
+    assert (result.fills[truth[np.isnan(x)] < -15] < 0).all()
 
 
 @pytest.mark.parametrize("unit", [2.0**-600, 2.0**600])

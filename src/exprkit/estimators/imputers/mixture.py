@@ -56,12 +56,11 @@ class MixtureImputer(BaseImputer):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fill the gaps of X (samples x genes), and prepare the regression that fills further samples."""
+        """Fill the gaps of X (samples x genes), and keep it for `transform`."""
         super().fit(X)
-        if self.rows == "genes":
-            censored = self.missingness == "auto" and (self.imputation_.info.get("intensity_dependent") or None)
-            generator = as_stream(self.random_state).generator()
-            self.filler_ = SampleFiller.of(self.completed_, self.was_missing_, censored, generator)
+        censored = self.missingness == "auto" and (self.imputation_.info.get("intensity_dependent") or None)
+        seed = as_stream(self.random_state).seeds(1)[0]
+        self.filler_ = SampleFiller(self.completed_, self.was_missing_, censored, seed)
         return self
 
     def _fill_new(self, sample: Floats) -> Floats:

@@ -14,6 +14,8 @@ from exprkit.core.impute.mixture.detection import given_lost
 _MOST_PEERS, _NEAR = 5, 0.6
 #: Without a detection limit: the largest share of gaps, and of genes that are off, at which the rule still applies.
 _NEARLY_COMPLETE, _STRAY = 0.03, 0.01
+#: How far a fill may lie under its sample's limit or, if that is lower, under its gene's least value (model's scale).
+_UNDER_LIMIT, _UNDER_GENE = 0.25, 0.8
 
 
 def _peers(completed: Floats) -> Ints:
@@ -39,6 +41,7 @@ class Absence:
     peers: Ints
     #: Per sample, a value too low to be measured.
     low_values: Floats
+    sample_means: Floats
 
     @classmethod
     def of(cls, values: Floats, curves: Floats | None, mean: Floats, variance: Floats) -> Self | None:
@@ -57,7 +60,7 @@ class Absence:
             return None
         completed = values.copy()
         completed[missing] = mean
-        absence = cls(0.05, curves, _peers(completed), low_values)
+        absence = cls(0.05, curves, _peers(completed), low_values, completed.mean(axis=0))
         evidence, _ = absence._evidence(values, Gaps.of(values), mean, variance)
         for _ in range(20):
             found = expit(evidence + logit(absence.share)).sum()
@@ -86,3 +89,12 @@ class Absence:
         """Per gap, the probability that its gene is off there."""
         evidence, concerned = self._evidence(values, gaps, mean, variance)
         return expit(evidence + logit(self.share))[gaps.rows] * concerned
+
+    def deepest(self, values: Floats, gaps: Gaps) -> Floats:
+        """Per gap, the lowest fill that the data support.
+
+        Where a set of samples never sees a gene, the data say that it is under the limit, but not how far. Left to
+        itself, the fit sinks such values a little further in every round.
+        """
+        least = np.nanmin(values - self.sample_means, axis=1)[gaps.rows] + self.sample_means[gaps.columns]
+        return np.minimum(self.curves[gaps.columns, 2] - _UNDER_LIMIT, least - _UNDER_GENE)

@@ -50,14 +50,15 @@ class DenseCovariance:
         return cls(matrix, inverse @ inverse.T, 2 * float(np.log(factor.diagonal()).sum()), ridge)
 
     def condition(self, genes: Genes, center: Floats, query: Query) -> Conditioned:
-        residuals = genes.residuals(query.rows, center)
+        expected = np.zeros(genes.gaps.rows.size)
+        residuals = genes.residuals(query.rows, center, expected)
         spread = np.zeros_like(self.matrix)
         log_density, precision = _condition(
-            residuals, residuals @ self.precision, self.precision, center, spread,
+            residuals, residuals @ self.precision, self.precision, center, expected, spread,
             genes.gaps.starts, genes.gaps.columns, genes.most_gaps, genes.lost, genes.curves,
             query.rows, query.shares, query.own, query.sums, query.noise,
         )  # fmt: skip
-        return Conditioned(log_density - 0.5 * self.log_determinant, precision, residuals, spread)
+        return Conditioned(log_density - 0.5 * self.log_determinant, precision, expected, spread)
 
     def pooled(self, scatter: Scatter) -> Self:
         matrix = _total(scatter) / scatter.count
@@ -111,7 +112,7 @@ def _absorb_losses(
 
 @fast_kernel
 def _condition(
-    residuals: Floats, projected: Floats, precision: Floats, center: Floats, spread: Floats,
+    residuals: Floats, projected: Floats, precision: Floats, center: Floats, expected: Floats, spread: Floats,
     starts: Ints, gap_columns: Ints, most_gaps: int, lost: Bools, curves: Floats,
     rows: Ints, shares: Floats, own: Floats, sums: Floats, noise: Floats,
 ) -> tuple[Floats, Floats]:  # fmt: skip
@@ -156,7 +157,7 @@ def _condition(
 
         for i in range(size):
             gap, column, variance = first + i, gap_columns[first + i], block[i, i]
-            residuals[row, column] = mean[i] - center[column]
+            expected[gap] = mean[i] - center[column]
             sums[MEAN, gap] += share * mean[i]
             sums[SQUARE, gap] += share * (mean[i] * mean[i] + variance)
             if lost[gap]:

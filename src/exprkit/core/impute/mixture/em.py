@@ -1,6 +1,6 @@
 """One mixture of multivariate t distributions: fitting it by EM, and seeing genes under it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -73,20 +73,18 @@ class Mixture:
 class Fitting:
     """A mixture on its way through EM."""
 
-    def __init__(
-        self, labels: Ints, completed: Floats, precision: Floats, spread: Floats, overall: Covariance, strength: float
-    ) -> None:
-        """Start from clusters of completed genes, with each gene's precision and the gaps' covariance per gene.
+    def __init__(self, genes: Genes, labels: Ints, start: Conditioned, overall: Covariance, strength: float) -> None:
+        """Start from clusters, and from all genes as seen around zero, with the spread of the average gene.
 
         ``overall`` is the covariance of all genes. With a single cluster, it is only the first estimate of it.
         """
-        self.overall, self.strength = overall, strength
+        self.genes, self.overall, self.strength = genes, overall, strength
         self.shares = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float64)
         self.candidates = np.ones(self.shares.shape, dtype=bool)
         self.rows = [np.flatnonzero(share) for share in self.shares]
-        self.seen = [Conditioned(np.empty(0), precision[rows], completed[rows], spread) for rows in self.rows]
-        self.spreads = [spread] * len(self.rows)
-        origins = [np.zeros(completed.shape[1])] * len(self.rows)
+        self.seen = [replace(start, precision=start.precision[rows]) for rows in self.rows]
+        self.spreads = [start.spread] * len(self.rows)
+        origins = [np.zeros(genes.values.shape[1])] * len(self.rows)
         self.mixture = Mixture(np.empty(0), origins, [overall] * len(origins), np.empty((0, 0)))
 
     def maximize(self) -> None:
@@ -98,7 +96,8 @@ class Fitting:
             weights = self.shares[k, self.rows[k]] * self.seen[k].precision
             weights_of_all[self.rows[k]] = weights / (counts[k] + self.strength)
             used = np.flatnonzero(weights)
-            residuals, weights = self.seen[k].residuals[used], weights[used]
+            residuals = self.genes.residuals(self.rows[k][used], self.mixture.centers[k], self.seen[k].expected)
+            weights = weights[used]
             shift = weights @ residuals / weights.sum()
             residuals -= shift
             residuals *= np.sqrt(weights)[:, None]
@@ -119,6 +118,7 @@ class Fitting:
         The moments are summed with the shares of the round before, which saves a second pass.
         """
         self.maximize()
+        self.genes = genes
         sums, log_joint = new_sums(genes), np.full(self.shares.shape, -np.inf)
         places = np.arange(len(genes.values))
         self.rows = [np.flatnonzero(candidates) for candidates in self.candidates]

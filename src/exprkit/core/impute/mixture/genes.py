@@ -42,19 +42,20 @@ class Genes:
     def most_gaps(self) -> int:
         return int(self.gaps.counts.max())
 
-    def residuals(self, rows: Ints, center: Floats) -> Floats:
-        """These rows less the center, with zero at the gaps."""
-        return _residuals(self.values, rows, center)
+    def residuals(self, rows: Ints, center: Floats, at_gaps: Floats) -> Floats:
+        """These rows less the center. ``at_gaps`` holds the residual of every gap."""
+        return _residuals(self.values, self.gaps.starts, self.gaps.columns, rows, center, at_gaps)
 
 
 @fast_kernel
-def _residuals(values: Floats, rows: Ints, center: Floats) -> Floats:
+def _residuals(values: Floats, starts: Ints, columns: Ints, rows: Ints, center: Floats, at_gaps: Floats) -> Floats:
     out = np.empty((len(rows), len(center)))
     for i in range(len(rows)):
-        row = values[rows[i]]
+        row = rows[i]
         for j in range(len(center)):
-            difference = row[j] - center[j]
-            out[i, j] = difference if difference == difference else 0.0
+            out[i, j] = values[row, j] - center[j]
+        for gap in range(starts[row], starts[row + 1]):
+            out[i, columns[gap]] = at_gaps[gap]
     return out
 
 
@@ -90,8 +91,8 @@ class Conditioned:
     log_density: Floats
     #: The expected precision of each gene relative to the component's: small for one far out in the tails.
     precision: Floats
-    #: The genes less the center, with the gaps at their expected values.
-    residuals: Floats
+    #: Per gap, its expected value less the center; zero for the genes that were not asked for.
+    expected: Floats
     #: The covariance of the gaps, summed with the shares: a matrix, or its diagonal.
     spread: Floats
 

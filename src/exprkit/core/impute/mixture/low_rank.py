@@ -46,15 +46,16 @@ class LowRankCovariance:
         return weighted, np.eye(self.rank) + self.loadings.T @ weighted
 
     def condition(self, genes: Genes, center: Floats, query: Query) -> Conditioned:
-        residuals = genes.residuals(query.rows, center)
+        expected = np.zeros(genes.gaps.rows.size)
+        residuals = genes.residuals(query.rows, center, expected)
         weighted, complete = self._factor_precision()
         spread = np.zeros_like(self.noise)
         log_density, precision = _condition(
-            residuals, residuals @ weighted, complete, self.loadings, self.noise, center, spread,
+            residuals, residuals @ weighted, complete, self.loadings, self.noise, center, expected, spread,
             genes.gaps.starts, genes.gaps.columns, genes.most_gaps, genes.lost, genes.curves,
             query.rows, query.shares, query.own, query.sums, query.noise, query.factor_noise,
         )  # fmt: skip
-        return Conditioned(log_density, precision, residuals, spread)
+        return Conditioned(log_density, precision, expected, spread)
 
     def pooled(self, scatter: Scatter) -> Self:
         return self._towards(scatter, self, 0.0)
@@ -103,7 +104,7 @@ def _signal(loading: Floats, factors: Floats, covariance: Floats, link: Floats) 
 @fast_kernel
 def _condition(
     residuals: Floats, projected: Floats, complete: Floats, loadings: Floats, noise_variance: Floats,
-    center: Floats, spread: Floats,
+    center: Floats, expected: Floats, spread: Floats,
     starts: Ints, gap_columns: Ints, most_gaps: int, lost: Bools, curves: Floats,
     rows: Ints, shares: Floats, own: Floats, sums: Floats, noise: Floats, factor_noise: Floats,
 ) -> tuple[Floats, Floats]:  # fmt: skip
@@ -182,7 +183,7 @@ def _condition(
                 sums[BLIND_VARIANCE, gap] += share * variance
                 _, slope, bend = tilt(curves[column], mean, variance)
                 mean, variance = mean + variance * slope, variance * (1 - variance * bend)
-            residuals[row, column] = mean - center[column]
+            expected[gap] = mean - center[column]
             sums[MEAN, gap] += share * mean
             sums[SQUARE, gap] += share * (mean * mean + variance)
             spread[column] += share * variance / inflation

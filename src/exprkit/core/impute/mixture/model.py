@@ -56,6 +56,10 @@ class Model:
             turn = number % len(self.mixtures)
             draw[:] = mean + factors * (self.mixtures[turn].draw(genes, places, shares[turn], generator) - mean)
         variance *= factors**2
+        if self.absence is not None and self.curves is not None:
+            lift = np.maximum(self.absence.deepest(values, genes.gaps) - mean, 0)
+            draws += lift + lift * generator.standard_normal((n_draws, len(values)))[:, genes.gaps.rows]
+            mean, variance = mean + lift, variance + lift**2
         if self.absence is not None:
             off = self.absence.chances(values, genes.gaps, mean, variance)
             drop = np.maximum(mean - self.absence.low_values[genes.gaps.columns], 0)

@@ -23,7 +23,8 @@ def coordinates(completed: Floats, generator: np.random.Generator) -> Floats:
 
 
 def partition(points: Floats, clusters: int, generator: np.random.Generator) -> Ints:
-    """The clusters after three rounds of k-means from random points, numbered without holes."""
+    """The clusters after three rounds of k-means, numbered without holes. A random metric makes each call differ."""
+    points = points * generator.lognormal(0, 0.7, points.shape[1])
     centers = points[generator.choice(len(points), clusters, replace=False)]
     for _ in range(3):
         labels = (points @ centers.T - 0.5 * (centers**2).sum(axis=1)).argmax(axis=1)

@@ -8,7 +8,15 @@ from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.impute.mixture.dense import DenseCovariance
 from exprkit.core.impute.mixture.detection import Cells, Detection
 from exprkit.core.impute.mixture.em import Fitting
-from exprkit.core.impute.mixture.genes import BLIND_MEAN, BLIND_VARIANCE, LEAST_VARIANCE, MEAN, Covariance, Genes
+from exprkit.core.impute.mixture.genes import (
+    BLIND_MEAN,
+    BLIND_VARIANCE,
+    LEAST_VARIANCE,
+    MEAN,
+    Conditioned,
+    Covariance,
+    Genes,
+)
 from exprkit.core.impute.mixture.low_rank import LowRankCovariance
 from exprkit.core.impute.mixture.partition import coordinates, partition, principal_axes
 from exprkit.core.impute.mixture.plan import Plan
@@ -30,7 +38,8 @@ class Pilot:
             start = LowRankCovariance(loadings, np.maximum(variances - (loadings**2).sum(axis=1), 1e-3 * variances))
         else:
             start, spread = DenseCovariance.of(np.eye(n_samples), variances), np.diag(spread)
-        self.single = Fitting(np.zeros(n_genes, dtype=int), completed, np.ones(n_genes), spread, start, 0.0)
+        seen = Conditioned(np.zeros(n_genes), np.ones(n_genes), completed[genes.gaps.rows, genes.gaps.columns], spread)
+        self.single = Fitting(genes, np.zeros(n_genes, dtype=int), seen, start, 0.0)
         for _ in range(plan.rounds - 2):
             self.sums = self.single.advance(genes)
 
@@ -41,9 +50,8 @@ class Pilot:
 
     def split(self, labels: Ints, strength: float) -> Fitting:
         """A mixture that starts from these clusters."""
-        single = self.single
-        overall = single.mixture.covariances[0]
-        return Fitting(labels, self.completed(), single.seen[0].precision, single.spreads[0], overall, strength)
+        seen = replace(self.single.seen[0], expected=self.sums[MEAN], spread=self.single.spreads[0])
+        return Fitting(self.genes, labels, seen, self.single.mixture.covariances[0], strength)
 
     def fit_curves(self, values: Floats, real: Bools, plan: Plan, generator: np.random.Generator) -> Floats:
         """Fit the detection curves in turn with the genes: under the single distribution, then under a few."""

@@ -17,7 +17,7 @@ _MOST_FACTORS = 48
 
 def genes_to_fit(n_samples: int) -> int:
     """The most genes that the model is fitted to."""
-    return int(np.clip(16_000_000 // n_samples, 2000, 20_000))
+    return int(np.clip(8_000_000 // n_samples, 2000, 20_000))
 
 
 @dataclass(frozen=True)
@@ -59,4 +59,4 @@ def _work_per_visit(n_samples: int, gaps: Floats, rank: int, censored: bool) -> 
         per_gap = 40 + rank * (1 + (0.12 + 0.3 * censored) * rank)
         return float(2000 + n_samples * (8 + 0.2 * rank) + rank**2 * (4 + 0.12 * rank) + gaps.mean() * per_gap)
     for_gaps = np.mean(25 * gaps + 4 * gaps**2 + 0.12 * gaps**3)
-    return float(100 + 8 * n_samples + 0.08 * n_samples**2 + (1 + censored) * for_gaps)
+    return float(100 + 8 * n_samples + 0.08 * n_samples**2 + (1 + 2 * censored) * for_gaps)

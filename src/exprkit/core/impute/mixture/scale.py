@@ -11,6 +11,16 @@ from exprkit.core.arrays import Floats
 _TIED = 0.005
 
 
+def _knee(values: Floats, least: float) -> float | None:
+    """For raw intensities, with their long upper tail, the size above which they are modelled as logarithms."""
+    low, high = np.quantile(values, [0.01, 0.99])
+    middle, large = np.quantile(np.abs(values), [0.5, 0.75])
+    if values.size < 50 or high <= 5 * middle or high <= -3 * low or large == 0:
+        return None
+    # Where a background was subtracted, the small values are noise of one size.
+    return float(low / 4 if least > 0 else large)
+
+
 @dataclass(frozen=True)
 class Scale:
     """The model sees ``(y - center) / unit``, where y is ``arcsinh(x / knee)``, or x if there is no knee."""
@@ -29,10 +39,8 @@ class Scale:
         values = x[~np.isnan(x)]
         values = values[:: 1 + values.size // 200_000]
         fractions = least >= 0 and most <= 1
-        low, middle, high = np.quantile(values, [0.01, 0.5, 0.99])
-        knee = None
-        if least > 0 and not fractions and values.size >= 50 and high > 5 * middle:
-            knee = float(low / 4)
+        knee = None if fractions else _knee(values, least)
+        if knee is not None:
             values = np.arcsinh(values / knee)
         center = float(np.median(values))
         unit = float(np.abs(values - center).mean()) or abs(center) or 1.0
@@ -40,7 +48,7 @@ class Scale:
         def tied(extreme: float) -> bool:
             return np.count_nonzero(x == extreme) >= max(10, _TIED * x.size)
 
-        lower = least if tied(least) else 0.0 if least >= 0 else -np.inf
+        lower = least if tied(least) else -np.inf if least < 0 else 0.0 if knee is None else least / 1000
         upper = most if tied(most) else 1.0 if fractions else 100.0 if least >= 0 and most <= 100 else np.inf
         return cls(knee, center, unit, float(lower), float(upper), bool(least >= 0 and not fractions))
 
@@ -52,11 +60,11 @@ class Scale:
         """From the model's scale to the data's, within bounds."""
         x = z * self.unit + self.center
         if self.knee is not None:
-            x = np.sinh(np.clip(x, 1e-3, 600)) * self.knee
+            x = np.sinh(np.clip(x, -600, 600)) * self.knee
         return np.clip(x, self.lower, self.upper)
 
     def back_error(self, z: Floats, error: Floats) -> Floats:
         """The standard error on the data's scale of a fill z with this standard error on the model's."""
         if self.knee is None:
             return error * self.unit
-        return error * self.unit * self.knee * np.cosh(np.clip(z * self.unit + self.center, 0, 600))
+        return error * self.unit * self.knee * np.cosh(np.clip(z * self.unit + self.center, -600, 600))

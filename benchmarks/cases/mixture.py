@@ -1,0 +1,52 @@
+"""The default imputer."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+import exprkit as ek
+from benchmarks.case import Case, Race, masked
+from benchmarks.cases.knn import golub, leukemia, methylation
+from exprkit.core.arrays import Floats, as_floats
+from r_reference._convert import from_r, to_r
+from r_reference._session import call_raw
+
+PEERS = {
+    "missForest": "function(x) missForest::missForest(as.data.frame(x))$ximp |> as.matrix()",
+    "impute.knn": "function(x) impute::impute.knn(x)$data",
+}
+
+
+def _through_anndata(x: Floats) -> Floats:
+    adata = AnnData(x)
+    ek.pp.impute(adata, gene_axis="obs")
+    return adata.X
+
+
+def _race(load: Callable[[], Floats], rate: float, peer: str, _: Path) -> Race:
+    truth = load()
+    x = as_floats(masked(truth, rate))
+    gaps, in_r = np.isnan(x), to_r(x)
+
+    def check(filled: Floats, answer: Any) -> str:
+        ours, theirs = (np.sqrt(np.mean((each[gaps] - truth[gaps]) ** 2)) for each in (filled, from_r(answer)))
+        assert ours < theirs
+        return f"error {ours / theirs:.2f} of the peer's"
+
+    return Race(lambda: _through_anndata(x), lambda: call_raw(PEERS[peer], in_r), check)
+
+
+def _case(name: str, load: Callable[[], Floats], rate: float, peer: str, target: float) -> Case:
+    return Case("Default imputation", f"{name}, {rate:.0%}", peer, target, partial(_race, load, rate, peer))
+
+
+CASES = [
+    _case("ALL 6365 x 15", lambda: leukemia()[:6365, :15], 0.1, "missForest", 20),
+    _case("simulated methylation 485,000 x 100", partial(methylation, 485_000, 100), 0.01, "impute.knn", 1),
+    _case("Golub 200 x 10", lambda: golub()[:200, :10], 0.1, "missForest", 1),
+    _case("simulated methylation 20,000 x 2,000", partial(methylation, 20_000, 2000), 0.01, "impute.knn", 1),
+]
