@@ -12,7 +12,7 @@ from exprkit.io._reading import Columns, Matrix
 
 #: The column that keeps names as the file has them, if any was changed.
 ORIGINAL = "original_name"
-_DATE = r"(?i)[0-9]{1,2}-(mar|sep|oct|nov|dec)|[0-9]{4}-(03|09|1[012])-[01][0-9]"
+_DATE = re.compile(r"\n([0-9]{1,2}-(?i:mar|sep|oct|nov|dec)|[0-9]{4}-(?:03|09|1[012])-[01][0-9])(?=\n)")
 
 
 def unique_names(names: Sequence[str], reserved: Iterable[str] = ()) -> list[str]:
@@ -79,7 +79,7 @@ def assemble(matrix: Matrix, notes: list[str]) -> AnnData:
     if len(repeats) > 1 and repeats.min() > 1 and "group" not in obs:
         obs["group"] = pd.Categorical(matrix.samples)
         notes.append("Every sample name repeats, so the names were also taken as classes, in the column 'group'.")
-    if dates := var.index[var.index.str.fullmatch(_DATE)].tolist() if len(var) < 100_000 else []:
+    if dates := _DATE.findall("\n".join(["", *matrix.genes, ""])):
         notes.append(f"A spreadsheet seems to have turned gene names into dates: {quote_some(dates)}.")
     if infinite := int(np.count_nonzero(np.isinf(matrix.values))):
         notes.append(
