@@ -27,7 +27,8 @@ _JAVA_FIT = """function(instances) {
 _JAVA_FOLDS = """function(instances) {
   result <- rJava::.jnew("weka/classifiers/Evaluation", instances)
   tree <- rJava::.jcast(rJava::.jnew("weka/classifiers/trees/J48"), "weka/classifiers/Classifier")
-  rJava::.jcall(result, "V", "crossValidateModel", tree, instances, 10L, rJava::.jnew("java/util/Random", rJava::.jlong(1)))
+  random <- rJava::.jnew("java/util/Random", rJava::.jlong(1))
+  rJava::.jcall(result, "V", "crossValidateModel", tree, instances, 10L, random)
   rJava::.jcall(result, "S", "toMatrixString")
 }"""
 

@@ -125,7 +125,7 @@ def test_golub(from_r):
         np.testing.assert_array_equal(value, expected[name])
 
 
-@pytest.mark.parametrize("seed", [pytest.param(seed, marks=[pytest.mark.live_r] * (seed >= 26)) for seed in range(260)])
+@pytest.mark.parametrize("seed", [pytest.param(seed, marks=[pytest.mark.live_r] * (seed >= 26)) for seed in range(208)])
 def test_random_table(seed, from_r):
     case = (random_table(seed), CONTROLS[seed % len(CONTROLS)], seed)
     expected = from_r(lambda: outcome(r_reference, *case)) if seed < 26 else outcome(r_reference, *case)

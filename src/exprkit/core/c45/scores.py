@@ -14,6 +14,7 @@ from exprkit.core.c45.tolerance import EPS
 from exprkit.core.jit import inlined, kernel
 
 GAIN, RATIO, CHOICE = range(3)
+_LEFT, _RIGHT, _TERM = range(3)
 _BITS_PER_NAT = 1 / math.log(2)
 _LARGEST_MINIMUM = 25.0
 
@@ -36,6 +37,61 @@ def _gain_ratio(gain: float, branch_terms: float, known: float, total: float) ->
     return 0.0 if abs(split_information) < EPS else gain * total / split_information
 
 
+@inlined
+def _count_steps(totals: Floats, table: Floats, starts: Rows, steps: Floats) -> None:
+    """For rows that weigh 1: how the class terms change when the first, second, ... row of each class moves left."""
+    start = 0
+    for code in range(starts.size):
+        starts[code], size = start, int(totals[code])
+        for moved in range(size):
+            steps[start + moved] = table[moved + 1] + table[size - moved - 1] - table[moved] - table[size - moved]
+        start += size
+
+
+@inlined
+def _scan_counts(order: Rows, codes: Rows, steps: Floats, cursors: Rows, sides: Floats, information: Floats) -> None:
+    """The information of each cut, as its gain times the node's weight, from look-ups alone."""
+    class_terms = 0.0
+    for place in range(order.size - 2):
+        code = codes[order[place]]
+        cursor = cursors[code]
+        cursors[code] = cursor + 1
+        class_terms += steps[cursor]
+        information[place] = class_terms + sides[place]
+
+
+@inlined
+def _scan_weights(
+    order: Rows, n_known: int, codes: Rows, weight_of_row: Floats, sums: Floats, moved: Floats, information: Floats
+) -> float:
+    """The same for any weights, and the weight left of each cut. Returns the weight of the known rows."""
+    for code in range(sums.shape[0]):
+        sums[code, _LEFT] = sums[code, _RIGHT] = 0.0
+    known = 0.0
+    for place in range(n_known):
+        sums[codes[order[place]], _RIGHT] += weight_of_row[order[place]]
+        known += weight_of_row[order[place]]
+        moved[place] = known
+    for code in range(sums.shape[0]):
+        sums[code, _TERM] = _x_log_x(sums[code, _RIGHT])
+    class_terms = _x_log_x(known)
+    for place in range(n_known - 1):
+        own, weight = codes[order[place]], weight_of_row[order[place]]
+        sums[own, _LEFT] += weight
+        sums[own, _RIGHT] -= weight
+        term = _x_log_x(sums[own, _LEFT]) + _x_log_x(sums[own, _RIGHT])
+        class_terms += term - sums[own, _TERM]
+        sums[own, _TERM] = term
+        information[place] = class_terms - _x_log_x(moved[place]) - _x_log_x(known - moved[place])
+    return known
+
+
+@inlined
+def _least_branch_weight(known: float, n_classes: int, min_leaf: float) -> float:
+    tenth = 0.1 * known / n_classes
+    return min_leaf if tenth - min_leaf < EPS else min(tenth, _LARGEST_MINIMUM)
+
+
 @kernel
 def score_numbers(
     values: Floats,
@@ -50,66 +106,56 @@ def score_numbers(
     mdl_correction: bool,
     scores: Floats,
 ) -> None:
-    """``totals`` holds the node's class weights, then their sum. ``table`` is `x_log_x_table`, or empty."""
-    n_classes = totals.size - 1
+    """``totals`` holds the node's class weights, then their sum. ``table`` is `x_log_x_table`, or empty with gaps."""
+    n_classes, n_rows = totals.size - 1, orders.shape[1] - 1
     total = totals[n_classes]
-    whole = table.size > 0
-    left, right, terms = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
+    information, moved, steps, sides = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
+    starts, cursors, sums = np.empty(n_classes, np.uint32), np.empty(n_classes, np.uint32), np.empty((n_classes, 3))
+    if table.size:
+        _count_steps(totals, table, starts, steps)
+        for place in range(n_rows):
+            moved[place], sides[place] = place + 1, table[n_rows] - table[place + 1] - table[n_rows - place - 1]
+
     for line in range(attributes.size):
         attribute = attributes[line]
+        column, order, resolution = values[attribute], orders[line], resolutions[attribute]
         scores[attribute, GAIN] = np.nan
-        for code in range(n_classes):
-            left[code], right[code] = 0.0, totals[code]
-        n_known, known = orders.shape[1] - 1, total
-        while n_known > 0 and np.isnan(values[attribute, orders[line, n_known - 1]]):
-            n_known -= 1
-            row = orders[line, n_known]
-            right[codes[row]] -= weight_of_row[row]
-            known -= weight_of_row[row]
-        minimum = 0.1 * known / n_classes
-        if minimum - min_leaf < EPS:
-            minimum = min_leaf
-        elif minimum > _LARGEST_MINIMUM:
-            minimum = _LARGEST_MINIMUM
+        n_known, known = n_rows, total
+        if table.size:
+            for code in range(n_classes):
+                cursors[code] = starts[code]
+            _scan_counts(order, codes, steps, cursors, sides, information)
+        else:
+            while n_known > 0 and np.isnan(column[order[n_known - 1]]):
+                n_known -= 1
+            known = _scan_weights(order, n_known, codes, weight_of_row, sums, moved, information)
+        minimum = _least_branch_weight(known, n_classes, min_leaf)
         if 2 * minimum - n_known > EPS:
             continue
+        first, stop = 0, n_known - 1
+        while first < stop and moved[first] <= minimum - EPS:
+            first += 1
+        while first < stop and known - moved[stop - 1] <= minimum - EPS:
+            stop -= 1
 
-        class_terms = 0.0
-        for code in range(n_classes):
-            terms[code] = table[np.uint32(right[code])] if whole else _x_log_x(right[code])
-            class_terms += terms[code]
-        unsplit = class_terms - (table[n_known] if whole else _x_log_x(known))
-        # Scores are compared as total * gain + unsplit, which saves a division for each cut.
-        to_beat, best, best_place, best_left = unsplit + EPS * total, unsplit, 0, 0.0
-        n_cuts, moved, resolution = 0, 0.0, resolutions[attribute]
-        for place in range(n_known - 1):
-            row = orders[line, place]
-            own, weight = codes[row], weight_of_row[row]
-            on_left, on_right = left[own] + weight, right[own] - weight
-            left[own], right[own] = on_left, on_right
-            moved += weight
-            if whole:
-                term = table[np.uint32(on_left)] + table[np.uint32(on_right)]
-            else:
-                term = _x_log_x(on_left) + _x_log_x(on_right)
-            class_terms += term - terms[own]
-            terms[own] = term
-            if moved <= minimum - EPS or known - moved <= minimum - EPS:
-                continue
-            if values[attribute, row] + resolution < values[attribute, orders[line, place + 1]]:
-                n_cuts += 1
-                if whole:
-                    score = class_terms - (table[place + 1] + table[n_known - place - 1])
-                else:
-                    score = class_terms - (_x_log_x(moved) + _x_log_x(known - moved))
-                if score > to_beat:
-                    to_beat, best, best_place, best_left = score + EPS * total, score, place, moved
-
-        gain = (best - unsplit) / total
-        if mdl_correction and n_cuts > 0:
-            gain -= math.log(n_cuts) * _BITS_PER_NAT / total
+        # Most attributes fail the correction, so a pass without branches first finds out whether this one can pass.
+        n_cuts, highest, below = 0, 0.0, column[order[first]]
+        for cut in range(np.uint64(first), np.uint64(max(first, stop))):
+            above = column[order[cut + np.uint64(1)]]
+            apart = below + resolution < above
+            n_cuts += apart
+            information[cut] *= apart
+            highest, below = max(highest, information[cut]), above
+        charge = math.log(max(n_cuts, 1)) * _BITS_PER_NAT if mdl_correction else 0.0
+        if highest <= charge:
+            continue
+        best, best_place = 0.0, 0
+        for place in range(first, stop):
+            if information[place] - best > EPS * total:
+                best, best_place = information[place], place
+        gain = (best - charge) / total
         if gain >= EPS:
-            branch_terms = _x_log_x(best_left) + _x_log_x(known - best_left)
+            branch_terms = _x_log_x(moved[best_place]) + _x_log_x(known - moved[best_place])
             scores[attribute, GAIN] = gain
             scores[attribute, RATIO] = _gain_ratio(gain, branch_terms, known, total)
             scores[attribute, CHOICE] = best_place

@@ -18,10 +18,10 @@ def empty_orders(n_attributes: int, n_rows: int) -> Rows:
 def keep_members(orders: Rows, weight_of_row: Floats, kept: Rows) -> None:
     """Copy the rows that have a weight, in order."""
     for line in range(orders.shape[0]):
-        count = np.uint64(0)
-        for place in range(orders.shape[1] - 1):
-            row = orders[line, place]
-            kept[line, count] = row
+        source, target, count = orders[line], kept[line], np.uint64(0)
+        for place in range(source.size - 1):
+            row = source[place]
+            target[count] = row
             count += np.uint64(weight_of_row[row] > 0)
 
 

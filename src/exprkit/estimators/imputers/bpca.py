@@ -1,8 +1,8 @@
 """Bayesian PCA."""
 
 from exprkit.core.arrays import Floats
-from exprkit.core.impute.result import Imputation
 from exprkit.core.impute.bpca import impute_bpca
+from exprkit.core.impute.result import Imputation
 from exprkit.estimators.imputers.base import BaseImputer
 
 

@@ -1,8 +1,8 @@
 """MCMC data augmentation."""
 
 from exprkit.core.arrays import Floats
-from exprkit.core.impute.result import Imputation
 from exprkit.core.impute.mcmc import impute_mcmc
+from exprkit.core.impute.result import Imputation
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
 from exprkit.estimators.imputers.base import BaseImputer
 
