@@ -117,4 +117,4 @@ def test_a_failed_call_names_the_cause_and_stores_nothing(cell, arguments, messa
     with pytest.raises(ek.InputError, match=message):
         ek.tl.propagate_labels(adata, **{"known": "known"} | arguments)
     assert list(adata.obs.columns) == ["group", "known", "site"]
-    assert not (adata.uns or adata.obsm or adata.obsp)
+    assert [*adata.uns, *adata.obsm, *adata.obsp] == []

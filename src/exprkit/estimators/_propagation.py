@@ -58,6 +58,8 @@ class GaussSeidelLabelPropagation(GraphClassifier):
         The sparse edge weights.
     """
 
+    _labelling: Labelling
+
     def __init__(
         self,
         *,

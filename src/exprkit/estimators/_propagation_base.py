@@ -67,7 +67,7 @@ class FewLabelsClassifier(ClassifierMixin, BaseEstimator):
             return self.classes_[codes]
         if self.classes_.dtype.kind in "iuf" and -1 not in self.classes_:
             return np.append(self.classes_, -1)[codes]
-        return np.append(self.classes_.astype(object), None)[codes]
+        return np.array([*self.classes_.tolist(), None], dtype=object)[codes]
 
     def fit(self, X: Any, y: Any) -> Self:
         """Label all samples of X (samples x genes, without gaps) from those that y labels."""
@@ -102,6 +102,9 @@ class FewLabelsClassifier(ClassifierMixin, BaseEstimator):
 
 class GraphClassifier(FewLabelsClassifier):
     """Labels over the graph of the samples. A new sample takes the weighted mean of its neighbours' shares."""
+
+    _space: Coordinates | Profiles
+    _samples: SampleGraph
 
     def __init__(
         self,

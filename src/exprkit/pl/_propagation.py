@@ -34,8 +34,8 @@ def _legend(ax: Axes, entries: list[tuple[Any, str]]) -> None:
     ax.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
 
 
-def _dot(fill: str, **style: Any) -> Line2D:
-    return Line2D([], [], **{"marker": "o", "ls": "", "color": fill} | style)
+def _dot(fill: str, marker: str = "o", **style: Any) -> Line2D:
+    return Line2D([], [], marker=marker, ls="", color=fill, **style)
 
 
 def label_scores(
@@ -123,15 +123,18 @@ def sample_graph(
     ax.add_collection(LineCollection(list(ends), linewidths=widths, color=MUTED, alpha=0.5, zorder=0, rasterized=True))
     palette = to_rgba_array([*map(colour, range(n_classes)), MUTED])
     fills = 1 - (1 - palette[propagated]) * np.where(propagated < 0, 1, 0.3 + 0.7 * columns["confidence"])[:, None]
-    ax.scatter(*points[known < 0].T, size, fills[known < 0], linewidths=0, rasterized=known.size > 2000)
-    ax.scatter(*points[known >= 0].T, 1.3 * size, palette[known[known >= 0]], marker="s", edgecolors="black", lw=0.6)
+    x, y, given = points[:, 0], points[:, 1], known >= 0
+    ax.scatter(x[~given], y[~given], size, fills[~given], linewidths=0, rasterized=known.size > 2000)
+    ax.scatter(x[given], y[given], 1.3 * size, palette[known[given]], marker="s", edgecolors="black", lw=0.6)
     entries = [(_dot(colour(code)), plain(name)) for code, name in enumerate(result["classes"])]
     entries += [(_dot(MUTED), "not reached")] * bool((propagated < 0).any())
     entries.append((_dot("black", marker="s", mfc="none"), "known"))
     for name, marker, label in (("flagged", "D", "flagged"), ("suggestion", "o", "label next")):
         marked = np.flatnonzero(columns.get(name, np.zeros(0)) > 0)
         if marked.size:
-            ax.scatter(*points[marked].T, 60 + 2.5 * size, marker=marker, facecolors="none", edgecolors="black", lw=0.9)
+            ax.scatter(
+                x[marked], y[marked], 60 + 2.5 * size, marker=marker, facecolors="none", edgecolors="black", lw=0.9
+            )
             entries.append((_dot("black", marker=marker, mfc="none", ms=9), label))
         for sample in marked[:_MOST_NAMES]:
             text = plain(view.samples.index[sample])

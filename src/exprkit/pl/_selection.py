@@ -112,7 +112,8 @@ def signature_heatmap(
     ax = axes(ax, (7.0, 1.8 + 0.2 * min(chosen.size, _MOST_NAMES)))
     image = ax.imshow(standardised(values.T).T, cmap="RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none")
     if (filled := view.was_missing()) is not None:
-        ax.scatter(*np.nonzero(filled[chosen][:, samples].T), s=3, color="black", linewidths=0)
+        rows, columns = np.nonzero(filled[chosen][:, samples])
+        ax.scatter(columns, rows, s=3, color="black", linewidths=0)
     present, starts, sizes = np.unique(codes[samples], return_index=True, return_counts=True)
     for code, start, size in zip(present, starts, sizes, strict=True):
         shade = MUTED if code == len(names) - 1 else colour(code)

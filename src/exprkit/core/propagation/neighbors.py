@@ -87,7 +87,7 @@ class NeighborSearch:
         scaled = (references[self.order] - self.centre) / self.scale
         dtype = np.float32 if len(scaled) >= _SINGLE_FROM else np.float64
         #: Rows (-r, |r|^2 / 2, 1). The product with (q, 1, |q|^2 / 2) is half the squared distance.
-        self.right = np.zeros((len(scaled) + -len(scaled) % _STRIDE, scaled.shape[1] + 2), dtype)
+        self.right: Any = np.zeros((len(scaled) + -len(scaled) % _STRIDE, scaled.shape[1] + 2), dtype)
         self.right[: len(scaled), :-2] = -scaled
         self.right[: len(scaled), -2] = np.einsum("ij,ij->i", scaled, scaled) / 2
         self.right[len(scaled) :, -2] = 1e37

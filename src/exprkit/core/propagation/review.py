@@ -67,16 +67,16 @@ def suggest(labelling: Labelling, codes: Ints, shares: Floats, count: int) -> In
     """Up to ``count`` unknown samples to label next, best first.
 
     First come the centres of the components without a label, the largest first. Then each is a well-connected
-    sample in a doubtful region, from which a short walk is unlikely to meet a known or suggested one.
+    sample with a doubtful label, from which a short walk is unlikely to meet a known or suggested one.
     """
     weights, components = labelling.weights, labelling.components
     degrees = np.where(labelling.degrees > 0, labelling.degrees, np.inf)
-    doubt = weights @ (1.5 - margins(shares))
+    doubt = labelling.degrees * (1.001 - margins(shares))
     taken = codes >= 0
     sizes = np.bincount(components)
     sizes[components[taken]] = 0
     chosen = []
-    for _ in range(min(count, np.count_nonzero(~taken))):
+    for _ in range(min(count, int(np.count_nonzero(~taken)))):
         if sizes.any():
             priority = np.where(components == sizes.argmax(), labelling.degrees, -1)
             sizes[sizes.argmax()] = 0

@@ -176,7 +176,8 @@ def fit_profiles(X: Floats, genes: Ints) -> tuple[Profiles, Floats]:
 
 def _tall_loadings(X: Floats, standardiser: _Standardiser) -> tuple[Floats, Floats]:
     """The genes' means and loadings, block by block so that many samples need no second copy."""
-    mean, squares = sum(np.array([Z.sum(axis=0), np.einsum("ij,ij->j", Z, Z)]) for Z in standardiser(X)) / len(X)
+    sums = [(Z.sum(axis=0), np.einsum("ij,ij->j", Z, Z)) for Z in standardiser(X)]
+    mean, squares = np.sum(sums, axis=0) / len(X)
     variances = np.maximum(squares - mean**2, 0)
     used = np.sort(np.argsort(-variances, kind="stable")[:_MAX_SIDE])
     weights = variances[used] ** 0.25

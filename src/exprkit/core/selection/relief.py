@@ -1,6 +1,7 @@
 """Relief and ReliefF: a gene gains where it differs from near samples of other classes, and loses within a class."""
 
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def _larger(a: float, b: float) -> float:
 
 @kernel
 def _rescale(X: Floats, start: int, stop: int, spans: Floats, tile: Any) -> None:
-    """Write these genes to the tile on 0..1, and their ranges to ``spans``."""
+    """Write these genes to the tile on 0..1, followed by zeros, and their ranges to ``spans``."""
     low, high, factor = X[0, start:stop].copy(), X[0, start:stop].copy(), np.empty(stop - start)
     for sample in range(1, X.shape[0]):
         row = X[sample, start:stop]
@@ -39,6 +40,8 @@ def _rescale(X: Floats, start: int, stop: int, spans: Floats, tile: Any) -> None
         row, scaled = X[sample, start:stop], tile[sample]
         for gene in range(row.size):
             scaled[gene] = (row[gene] - low[gene]) * factor[gene]
+        for gene in range(row.size, scaled.size):
+            scaled[gene] = 0
 
 
 @fast_kernel
@@ -68,6 +71,13 @@ def _add_maxima(tile: Any, sums: Floats) -> None:
             sums[i + 3, j + 1] += dv
 
 
+@kernel
+def _sum_maxima(X: Floats, first: int, end: int, spans: Floats, tile: Any, sums: Floats) -> None:
+    for start in range(first, end, _TILE_GENES):
+        _rescale(X, start, min(start + _TILE_GENES, end), spans, tile)
+        _add_maxima(tile, sums)
+
+
 @fast_kernel
 def _add_differences(X: Floats, drawn: Ints, neighbors: Ints, shares: Floats, start: int, sums: Floats) -> None:
     stop = start + sums.size
@@ -87,17 +97,22 @@ def _add_differences(X: Floats, drawn: Ints, neighbors: Ints, shares: Floats, st
                 )
 
 
-def _pair_sums(X: Floats, metric: str, spans: Floats, starts: range) -> Floats:
+@kernel
+def _sum_differences(
+    X: Floats, drawn: Ints, neighbors: Ints, shares: Floats, sums: Floats, first: int, end: int
+) -> None:
+    for start in range(first, end, _TILE_GENES):
+        _add_differences(X, drawn, neighbors, shares, start, sums[start : min(start + _TILE_GENES, end)])
+
+
+def _pair_sums(X: Floats, metric: str, spans: Floats, genes: range) -> Floats:
     size = len(X) + -len(X) % _LANES
-    sums, tile = np.zeros((size, size)), np.empty((0, 0), np.float32)
-    for start in starts:
-        width = min(_TILE_GENES, spans.size - start)
-        if tile.shape[1] != width:
-            tile = np.zeros((size, width), np.float32)
-        _rescale(X, start, start + width, spans, tile)
-        if metric == "manhattan":
-            _add_maxima(tile, sums)
-        else:
+    sums, tile = np.zeros((size, size)), np.zeros((size, min(_TILE_GENES, len(genes))), np.float32)
+    if metric == "manhattan":
+        _sum_maxima(X, genes.start, genes.stop, spans, tile, sums)
+    else:
+        for start in genes[::_TILE_GENES]:
+            _rescale(X, start, min(start + _TILE_GENES, genes.stop), spans, tile)
             sums -= tile @ tile.T
     return sums[: len(X), : len(X)]
 
@@ -157,17 +172,13 @@ def relief_weights(
     """
     X = as_floats(X)
     drawn = np.arange(len(X)) if drawn is None else drawn
-    starts = range(0, X.shape[1], _TILE_GENES)
+    n_tiles = -(-X.shape[1] // _TILE_GENES)
     # Each part holds a samples x samples matrix, and should be worth a thread's start.
-    n_parts = max(1, min(X.size // 2**18, len(starts), 2**26 // len(X) ** 2, 32))
-    parts = [starts[part::n_parts] for part in range(n_parts)]
+    n_parts = max(1, min(X.size // 2**18, n_tiles, 2**26 // len(X) ** 2, 32))
+    edges = [min(n_tiles * part // n_parts * _TILE_GENES, X.shape[1]) for part in range(n_parts + 1)]
+    parts = [range(*pair) for pair in pairwise(edges)]
     distances = _Distances(X, metric, parts, n_jobs)
-    neighbors, shares = _neighbors(distances, codes, drawn, n_neighbors)
     sums = np.zeros(X.shape[1])
-
-    def weigh(part: range) -> None:
-        for start in part:
-            _add_differences(X, drawn, neighbors, shares, start, sums[start : start + _TILE_GENES])
-
-    thread_map(weigh, parts, n_jobs)
+    weigh = partial(_sum_differences, X, drawn, *_neighbors(distances, codes, drawn, n_neighbors), sums)
+    thread_map(lambda genes: weigh(genes.start, genes.stop), parts, n_jobs)
     return sums / distances.spans
