@@ -1,8 +1,11 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -11,6 +14,7 @@ from sklearn.svm import SVC
 from sklearn.tree import ExtraTreeClassifier
 
 import exprkit as ek
+from exprkit.estimators._multistep_rivals import forest_ranking
 
 
 def test_the_table():
@@ -82,6 +86,19 @@ def test_random_estimators_follow_the_seed_on_any_number_of_threads():
         for data, n in [(adata, 1), (adata.T, 3)]
     ]
     pd.testing.assert_frame_equal(*runs)
+
+
+def test_the_forest_ranks_informative_genes_first_in_any_unit():
+    X, y = np.random.default_rng(0).normal(size=(40, 100)), np.arange(40) % 2
+    X[:, [3, 50, 70]] += 3 * y[:, None]
+    assert set(forest_ranking(X * 1e-12, y, 60, 1)[:3]) == {3, 50, 70}
+
+
+def test_a_forest_of_the_users_leaves_the_warning_filters_alone():
+    before = list(warnings.filters)
+    forest = make_pipeline(RandomForestClassifier(20))
+    ek.tl.compare_classifiers(ek.datasets.simulate(20), "group", forest, n_folds=4, repeats=1, n_jobs=4)
+    assert warnings.filters == before
 
 
 @pytest.mark.parametrize(

@@ -92,6 +92,7 @@ def test_unlabelled_samples_are_only_predicted():
 )
 def test_contrasts(contrast, classes, confusion_rows):
     adata = simulated((8, 9, 10), effect=2)
+    adata.X[:8, :20] += 3
     ek.tl.multistep_tree(adata, "group", n_folds=2, key_added="own", **contrast)
     assert adata.uns["own"]["classes"].tolist() == classes
     assert adata.uns["own"]["cv"]["confusion"].sum(axis=1).tolist() == confusion_rows
@@ -145,6 +146,14 @@ def test_without_significant_genes(tmp_path):
     assert load_model(tmp_path / "model.json").predict(adata).tolist() == ["g1"] * 10
     assert ek.tl.trace_metagenes(back).empty
     assert ek.tl.enrich_metagenes(back, {"set": ["gene1"]}).empty
+
+
+def test_folds_without_significant_genes_predict_the_majority():
+    adata = simulated((3, 3), effect=4)
+    with pytest.warns(ek.ExprkitWarning, match="of 3 folds no gene"):
+        ek.tl.multistep_tree(adata, "group")
+    in_empty_fold = adata.uns["multistep_tree"]["cv"]["n_genes"][adata.obs["tree_cv_fold"] - 1] == 0
+    assert set(adata.obs["tree_cv_prediction"][in_empty_fold]) == {"g1"}
 
 
 def test_a_second_run_leaves_nothing_of_the_first():

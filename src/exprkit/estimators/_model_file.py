@@ -1,6 +1,7 @@
 """Saving a fitted tree as JSON, and loading it. Neither uses pickle, and loading runs no code."""
 
 import json
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from exprkit._version import __version__
-from exprkit.core.arrays import Names
+from exprkit.core.arrays import Ints, Names
 from exprkit.errors import InputError
 from exprkit.estimators._model_state import from_state, logs_taken, to_state
 from exprkit.estimators._tree_model import TreeModel
@@ -35,6 +36,7 @@ def as_model(fitted: Any, genes: Names | None = None) -> TreeModel:
     if names is not None and len(names) != fitted.n_features_in_:
         raise InputError(f"The classifier was fitted on {fitted.n_features_in_} genes, but {len(names)} are named.")
 
+    positions: Ints
     if isinstance(fitted, MultistepTreeClassifier):
         c45, tree, positions = fitted.c45_, fitted.c45_.tree_, np.flatnonzero(fitted.support_)
         levels = {}
@@ -42,7 +44,7 @@ def as_model(fitted: Any, genes: Names | None = None) -> TreeModel:
         c45, tree, positions = fitted, fitted.tree_, fitted.tree_.used_features
         tree = replace(tree, feature=np.where(tree.feature < 0, -1, np.searchsorted(positions, tree.feature)))
         every = fitted._fitted_levels()
-        levels = {feature: every[position] for feature, position in enumerate(positions) if position in every}
+        levels = {feature: every[position] for feature, position in enumerate(positions.tolist()) if position in every}
     return TreeModel(
         classes=fitted.classes_,
         genes=None if names is None else np.array(list(map(str, names)), dtype=object)[positions],
@@ -62,7 +64,10 @@ def as_model(fitted: Any, genes: Names | None = None) -> TreeModel:
 def _jsonable(value: Any) -> Any:
     if not isinstance(value, np.ndarray | np.generic):
         raise InputError(f"Classes must be text or numbers to be saved; got {value!r}.")
-    return (np.where(np.isnan(value), None, value) if value.dtype.kind == "f" else value).tolist()
+    if value.dtype.kind == "f" and value.ndim == 1:
+        # JSON has no NaN, which is the threshold of a leaf.
+        return [None if math.isnan(number) else number for number in np.asarray(value).tolist()]
+    return value.tolist()
 
 
 def save_model(

@@ -118,8 +118,8 @@ def _check_tree(model: TreeModel) -> None:
     _require(((tree.label >= 0) & (tree.label < model.classes.size)).all(), "a node has an unknown class")
     _require(((tree.decimals >= 0) & (tree.decimals <= 400)).all(), "a threshold has too many decimals")
     _require((tree.feature[tree.test == LEAF] == -1).all(), "a leaf has a test")
-    reached = []
-    for node in np.flatnonzero(tree.test != LEAF):
+    reached: list[int] = []
+    for node in np.flatnonzero(tree.test != LEAF).tolist():
         test, feature, threshold = tree.test[node], tree.feature[node], tree.threshold[node]
         _require(0 <= feature < n_features, "a node tests an unknown feature")
         levels = n_levels[feature]

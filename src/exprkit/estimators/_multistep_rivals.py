@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
+from sklearn.tree import DecisionTreeClassifier
 
 from exprkit.core.arrays import Floats, Ints
 from exprkit.estimators._c45 import C45Classifier
@@ -28,14 +30,18 @@ class TreeOnGenes:
 
 def forest_ranking(X: Floats, y: Ints, n_trees: int, seed: int) -> Ints:
     """The genes by falling Gini importance in a random forest. Equal ones, such as all unused, come in random order."""
-    from sklearn.ensemble import RandomForestClassifier
-
-    # The forest works in single precision and ignores differences below 1e-7, so it is given each gene's own scale.
+    # The trees work in single precision and ignore differences below 1e-7, so they get each gene on its own scale.
     spread = np.ptp(X, axis=0)
-    scaled = (X - X.min(axis=0)) / np.where(spread > 0, spread, 1.0)
-    forest = RandomForestClassifier(n_trees, random_state=seed % 2**32).fit(scaled, y)
-    shuffled = np.random.default_rng(seed % 2**32).permutation(X.shape[1])
-    return np.lexsort((shuffled, -forest.feature_importances_))
+    scaled = np.asfortranarray((X - X.min(axis=0)) / np.where(spread > 0, spread, 1.0), dtype=np.float32)
+    random = np.random.RandomState(seed % 2**32)
+    importances = np.zeros(X.shape[1])
+    # RandomForestClassifier resets the process's warning filters for each tree, so two cannot run on threads at once.
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        for _ in range(n_trees):
+            draws = np.bincount(random.randint(len(y), size=len(y)), minlength=len(y)).astype(np.float64)
+            tree = DecisionTreeClassifier(max_features="sqrt", random_state=random)
+            importances += tree.fit(scaled, y, draws, check_input=False).tree_.compute_feature_importances(False)
+    return np.lexsort((random.permutation(X.shape[1]), -importances))
 
 
 def fit_after_sam(name: str, selector: SAMSelector, tree: C45Classifier, X: Floats, y: Ints) -> dict[str, TreeOnGenes]:

@@ -17,8 +17,8 @@ from exprkit.core.logscale import Log2
 from exprkit.core.multistep.metagenes import Metagenes
 from exprkit.errors import ExprkitWarning, InputError, quote_some
 
-#: A metagene is estimated only from genes that hold this share of its squared loadings.
-MIN_COVERAGE = 0.5
+#: The shares of a metagene's squared loadings from which it is estimated reliably, and at all.
+_GOOD_COVERAGE, _LEAST_COVERAGE = 0.5, 0.01
 #: A sample whose median gene is this many SDs from its training mean is taken to be on another scale.
 _FAR = 5
 
@@ -106,12 +106,13 @@ class TreeModel:
             features, unsure = values, np.isnan(values).all(axis=0) & bool(len(values))
         else:
             self._check_scale(np.abs(values.T - self.metagenes.means), frame.index)
-            features = self.metagenes.scores_with_gaps(values.T, MIN_COVERAGE).T
-            unsure = np.isnan(features[self.tree.used_features]).any(axis=0)
+            features = self.metagenes.scores_with_gaps(values.T, _LEAST_COVERAGE).T
+            coverage = self.metagenes.coverage(~np.isnan(values.T))
+            unsure = (coverage[:, self.tree.used_features] < _GOOD_COVERAGE).any(axis=1)
         if unsure.any():
             _warn(
-                f"These samples have too many gaps for some of the tree's tests: {quote_some(frame.index[unsure])}. "
-                "There they follow all branches, in proportion to the training samples."
+                f"These samples have too many gaps for a reliable prediction: {quote_some(frame.index[unsure])}. "
+                "Imputing them as the training data were imputed may help."
             )
         return features, frame.index
 
@@ -147,7 +148,7 @@ class TreeModel:
             return
         lack = f"The data lack {absent.size:,} of the {self.needed.sum():,} genes that the tree needs: "
         lack += quote_some(absent)
-        if self.metagenes is None or self.metagenes.coverage(present)[self.tree.used_features].min() < MIN_COVERAGE:
+        if self.metagenes is None or self.metagenes.coverage(present)[self.tree.used_features].min() < _GOOD_COVERAGE:
             raise InputError(f"{lack}. Check that they have the same kind of gene names as the training data.")
         _warn(f"{lack}. The metagenes are estimated from the others.")
 

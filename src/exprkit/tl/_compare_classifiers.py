@@ -86,7 +86,8 @@ def compare_classifiers(
     tree = C45Classifier(min_samples_leaf=min_samples_leaf, n_jobs=n_jobs)
     learners = _learners(named, selector, tree, check_count("n_trees", n_trees), seed)
     task = Task.of(view, classes.codes, subject, seed, n_jobs)
-    outcome = cross_validate(task, learners, list(named), n_folds, check_count("repeats", repeats), seed, n_jobs)
+    threads = 1 if any(map(_runs_its_own_jobs, named.values())) else n_jobs
+    outcome = cross_validate(task, learners, list(named), n_folds, check_count("repeats", repeats), seed, threads)
 
     table = pd.DataFrame(
         {"method": name, "repeat": repeat, **predictions[name].metrics(task.codes)}
@@ -146,6 +147,12 @@ def _learners(
     if forest_sizes:
         learners.append(partial(fit_after_forest, forest_sizes, n_trees, seed, tree))
     return learners
+
+
+def _runs_its_own_jobs(method: Any) -> bool:
+    """scikit-learn's parallel loop resets the process's warning filters, so two of them must not run on threads."""
+    parts = [] if isinstance(method, str) else [method, *method.get_params().values()]
+    return any(hasattr(part, "n_jobs") and not type(part).__module__.startswith("exprkit.") for part in parts)
 
 
 def _seeded(estimator: Any, seed: int) -> Any:

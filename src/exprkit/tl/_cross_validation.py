@@ -38,6 +38,8 @@ class Predictions:
     probabilities: Floats
     #: The class frequencies in the training samples of each sample's fold.
     priors: Floats
+    #: For each fold, the number of genes selected; 0 if the method does not tell through ``support_``.
+    n_genes: Ints
 
     def confusion(self, truth: Ints) -> Ints:
         """True x predicted classes."""
@@ -109,14 +111,14 @@ class Task:
         return int(np.clip(largest, 2, _DEFAULT_FOLDS))
 
 
-def _run_fold(task: Task, learners: list[Learner], split: tuple[Ints, Ints]) -> dict[str, tuple[Ints, Floats]]:
-    """Each method's classes and probabilities for the test samples. Nothing is fitted to a single class."""
+def _run_fold(task: Task, learners: list[Learner], split: tuple[Ints, Ints]) -> dict[str, tuple[Ints, Floats, int]]:
+    """Each method's classes, probabilities and number of genes. Nothing is fitted to a single class."""
     train, test = split
     codes, certain = task.codes[train], np.eye(task.codes.max() + 1)
     if np.ptp(codes) == 0:
         return {}
     X_train, X_test = task.completed(train, test)
-    found = {}
+    found: dict[str, tuple[Ints, Floats, int]] = {}
     for learner in learners:
         # An estimator may work in place, so each gets its own copy.
         for name, fitted in learner(X_train.copy(), codes).items():
@@ -124,7 +126,7 @@ def _run_fold(task: Task, learners: list[Learner], split: tuple[Ints, Ints]) -> 
             probabilities = certain[predicted]
             if hasattr(fitted, "predict_proba"):
                 probabilities[:, np.unique(codes)] = fitted.predict_proba(X_test.copy())
-            found[name] = predicted, probabilities
+            found[name] = predicted, probabilities, int(np.sum(getattr(fitted, "support_", 0)))
     return found
 
 
@@ -148,11 +150,15 @@ def cross_validate(
     outcome = []
     for folds, repeat in zip(assignments, splits, strict=True):
         priors = np.zeros(shape)
-        methods = {name: Predictions(folds, np.full(shape[0], -1), np.zeros(shape), priors) for name in names}
-        for (train, test), found in zip(repeat, results, strict=False):
+        methods = {
+            name: Predictions(folds, np.full(shape[0], -1), np.zeros(shape), priors, np.zeros(len(repeat), dtype=int))
+            for name in names
+        }
+        for fold, (train, test) in enumerate(repeat):
+            found = next(results)
             priors[test] = class_priors(task.codes[train], shape[1])
-            only_class = task.codes[train[0]], np.eye(shape[1])[task.codes[train[0]]]
+            only_class = task.codes[train[0]], np.eye(shape[1])[task.codes[train[0]]], 0
             for name, method in methods.items():
-                method.codes[test], method.probabilities[test] = found[name] if found else only_class
+                method.codes[test], method.probabilities[test], method.n_genes[fold] = found.get(name, only_class)
         outcome.append(methods)
     return outcome

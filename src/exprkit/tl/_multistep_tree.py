@@ -96,7 +96,7 @@ def multistep_tree(
     ``uns["multistep_tree"]["cv"]``
         ``accuracy``, ``balanced_accuracy``, ``sensitivity``, ``specificity`` and ``information_score`` as fractions,
         the ``majority_share`` to hold them against, ``class_sensitivity``, ``class_specificity``, ``confusion`` (true
-        x predicted) and ``n_folds``.
+        x predicted), ``n_folds`` and the ``n_genes`` of each fold.
     """
     view = expression_view(adata, layer, gene_axis)
     key = _DEFAULT_KEY if key_added is None else check_key(key_added)
@@ -133,9 +133,7 @@ def multistep_tree(
         "X_metagenes": fitted.metagene_scores(X),
         "tree_probabilities": np.where(outside[:, None], np.nan, fitted.predict_proba(X)),
     }
-    if not model.positions.size:
-        message = f"No gene is significant at an FDR of {fdr:g}, so the tree is one leaf with the majority class."
-        warnings.warn(message, ExprkitWarning, stacklevel=2)
+    _warn_of_missing_genes(model.positions.size, cv, fdr)
 
     own_data(adata)
     keys = {name: _stored_name(name, key) for name in (*samples, *sample_arrays, "gene_cluster", "metagene_loadings")}
@@ -203,8 +201,22 @@ def _summary(held_out: Predictions, truth: Ints) -> dict[str, Any]:
         "class_sensitivity": sensitivity,
         "class_specificity": specificity,
         "confusion": confusion,
+        "n_genes": held_out.n_genes,
         "n_folds": held_out.folds.max() + 1,
     }
+
+
+def _warn_of_missing_genes(n_genes: int, cv: dict[str, Any] | None, fdr: float) -> None:
+    if not n_genes:
+        message = f"No gene is significant at an FDR of {fdr:g}, so the tree is one leaf with the majority class."
+    elif cv is not None and 2 * (empty := np.count_nonzero(cv["n_genes"] == 0)) > cv["n_folds"]:
+        message = (
+            f"In {empty} of {cv['n_folds']} folds no gene was significant, and the majority class was predicted. The "
+            "samples are too few, or their differences too weak, for cross-validation to confirm the tree."
+        )
+    else:
+        return
+    warnings.warn(message, ExprkitWarning, stacklevel=3)
 
 
 def _stored_name(name: str, key: str) -> str:
