@@ -89,11 +89,9 @@ def _fit(raw: Any, stream: Stream) -> SamrFit:
 def _side(table: Any, name: str) -> pd.DataFrame | None:
     if (side := call(_SIDE, table, name)) is None:
         return None
-    cells = dict(zip(side["columns"], side["cells"].T, strict=True))
-    kinds: dict[str, type] = {"Row": np.int64, "Gene ID": object, "Gene Name": object}
-    return pd.DataFrame(
-        {name: np.where(pd.isna(v), np.nan, v).astype(kinds.get(name, float)) for name, v in cells.items()}
-    )
+    text = pd.DataFrame(side["cells"], columns=side["columns"])
+    numbers = text.astype({column: float for column in text if not column.startswith("Gene")})
+    return numbers.astype({"Row": np.int64}) if "Row" in numbers else numbers
 
 
 def _genes(table: Any) -> SiggenesTable:

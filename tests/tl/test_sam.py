@@ -293,3 +293,20 @@ def test_bad_values_are_named(value, scale, message):
     adata.X[1, 2] = value
     with pytest.raises(InputError, match=message):
         ek.tl.sam(adata, "group", scale=scale)
+
+
+def test_one_time_course():
+    adata = study()[:6].copy()
+    adata.X[:, 0] += 3 * adata.obs["dose"].to_numpy()
+    genes = table(adata, one_class=True, time="dose")
+    assert genes["score"].idxmax() == "gene1"
+    assert genes["log2fc"].iloc[0] == pytest.approx(np.polyfit(adata.obs["dose"], adata.X[:, 0], 1)[0])
+    assert not genes["significant"].any()
+
+
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+def test_repeated_gene_names():
+    adata = study()
+    expected = table(adata, "group")
+    adata.var_names = [f"gene{i // 2}" for i in range(600)]
+    np.testing.assert_array_equal(table(adata, "group"), expected)
