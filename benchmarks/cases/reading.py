@@ -46,7 +46,6 @@ CASES = [
     _case("50,000 x 100, 17 digits", 2, partial(_simulated, "x.csv", (50_000, 100), np.asarray)),
     _case("60,000 x 200 counts", 2, partial(_simulated, "x.tsv", (60_000, 200), lambda x: np.floor(2**x))),
     _case("2,000 x 5,000, wide", 2, partial(_simulated, "x.tsv", (2_000, 5_000), _rounded)),
-    # Unpacking takes both readers the same time, and much of it.
-    _case("100,000 x 100, gzip", 1, partial(_simulated, "x.tsv.gz", (100_000, 100), _rounded)),
-    _case("GSE12470, gzip", 1, lambda data: _race(data / "gse12470_ovarian.tsv.gz")),
+    _case("100,000 x 100, gzip", 2, partial(_simulated, "x.tsv.gz", (100_000, 100), _rounded)),
+    _case("GSE12470, gzip", 2, lambda data: _race(data / "gse12470_ovarian.tsv.gz")),
 ]

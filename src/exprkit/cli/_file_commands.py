@@ -29,6 +29,13 @@ MatrixFile = Annotated[
 ]
 
 
+def _check_matrix_file(path: Path, overwrite: bool) -> None:
+    check_free(path, overwrite)
+    from exprkit.io._write import output_format
+
+    output_format(path)
+
+
 def impute(
     source: Source,
     running: Running,
@@ -54,7 +61,7 @@ def impute(
       exprkit impute expr.tsv --method mice --option m=10 --option store_draws=true -o sets.h5ad
     """
     options = method_options(option, k=k, time=time, rows=rows, colmax=colmax)
-    check_free(out, overwrite)
+    _check_matrix_file(out, overwrite)
     from exprkit.cli._prepare import fill_gaps, load, take_logs
 
     adata = load(source, [time], backed=backed)
@@ -80,7 +87,7 @@ def convert(
       exprkit convert GSE19161_series_matrix.txt.gz -o ovarian.h5ad
       exprkit convert leukemia.gct --samples leukemia.cls -o leukemia.rds
     """
-    check_free(out, overwrite)
+    _check_matrix_file(out, overwrite)
     from exprkit.cli._prepare import load
 
     ek.write(load(source, backed=backed), out, layer=layer)

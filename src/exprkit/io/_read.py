@@ -74,7 +74,7 @@ def read(
     transpose
         The file is the other way round from its format's custom, such as a table with a row per sample.
     backed
-        Leave ``X`` of an h5ad file, or ``X`` and the layers of a zarr store, on disk.
+        Leave ``X`` and the layers of an h5ad file or a zarr store on disk.
     zeros_are_gaps
         Read zeros as missing values. By default only MaxQuant's are.
     separator, decimal

@@ -1,23 +1,22 @@
 """From a path to bytes and text."""
 
 import bz2
-import gzip
 import io
 import lzma
 import re
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from isal import igzip, isal_zlib
 
 from exprkit.errors import InputError
 from exprkit.io._limits import check_unpacked_size
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
-    rb"\x1f\x8b": gzip.open,
+    rb"\x1f\x8b": igzip.open,
     rb"BZh\d1AY&SY": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
@@ -65,7 +64,7 @@ def _unpack(stream: Any, stored: int) -> pa.Buffer:
             pieces.append(piece)
     except EOFError as error:
         raise InputError("The compressed file is cut off. Download or copy it again.") from error
-    except (OSError, zlib.error, lzma.LZMAError) as error:
+    except (OSError, isal_zlib.error, lzma.LZMAError) as error:
         raise InputError(f"The compressed file is damaged ({error}). Download or copy it again.") from error
     data = pa.allocate_buffer(size)
     writer = pa.FixedSizeBufferWriter(data)

@@ -18,6 +18,8 @@ from exprkit.access.record import FORMAT_VERSION
 from exprkit.errors import InputError
 from exprkit.io._limits import check_unpacked_size
 
+_ON_DISK = ("X", "layers", "raw")
+
 
 def read_store(path: Path, kind: str, *, backed: bool) -> AnnData:
     """The AnnData as it was stored."""
@@ -55,7 +57,10 @@ def _read_h5ad(path: Path, backed: bool) -> AnnData:
                 raise InputError(f"Its entry {name!r} points into another file, which exprkit does not follow.")
             if isinstance(item, h5py.Dataset):
                 arrays[name] = item
-        _check_declared_size(arrays, path.stat().st_size, ("X", "raw") if backed else ())
+        _check_declared_size(arrays, path.stat().st_size, _ON_DISK if backed else ())
+        # anndata's backed mode loads the layers, each of which is as large as X.
+        if backed and any(name.startswith("layers/") for name in arrays):
+            return _read_lazily(file["/"])
     return anndata.read_h5ad(path, backed="r" if backed else None)
 
 
@@ -71,15 +76,18 @@ def _zarr_arrays(group: zarr.Group) -> Iterator[tuple[str, zarr.Array]]:
 def _read_zarr(path: Path, backed: bool) -> AnnData:
     group = zarr.open_group(path, mode="r", use_consolidated=False)
     stored = sum(file.stat().st_size for file in path.rglob("*"))
-    _check_declared_size(dict(_zarr_arrays(group)), stored, ("X", "layers", "raw") if backed else ())
-    if not backed:
-        return anndata.read_zarr(group)
+    _check_declared_size(dict(_zarr_arrays(group)), stored, _ON_DISK if backed else ())
+    return _read_lazily(group) if backed else anndata.read_zarr(group)
+
+
+def _read_lazily(group: h5py.Group | zarr.Group) -> AnnData:
+    """With X and the layers as Dask arrays."""
     if find_spec("dask") is None:
-        raise InputError("backed=True needs Dask for a zarr store. Install exprkit with its extra 'dask'.")
+        raise InputError("backed=True needs Dask for this file. Install exprkit with its extra 'dask'.")
 
     def read_entry(read: Any, name: str, entry: Any, iospec: Any) -> Any:
         if iospec.encoding_type == "anndata":
-            return AnnData(**{key: read_dispatched(member, read_entry) for key, member in entry.members()})
+            return AnnData(**{key: read_dispatched(entry[key], read_entry) for key in entry})
         is_matrix = name.strip("/") in ("X", "raw/X") or name.lstrip("/").startswith("layers/")
         return read_elem_lazy(entry) if is_matrix and iospec.encoding_type != "null" else read(entry)
 

@@ -23,6 +23,17 @@ _WRITERS = {**_TEXT_WRITERS, ".xlsx": ("_xlsx", "write_xlsx"), ".rds": ("_rds_ou
 _STORES = (".h5ad", ".zarr")
 
 
+def output_format(path: Path) -> str:
+    """The ending that names the format, which must be one that can be written."""
+    kind = ending(path)
+    if kind not in (_TEXT_WRITERS if is_compressed(path) else (*_STORES, *_WRITERS)):
+        raise InputError(
+            f"Cannot tell the format of {path.name}. End the name with one of {', '.join([*_STORES, *_WRITERS])}; text "
+            "formats may add .gz."
+        )
+    return kind
+
+
 def write(
     adata: AnnData,
     path: str | os.PathLike[str],
@@ -49,14 +60,9 @@ def write(
         Whether to replace a file that exists.
     """
     path = Path(path)
-    kind = ending(path)
+    kind = output_format(path)
     if not isinstance(adata, AnnData):
         raise InputError(f"Expected an AnnData and then a path, got {type(adata).__name__} first.")
-    if kind not in (_TEXT_WRITERS if is_compressed(path) else (*_STORES, *_WRITERS)):
-        raise InputError(
-            f"Cannot tell the format of {path.name}. End the name with one of {', '.join([*_STORES, *_WRITERS])}; text "
-            "formats may add .gz."
-        )
     if kind in _STORES:
         check_choice("gene_axis", gene_axis, ("var", "obs", None))
         if layer is not None:
