@@ -1,9 +1,11 @@
 """mice beside R's, and beside the chained imputers of Python."""
 
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
+import sklearn.impute
 
 import exprkit as ek
 import r_reference
@@ -35,19 +37,24 @@ def error_beside_peer(x, truth, ours, theirs):
 
 
 def miceforest_sets(m, x):
-    """The mean of m sets from miceforest, after five iterations."""
+    """The mean of m sets of miceforest's predictions, without mean matching, after five iterations."""
     import miceforest
 
-    kernel = miceforest.ImputationKernel(pd.DataFrame(x).add_prefix("V"), num_datasets=m, random_state=1)
+    frame = pd.DataFrame(x).add_prefix("V")
+    kernel = miceforest.ImputationKernel(frame, num_datasets=m, mean_match_candidates=0, random_state=1)
     kernel.mice(5)
     return np.mean([kernel.complete_data(number) for number in range(m)], axis=0)
 
 
-def _scikit_learn_sets(m, x):
-    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-    from sklearn.impute import IterativeImputer
+def iterative_imputer(**options):
+    """scikit-learn's IterativeImputer, which must be enabled before version 1.10."""
+    if "IterativeImputer" not in sklearn.impute.__all__:
+        import_module("sklearn.experimental.enable_iterative_imputer")
+    return sklearn.impute.IterativeImputer(**options)
 
-    imputers = (IterativeImputer(sample_posterior=True, max_iter=5, random_state=seed) for seed in range(m))
+
+def _scikit_learn_sets(m, x):
+    imputers = (iterative_imputer(sample_posterior=True, max_iter=5, random_state=seed) for seed in range(m))
     return np.mean([imputer.fit_transform(x) for imputer in imputers], axis=0)
 
 
@@ -65,13 +72,15 @@ CASES = [
     Case("mice pmm, m = 5", "ALL 60 x 6, 10%", "mice", 1, partial(_beside_r, slice(60), slice(6), "pmm")),
     Case(
         "mice pmm, m = maxit = 1",
-        "ALL 12625 x 128, 30%",
+        "ALL 3000 x 64, 30%",
         "mice",
         1,
-        partial(_beside_r, slice(None), slice(None), "pmm", rate=0.3, m=1, maxit=1),
+        partial(_beside_r, slice(-3000, None), slice(-64, None), "pmm", rate=0.3, m=1, maxit=1),
     ),
     Case(
         "MiceImputer norm, m = 5", USUAL, "IterativeImputer", 1, partial(_beside_python, "norm", 5, _scikit_learn_sets)
     ),
-    Case("MiceImputer pmm, m = 1", USUAL, "miceforest", 1, partial(_beside_python, "pmm", 1, miceforest_sets)),
+    Case(
+        "MiceImputer norm.predict", USUAL, "miceforest", 1, partial(_beside_python, "norm.predict", 1, miceforest_sets)
+    ),
 ]

@@ -3,11 +3,12 @@
 from functools import partial
 
 import numpy as np
+from sklearn.ensemble import RandomForestRegressor
 
 import exprkit as ek
 import r_reference
 from benchmarks.case import Case, Race, masked
-from benchmarks.cases.mice import error_beside_peer, miceforest_sets
+from benchmarks.cases.mice import error_beside_peer, iterative_imputer, miceforest_sets
 from r_reference._data import all_leukemia
 
 
@@ -24,12 +25,8 @@ def _beside_r(genes, samples, data, *, turned=False, rate=0.1, **options):
 
 
 def _scikit_learn(x):
-    from sklearn.ensemble import RandomForestRegressor
-    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-    from sklearn.impute import IterativeImputer
-
     forest = RandomForestRegressor(max_features="sqrt", min_samples_leaf=5, n_jobs=-1, random_state=1)
-    return IterativeImputer(forest, max_iter=5, tol=0).fit_transform(x)
+    return iterative_imputer(estimator=forest, max_iter=5, tol=0).fit_transform(x)
 
 
 def _beside_python(n_genes, peer, data):

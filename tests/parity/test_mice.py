@@ -148,8 +148,9 @@ def test_more_predictors_than_rows(from_r):
     x, options = holey(truth), {"method": "norm", "m": 1, "maxit": 1}
     in_r = from_r(lambda: outcome(r_reference, x, **options))
     true = truth.T[np.isnan(x.T)]
-    assert np.nanstd(in_r["fills"][:, 0] - true) > 2 * truth.std()
-    assert error(outcome(ek.r, x, **options)["fills"], x, truth) < 1
+    r_error = np.nanstd(in_r["fills"][:, 0] - true) / truth.std()
+    assert r_error > 3 * error(outcome(ek.r, x, **options)["fills"], x, truth)
+    assert error(outcome(ek.r, x, method="norm", m=5, maxit=5)["fills"], x, truth) < 0.7
 
 
 def test_bootstrap_without_predictors(from_r):

@@ -120,7 +120,7 @@ def mice(
     ignored = np.zeros(len(values), bool) if ignore is None else arguments.flags("ignore", ignore, (len(values),))
     default = defaultMethod if isinstance(defaultMethod, str) else defaultMethod[0]
     methods = arguments.methods_by_column(method, default, names)
-    methods = [name if wanted else "" for name, wanted in zip(methods, cells.any(axis=0), strict=True)]
+    methods = [name if cells[:, j].any() else "" for j, name in enumerate(methods)]
     if (empty := gaps[~ignored].all(axis=0) & np.array([name != "" for name in methods])).any():
         raise InputError(f"These columns have no value to learn from: {quote_some(names[empty])}. Remove them first.")
     visits = arguments.visiting_order(visitSequence, names, cells)

@@ -80,7 +80,7 @@ class _Sampler:
         for target in self.chained:
             imputed, observed = self.imputed[target], self.given[target][self.learnable[target]]
             if self.plan.start is None:
-                imputed.flat = observed[sample_with_replacement(state, observed.size, imputed.size)]
+                imputed.flat[:] = observed[sample_with_replacement(state, observed.size, imputed.size)]
             else:
                 imputed[:] = self.plan.start[self.recipients[target], target]
 
@@ -99,7 +99,7 @@ class _Sampler:
         predictors, learn, rows = self.predictors(target), self.learnable[target], self.recipients[target]
         fills, served = self.imputed[target][chain], np.ones(rows.size, dtype=bool)
         if self.has_holes:
-            complete = ~np.isnan(self.table.values[predictors]).any(axis=0)
+            complete = np.isnan(self.table.values[predictors]).sum(axis=0) == 0
             learn, served = learn & complete, complete[rows]
             fills[:] = np.nan
         visit = self.prepare(target, predictors, learn, rows[served])
@@ -122,7 +122,7 @@ class _Sampler:
         holes = np.isnan(self.imputed[target][chain])
         rows, learn, values = self.recipients[target][holes], self.learnable[target], self.table.values
         predictors = self.predictors(target)
-        predictors = predictors[~np.isnan(values).any(axis=1)[predictors]]
+        predictors = predictors[~np.isnan(values[predictors]).any(axis=1)]
         twin = self.twins.get(target)
         if twin is not None and (self.plan.predictors is None or self.plan.predictors[target, twin]):
             shared = learn & ~self.gaps[twin]

@@ -161,7 +161,7 @@ def least_squares(table: Standardised, variables: Ints, rows: Ints, moments: Mom
     levels = (means + offsets)[:-1]
     lever = inverse @ levels
     products = _bordered(size, size * levels, scatter[:-1, :-1] + (size * levels)[:, None] * levels)
-    covariance: Floats | None = _bordered(1 / size + levels @ lever, -lever, inverse)
+    covariance: Floats | None = _bordered(1 / size + float(levels @ lever), -lever, inverse)
     singular = lapack.dlange("1", products) * lapack.dlange("1", covariance) > 2**52
     if singular or tuning.always_ridge:
         covariance = _inverse(products + np.diag(tuning.ridge * products.diagonal()))

@@ -9,10 +9,12 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 _LANE = ir.IntType(32)
+#: Untyped, because callers do not pass the typing context that each definition takes first.
+intrinsic: Any = extending.intrinsic
 
 
 class Lanes(types.Type):

@@ -24,7 +24,7 @@ from exprkit.core.impute.missforest.machine import (
 from exprkit.core.jit import inlined, kernel
 
 #: Up to this many draws, a slot is the number of lower draws, so some stay empty. Above, it is that of lower values.
-SMALL_NODE = 64
+SMALL_NODE = 128
 #: Ranks that are compared at once.
 RANK_LANES = 32
 #: Candidates that are scored at once.
