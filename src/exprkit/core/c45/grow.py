@@ -37,7 +37,7 @@ def presort(problem: Problem, n_jobs: int | None) -> Rows | None:
     def sort(lines: slice) -> None:
         orders[lines, :-1] = np.argsort(numbers[lines], axis=1)
 
-    _over_lines(sort, *numbers.shape, n_jobs)
+    _over_lines(sort, len(numbers), problem.codes.size, n_jobs)
     return orders
 
 

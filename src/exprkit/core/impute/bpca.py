@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from exprkit.core.arrays import Floats, check_count, check_fraction
+from exprkit.core.arrays import Floats, as_floats, check_count, check_fraction
 from exprkit.core.impute.conditional import Gaps
 from exprkit.core.impute.low_rank import at_gaps, principal_axes, regress_observed
 from exprkit.core.impute.measured import impute_within
@@ -73,7 +73,7 @@ class _ByGaps:
     def moments(self, model: _Model) -> tuple[Floats, float]:
         loadings, width = model.loadings, len(model.loadings)
         covariance = (loadings @ np.linalg.solve(model.penalty, loadings.T) + np.eye(width)) / model.tau
-        products = self.rows.complete(np.zeros(width), np.linalg.inv(covariance))[1]
+        products = self.rows.complete(np.zeros(width), as_floats(np.linalg.inv(covariance)))[1]
         self.to_scores = model.tau * loadings @ model.score_covariance
         return products @ self.to_scores, products.trace()
 
@@ -139,4 +139,4 @@ def impute_bpca(x: Floats, n_components: int | None, tol: float, max_iter: int, 
     rank = None if n_components is None else check_count("n_components", n_components)
     settings = (rank, check_fraction("tol", tol), check_count("max_iter", max_iter), n_jobs)
     with single_threaded_blas():
-        return impute_within(x, observed.any(axis=1), observed.any(axis=0), partial(_iterate, *settings))
+        return impute_within(x, observed.sum(axis=1) > 0, observed.sum(axis=0) > 0, partial(_iterate, *settings))

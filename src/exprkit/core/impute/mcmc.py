@@ -60,7 +60,7 @@ class _Chain:
 
     def run_em(self) -> int:
         """Move to the centre of the posterior, and return the steps that this took."""
-        before, steps = np.inf, 0
+        before, steps = np.full((self.size, self.size), np.inf), 0
         with progress("EM", _MOST_EM_STEPS) as advance:
             while steps < _MOST_EM_STEPS:
                 scatter = self._refill(None)
@@ -126,12 +126,13 @@ def impute_mcmc(x: Floats, m: int, steps: int | None, generator: np.random.Gener
     """
     m, steps = check_count("m", m), None if steps is None else check_count("steps", steps)
     gaps = np.isnan(x)
-    rows, columns = ~gaps.all(axis=1), ~gaps.all(axis=0)
+    rows, columns = gaps.sum(axis=1) < x.shape[1], gaps.sum(axis=0) < x.shape[0]
     measured = x[np.ix_(rows, columns)]
     inner_gaps = np.isnan(measured)
     z, means, sds = _standardised(measured)
     gap_columns = np.nonzero(inner_gaps)[1]
-    deviations, info = np.zeros((m, gap_columns.size)), {}
+    deviations = np.zeros((m, gap_columns.size))
+    info: dict[str, Any] = {}
     if (modelled := sds[gap_columns] > 0).any():
         with single_threaded_blas():
             deviations[:, modelled], info = _run_chain(as_floats(z[:, sds > 0]), m, steps, generator, n_jobs)

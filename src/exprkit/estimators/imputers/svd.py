@@ -49,5 +49,10 @@ class SVDImputer(BaseImputer):
         self.colmax = colmax
         self.n_jobs = n_jobs
 
+    @property
+    def n_iter_(self) -> int:
+        """The steps that the fit took; 1 if there was nothing to estimate."""
+        return self.imputation_.info.get("n_iter", 1)
+
     def _impute(self, x: Floats) -> Imputation:
         return impute_svd(x, self.n_components, self.center, self.tol, self.max_iter, self.n_jobs)
