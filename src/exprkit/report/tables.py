@@ -22,6 +22,7 @@ def differential_genes(adata: AnnData) -> pd.DataFrame:
     """SAM's table."""
     view = expression_view(adata)
     table = view.gene_arrays["sam"].drop(columns="expected")
+    table["significant"] = table.pop("significant")
     if view.in_memory and (filled := view.was_missing()) is not None:
         table["filled"] = filled.sum(axis=1)
     table = _annotated(table, view)

@@ -106,8 +106,9 @@ def sam(
 
     ``varm["sam"]``
         A table of ``score``, ``log2fc``, ``pval``, ``qvalue`` (samr's, as a fraction), ``significant``, ``expected``
-        (the mean null score of the same rank) and, if asked for, ``local_fdr``. A gene whose every value was imputed
-        is not tested: it has score 0, p and q 1, and no fold change.
+        (the mean null score of the same rank) and, if asked for, ``local_fdr``. After `exprkit.pp.impute`, a gene
+        must also pass in ``qvalue_blinded``, from a run in which the fills cannot tell the classes apart; and a gene
+        with under two measured values is not tested: it has score 0, p and q 1, and no fold change.
     ``varm["sam_contrasts"]``, ``varm["sam_log2fc"]``
         For a multiclass design, genes x classes: each class against the others.
     ``uns["sam"]``
@@ -219,7 +220,8 @@ def _check_fdr(fdr: float) -> float:
 def _store(view: ExpressionView, key: str, params: dict[str, Any], outcome: Outcome) -> None:
     genes, results, fdr = outcome.genes, outcome.results, params["fdr"]
     table = DeltaTable(**results["delta_table"])
-    called = significant(genes["score"].to_numpy(), genes["qvalue"].to_numpy(), table, results["global_pval"], fdr)
+    q = genes.filter(["qvalue", "qvalue_blinded"]).to_numpy().max(axis=1)
+    called = significant(genes["score"].to_numpy(), q, table, results["global_pval"], fdr)
     within = table.rows_within(fdr)
     delta = table.delta[within[0]] if within.size and any_gene_changes(results["global_pval"], fdr) else np.nan
 

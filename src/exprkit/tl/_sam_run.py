@@ -1,8 +1,8 @@
 """Running SAM on an AnnData, and laying its result out per gene."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ import pandas as pd
 
 from exprkit.access.view import ExpressionView
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.blocks import RowSource
-from exprkit.core.rng.stream import as_stream
-from exprkit.core.sam.delta import check_fold_change, delta_table, q_values
+from exprkit.core.blocks import RowSource, map_blocks
+from exprkit.core.rng.stream import Stream, as_stream
+from exprkit.core.sam.blinding import Blinded
+from exprkit.core.sam.delta import check_fold_change, delta_table, ever_called, q_values
 from exprkit.core.sam.fit import Fit, check_complete, fit_array, fit_counts
 from exprkit.core.sam.labellings import count_distinct
 from exprkit.core.sam.local_fdr import local_fdr
@@ -58,16 +59,24 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
         raise InputError(f"min_fold_change is a ratio of at least 1, not a log; got {cut!r}. Try {2**cut:.3g}.")
     if "s0" in params and (ranked or params["scale"] == "counts"):
         raise InputError("s0 does not apply to rank statistics or counts; leave it out.")
-    tested = _measured_genes(view, study.samples)
+    mask = None if view.imputation is None else replace(view, layer=view.imputation["mask"])
+    tested, has_fills = _testable_genes(mask, len(view.genes), study.samples, n_jobs)
     source = _matrix(view, tested, study.samples)
     check_complete(source, view.genes.index[tested], view.samples.index[study.samples], n_jobs)
 
-    stream, common = as_stream(params["rng"]), {"nperms": params["nperms"], "n_jobs": n_jobs}
-    if params["scale"] == "counts":
-        fit = fit_counts(source[:], design, stream, **common)
-    else:
+    def fit_to(values: RowSource, stream: Stream) -> Fit:
+        common = {"nperms": params["nperms"], "n_jobs": n_jobs}
+        if params["scale"] == "counts":
+            return fit_counts(values[:], design, stream, **common)
         logged2 = params["scale"] == "log2"
-        fit = fit_array(source, design, stream, ranked=ranked, logged2=logged2, fixed_s0=params.get("s0"), **common)
+        return fit_array(values, design, stream, ranked=ranked, logged2=logged2, fixed_s0=params.get("s0"), **common)
+
+    blinded_q = None
+    if mask is not None and has_fills and params["scale"] != "counts":
+        blinded = Blinded.of(source, _matrix(mask, tested, study.samples), as_stream(params["rng"]).generator(), n_jobs)
+        blinded_q = _blinded_q(blinded[:] if view.in_memory else blinded, fit_to, params)
+    stream = as_stream(params["rng"])
+    fit = fit_to(source, stream)
     table = delta_table(fit, cut)
 
     def spread(values: Floats, untested: float) -> Floats:
@@ -86,6 +95,8 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
         "significant": False,
         "expected": spread(expected, np.nan),
     }
+    if blinded_q is not None:
+        columns["qvalue_blinded"] = spread(blinded_q, 1)
     if "local_fdr" in params:
         columns["local_fdr"] = spread(local_fdr(fit, stream), 1)
     distinct = count_distinct(design)
@@ -104,20 +115,32 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
     return Outcome(pd.DataFrame(columns, index=view.genes.index), arrays, results)
 
 
-def _measured_genes(view: ExpressionView, samples: Ints) -> Ints:
-    """The genes with a measured value in one of these samples. The others hold nothing but fills."""
-    unmeasured = view.never_measured()
-    if samples.size < len(view.samples) and (filled := view.was_missing()) is not None:
-        unmeasured = np.asarray(filled[:, samples].all(axis=1))
-    if unmeasured.all():
-        raise InputError("No gene has a measured value in the samples of this design.")
-    return np.flatnonzero(~unmeasured)
+def _blinded_q(blinded: RowSource, fit_to: Callable[[RowSource, Stream], Fit], params: Mapping[str, Any]) -> Floats:
+    """The q-values of a second run with the same permutations; 1 for a gene that it never calls."""
+    fit = fit_to(blinded, as_stream(params["rng"]))
+    table = delta_table(fit, params["min_fold_change"])
+    return np.where(ever_called(fit.scores, table), q_values(fit, table, params["min_fold_change"]), 1)
+
+
+def _count_measured(block: Floats, rows: slice) -> Ints:
+    return (block == 0).sum(axis=1)
+
+
+def _testable_genes(mask: ExpressionView | None, n_genes: int, samples: Ints, n_jobs: int | None) -> tuple[Ints, bool]:
+    """The genes with at least two measured values in these samples, and whether any of them has a fill there."""
+    genes = np.arange(n_genes)
+    if mask is None:
+        return genes, False
+    counts = np.concatenate(map_blocks(_count_measured, _matrix(mask, genes, samples), n_jobs))
+    if counts.max() < 2:
+        raise InputError("No gene has two measured values in the samples of this design.")
+    return genes[counts > 1], bool((counts[counts > 1] < samples.size).any())
 
 
 def _matrix(view: ExpressionView, genes: Ints, samples: Ints) -> RowSource:
     # Tiles are converted one at a time, so a dense matrix needs no turned copy.
     source = (
-        view.turn(view.stored) if type(view.stored) is np.ndarray and view.stored.dtype.kind == "f" else view.source()
+        view.turn(view.stored) if type(view.stored) is np.ndarray and view.stored.dtype.kind in "fb" else view.source()
     )
     if source.shape == (genes.size, samples.size):
         return source

@@ -109,13 +109,17 @@ def q_values(fit: Fit, table: DeltaTable, min_fold_change: float = 0) -> Floats:
     return np.where(passes_fold_change(fit, min_fold_change), np.minimum(q, 1), 1)
 
 
+def ever_called(scores: Floats, table: DeltaTable) -> Bools:
+    """The genes that some delta calls."""
+    return (scores <= table.cut_low.max()) | (scores >= table.cut_high.min())
+
+
 def significant(scores: Floats, q: Floats, table: DeltaTable, global_p: float, fdr: float) -> Bools:
     """The genes with q <= fdr, provided that some gene changes at all.
 
     A gene that no delta calls is left out too: its q-value is borrowed from other genes, and can even be 0.
     """
-    ever_called = (scores <= table.cut_low.max()) | (scores >= table.cut_high.min())
-    return (q <= fdr) & ever_called & any_gene_changes(global_p, fdr)
+    return (q <= fdr) & ever_called(scores, table) & any_gene_changes(global_p, fdr)
 
 
 def _score_if_changed(score: Measure, scale: Scale, least: float, tile: Tile, labels: Labellings) -> Floats:
