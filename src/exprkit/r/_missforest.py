@@ -11,6 +11,7 @@ import pandas as pd
 
 from exprkit.core.arrays import Floats, check_count, check_fraction
 from exprkit.core.impute.missforest.sweeps import Factor, Settings, Sweep, miss_forest
+from exprkit.core.impute.result import Imputation
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
 from exprkit.core.rng.uniform import sample
 from exprkit.errors import InputError, check_choice, quote_some
@@ -67,7 +68,7 @@ def _sample_sizes(table: MixedTable, sampsize: Any) -> dict[int, int]:
 def _report(table: MixedTable, truth: MixedTable | None, sweep: Sweep) -> None:
     figures = {"estimated error": list(sweep.errors.values()), "difference": sweep.changes.tolist()}
     if truth is not None:
-        figures["error"] = _mixed_error(sweep.completed, table, truth).tolist()
+        figures["error"] = _mixed_error(Imputation(sweep.fills).complete(table.values), table, truth).tolist()
     texts = [f"{name} {' '.join(f'{value:.7g}' for value in values)}" for name, values in figures.items()]
     print(f"missForest iteration {sweep.number}: {'; '.join(texts)}", file=sys.stderr)
 
@@ -153,11 +154,12 @@ def missForest(
     report = partial(_report, table, truth) if verbose else None
 
     sweep = miss_forest(table.values, as_stream(seed).state, settings, _factors(table, classwt), report)
+    completed = Imputation(sweep.fills).complete(table.values)
     by_column = pd.Series(sweep.column_errors, index=np.where(table.categorical, "PFC", "MSE"))
     return MissForestResult(
-        table.restore(sweep.completed),
+        table.restore(completed),
         by_column if variablewise else pd.Series(sweep.errors),
-        None if truth is None else _mixed_error(sweep.completed, table, truth),
+        None if truth is None else _mixed_error(completed, table, truth),
     )
 
 

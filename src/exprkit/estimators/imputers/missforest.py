@@ -61,9 +61,9 @@ class MissForestImputer(BaseImputer):
     def _run(self, x: Floats, maxiter: int) -> Imputation:
         measured = ~np.isnan(x).all(axis=0)
         settings = Settings(maxiter, self.ntree, self.mtry, (self.nodesize, 1), n_jobs=self.n_jobs)
-        sweep = miss_forest(x[:, measured], as_stream(self.random_state).state, settings)
+        sweep = miss_forest(x if measured.all() else x[:, measured], as_stream(self.random_state).state, settings)
         completed, errors = x.copy(), np.full(measured.size, np.nan)
-        completed[:, measured], errors[measured] = sweep.completed, sweep.column_errors
+        completed[np.isnan(x) & measured], errors[measured] = sweep.fills, sweep.column_errors
         info = {"sweeps": sweep.number, "oob_nrmse": sweep.errors["NRMSE"], "oob_mse": errors}
         return with_fallback(x, np.arange(len(x)), completed, info)
 

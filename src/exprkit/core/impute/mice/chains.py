@@ -36,8 +36,8 @@ class _Sampler:
     """One working table, which takes on the values of each imputation in turn."""
 
     def __init__(self, x: Floats, plan: Plan) -> None:
-        self.plan, self.given = plan, np.ascontiguousarray(x.T)
-        self.gaps = np.isnan(self.given)
+        self.plan, self.given = plan, x.T
+        self.gaps = np.ascontiguousarray(np.isnan(self.given))
         self.where = self.gaps if plan.where is None else np.ascontiguousarray(plan.where.T)
         self.learnable = ~self.gaps if plan.ignore is None else ~self.gaps & ~plan.ignore
         self.table = standardise(self.given)

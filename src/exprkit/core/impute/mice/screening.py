@@ -21,8 +21,8 @@ class Standardised:
     constant: Bools
 
 
-def standardise(columns: Floats) -> Standardised:
-    """Prepare columns x rows, with NaN for gaps."""
+def _describe(columns: Floats) -> tuple[Floats, Floats, Bools]:
+    """Each column's mean and standard deviation, and whether it is constant."""
     observed = ~np.isnan(columns)
     counts = observed.sum(axis=1)
     known = np.where(observed, columns, 0)
@@ -34,35 +34,50 @@ def standardise(columns: Floats) -> Standardised:
     spread = size * np.sqrt(np.einsum("ij,ij->i", known, known) / np.maximum(counts - 1, 1))
     constant = spread < np.sqrt(1000 * np.finfo(float).eps) * np.minimum(size, 1)
     constant |= np.fmax.reduce(columns, axis=1) == np.fmin.reduce(columns, axis=1)
-    unit = np.where(~constant & ((spread < 0.03) | (spread > 1e9)), spread, 1.0)
+    return centre, spread, constant
+
+
+def standardise(columns: Floats) -> Standardised:
+    """Prepare columns x rows, with NaN for gaps."""
     values = np.ones((len(columns) + 1, columns.shape[1]))
-    np.subtract(columns, centre[:, None], out=values[:-1])
+    values[:-1] = columns
+    described = [_describe(values[block]) for block in row_blocks(columns.shape)]
+    centre, spread, constant = map(np.concatenate, zip(*described, strict=True))
+    unit = np.where(~constant & ((spread < 0.03) | (spread > 1e9)), spread, 1.0)
+    values[:-1] -= centre[:, None]
     values[:-1] /= unit[:, None]
     return Standardised(values, centre, unit, constant)
 
 
-def _pairwise_correlations(known: Floats, observed: Floats, block: slice) -> Floats:
-    """The block's columns against all up to its end, each pair on the rows that both have; 0 if undefined."""
-    own, own_seen, other, other_seen = known[block], observed[block], known[: block.stop], observed[: block.stop]
-    counts = np.maximum(own_seen @ other_seen.T, 1)
-    own_sums, other_sums = own @ other_seen.T, own_seen @ other.T
-    own_squares, other_squares = own**2 @ other_seen.T, own_seen @ (other**2).T
+def _pairwise_sums(columns: Floats, first: int) -> Floats:
+    """The columns from ``first`` on against all, each pair over the rows that both have."""
+    gaps = np.isnan(columns)
+    other, other_seen = np.where(gaps, 0, columns), (~gaps).astype(np.float64)
+    own, own_seen = other[first:], other_seen[first:]
+    pairs = [(own_seen, other_seen), (own, other_seen), (own_seen, other), (own**2, other_seen), (own_seen, other**2)]
+    return np.array([left @ right.T for left, right in [*pairs, (own, other)]])
+
+
+def _pairwise_correlations(values: Floats, columns: Ints, first: int) -> Floats:
+    """The correlations of the pairs of `_pairwise_sums`; 0 where there is none."""
+    sums = np.zeros((6, columns.size - first, columns.size))
+    for rows in row_blocks((values.shape[1], columns.size)):
+        sums += _pairwise_sums(values[columns, rows], first)
+    counts, own_sums, other_sums, own_squares, other_squares, products = sums
+    counts = np.maximum(counts, 1)
     own_scatter, other_scatter = own_squares - own_sums**2 / counts, other_squares - other_sums**2 / counts
     varies = (own_scatter > 1e-12 * own_squares) & (other_scatter > 1e-12 * other_squares)
     scale = np.sqrt(np.where(varies, own_scatter * other_scatter, np.inf))
-    return (own @ other.T - own_sums * other_sums / counts) / scale
+    return (products - own_sums * other_sums / counts) / scale
 
 
 def find_twins(values: Floats, candidates: Ints) -> dict[int, int]:
     """The candidates that repeat a better observed one, the best observed first, each with the one it repeats."""
     ranked = candidates[np.isnan(values).sum(axis=1)[candidates].argsort(kind="stable")]
-    known = values[ranked]
-    gaps = np.isnan(known)
-    known[gaps] = 0
-    observed = (~gaps).astype(np.float64)
     twins = {}
-    for block in row_blocks((ranked.size, ranked.size)):
-        repeats = np.tril(np.abs(_pairwise_correlations(known, observed, block)) >= _COLLINEAR, block.start - 1)
+    for block in row_blocks((ranked.size, 6 * ranked.size)):
+        correlations = _pairwise_correlations(values, ranked[: block.stop], block.start)
+        repeats = np.tril(np.abs(correlations) >= _COLLINEAR, block.start - 1)
         for position in np.flatnonzero(repeats.any(axis=1)):
             twins[int(ranked[block.start + position])] = int(ranked[repeats[position].argmax()])
     return twins

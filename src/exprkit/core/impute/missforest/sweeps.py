@@ -57,7 +57,8 @@ class Sweep:
     """The state after a pass over the columns."""
 
     number: int
-    completed: Floats
+    #: In the order of ``x[np.isnan(x)]``.
+    fills: Floats
     #: Out of bag, by column: the mean squared error, or the share of wrong classes; 0 for a complete column.
     column_errors: Floats
     #: The out-of-bag NRMSE if there are numeric columns, and PFC if there are categorical ones.
@@ -100,16 +101,33 @@ def _predict(
     return predicted[~known], float(losses.mean()) if losses.size else np.nan
 
 
-def _changes(new: Floats, old: Floats, categorical: Bools) -> Floats:
-    numeric = new[~categorical]
-    changes = [((numeric - old[~categorical]) ** 2).sum() / ((numeric**2).sum() or 1)] if numeric.size else []
-    return np.array(changes + ([(new != old)[categorical].mean()] if categorical.any() else []))
+def _changes(values: Floats, steps: Floats, steps_in_factors: Bools, categorical: Bools) -> Floats:
+    """From the step that each fill has just taken."""
+    changes = []
+    if not categorical.all():
+        squares = np.einsum("ij,ij->i", values, values)[~categorical].sum()
+        changes.append((steps[~steps_in_factors] ** 2).sum() / (squares or 1))
+    if categorical.any():
+        changes.append(np.count_nonzero(steps[steps_in_factors]) / (categorical.sum() * values.shape[1]))
+    return np.array(changes)
 
 
-def _overall_errors(column_errors: Floats, categorical: Bools, observed_numbers: Floats) -> dict[str, float]:
+def _normalise(values: Floats, categorical: Bools) -> tuple[Floats, float]:
+    """Divide the numeric variables by one unit, in place. Return each variable's unit, and the new pooled variance.
+
+    A power of two changes no digit, and keeps the squares of very large and very small numbers in range.
+    """
+    numbers = values[~np.isnan(values) & ~categorical[:, None]]
+    unit = np.ldexp(0.5, np.frexp(np.abs(numbers).max(initial=0))[1])
+    units = np.where(categorical, 1.0, unit)
+    values /= units[:, None]
+    numbers /= unit
+    return units, numbers.var(ddof=1) if numbers.size > 1 else 0.0
+
+
+def _overall_errors(column_errors: Floats, categorical: Bools, variance: float) -> dict[str, float]:
     errors = {}
-    if observed_numbers.size:
-        variance = observed_numbers.var(ddof=1) if observed_numbers.size > 1 else 0
+    if not categorical.all():
         errors["NRMSE"] = float(np.sqrt(column_errors[~categorical].mean() / variance)) if variance else np.nan
     if categorical.any():
         errors["PFC"] = float(column_errors[categorical].mean())
@@ -135,29 +153,27 @@ def miss_forest(
     values = x.T.copy()
     known = ~np.isnan(values)
     categorical = np.isin(np.arange(len(values)), list(factors))
-    numbers = known & ~categorical[:, None]
-    # A power of two changes no digit, and keeps the squares of very large and very small numbers in range.
-    units = np.where(categorical, 1.0, np.ldexp(0.5, np.frexp(np.abs(values[numbers]).max(initial=0))[1]))
-    values /= units[:, None]
-    observed_numbers = values[numbers]
+    units, variance = _normalise(values, categorical)
+    gap_rows, gap_columns = np.nonzero(~known.T)
     for j, (column, has) in enumerate(zip(values, known, strict=True)):
         column[~has] = _commonest(column[has], (~has).sum(), state) if j in factors else _mean(column[has])
     table = Table(values)
     order = _visiting_order(known, settings.decreasing).tolist()
 
-    previous = Sweep(0, x, np.empty(0), {}, np.array(np.inf))
+    previous = Sweep(0, np.empty(0), np.empty(0), {}, np.array(np.inf))
     with progress("missForest", maxiter * len(order)) as advance, single_threaded_blas():
         for number in range(1, maxiter + 1):
-            before, errors = values.copy(), np.zeros(len(values))
+            before, errors = values[gap_columns, gap_rows], np.zeros(len(values))
             for j in order:
                 values[j, ~known[j]], errors[j] = _predict(table, j, known[j], factors, settings, state)
                 table.refresh(j)
                 advance(1)
-            overall = _overall_errors(errors, categorical, observed_numbers)
+            overall = _overall_errors(errors, categorical, variance)
             with np.errstate(over="ignore"):
                 errors = errors * units * units
-            completed = np.where(known.T, x, values.T * units)
-            sweep = Sweep(number, completed, errors, overall, _changes(values, before, categorical))
+            fills = values[gap_columns, gap_rows]
+            changes = _changes(values, fills - before, categorical[gap_columns], categorical)
+            sweep = Sweep(number, fills * units[gap_columns], errors, overall, changes)
             if report is not None:
                 report(sweep)
             if number < maxiter and not (sweep.changes < previous.changes).any():
