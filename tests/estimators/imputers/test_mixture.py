@@ -145,6 +145,18 @@ def test_a_floor_and_a_ceiling_are_kept():
     assert (result.draws.min(), result.draws.max()) == (23, 27)
 
 
+def test_rounded_values_at_a_sharp_limit_are_no_floor():
+    truth = intensities(300).round(1)
+    assert np.median(MixtureImputer().impute(np.where(truth < 23.5, NA, truth)).fills) < 23.3
+
+
+def test_a_new_sample_may_leave_the_bounds_of_the_training_data():
+    truth = intensities(200)
+    sample = np.r_[NA, truth[1:, -1] + 100]
+    filled = MixtureImputer().fit(truth[:, :-1].T).transform(sample[None])
+    assert filled[0, 0] == pytest.approx(truth[0, -1] + 100, abs=1)
+
+
 def test_raw_intensities_are_filled_as_their_logs_would_be():
     truth = intensities()
     x = holed(truth, 0.2, "mixed")

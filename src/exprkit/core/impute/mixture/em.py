@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.impute.mixture.genes import FREEDOM, Conditioned, Covariance, Genes, Query, Scatter
+from exprkit.core.impute.mixture.genes import FREEDOM, MEAN, Conditioned, Covariance, Genes, Query, Scatter
 
 #: A component's share of a gene below which it is left out of sums.
 _NEGLIGIBLE = 0.005
@@ -67,7 +67,7 @@ class Mixture:
             factor_noise = generator.standard_normal((rows.size, covariance.rank))
             self.see(k, genes, places, rows, np.ones(rows.size), sums, (noise, factor_noise))
         freedom = FREEDOM + genes.values.shape[1] - genes.gaps.counts
-        return sums[0] + noise * np.sqrt((freedom - 2) / generator.chisquare(freedom))[genes.gaps.rows]
+        return sums[MEAN] + noise * np.sqrt((freedom - 2) / generator.chisquare(freedom))[genes.gaps.rows]
 
 
 class Fitting:
@@ -131,5 +131,6 @@ class Fitting:
             self.spreads.append(seen.spread / self.shares[k].sum())
         sums /= (self.shares.sum(axis=0) + 1e-12 * self.candidates.sum(axis=0))[genes.gaps.rows]
         self.shares = _shares(log_joint)
+        # Log densities move further between rounds the more samples there are.
         self.candidates = log_joint > log_joint.max(axis=0) - 5.5 - genes.values.shape[1] / 8
         return sums

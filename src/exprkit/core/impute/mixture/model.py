@@ -10,12 +10,7 @@ from exprkit.core.impute.mixture.absence import Absence
 from exprkit.core.impute.mixture.calibration import Calibration, choose_probes
 from exprkit.core.impute.mixture.detection import gaps_lie_low
 from exprkit.core.impute.mixture.em import Mixture
-from exprkit.core.impute.mixture.genes import (
-    LEAST_VARIANCE,
-    MEAN,
-    SQUARE,
-    Genes,
-)
+from exprkit.core.impute.mixture.genes import LEAST_VARIANCE, MEAN, SQUARE, Genes
 from exprkit.core.impute.mixture.partition import coordinates, partition
 from exprkit.core.impute.mixture.pilot import Pilot
 from exprkit.core.impute.mixture.plan import Plan
@@ -64,7 +59,8 @@ class Model:
             off = self.absence.chances(values, genes.gaps, mean, variance)
             drop = np.maximum(mean - self.absence.low_values[genes.gaps.columns], 0)
             draws -= drop * (generator.random((n_draws, len(values)))[:, genes.gaps.rows] < off)
-            mean, variance = mean - off * drop, variance + off * (1.25 - off) * drop**2
+            # How far down the value of a gene that is off lies is itself uncertain, by half the drop.
+            mean, variance = mean - off * drop, variance + off * (1 - off + 0.5**2) * drop**2
         return Fills(mean, variance, draws)
 
 

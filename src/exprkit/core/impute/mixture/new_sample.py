@@ -103,7 +103,7 @@ class _Regression:
                 blind = predicted[gaps], error * self.noise[gaps] ** 2
                 detection = detection.refitted(observed.with_gaps(first, *blind))
                 completed[gaps] = given_lost(detection.curves, first, *blind)[1]
-        return self.scale.back(completed[gaps])
+        return self.scale.admitting(sample).back(completed[gaps])
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The scale that the model works on, and the bounds that fills keep."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -19,6 +19,14 @@ def _knee(values: Floats, least: float) -> float | None:
         return None
     # Where a background was subtracted, the small values are noise of one size.
     return float(low / 4 if least > 0 else large)
+
+
+def _piled_up(x: Floats, least: float) -> bool:
+    """Whether the least value is a floor: common, and far more so than the next, as mere rounding would not make it."""
+    count = np.count_nonzero(x == least)
+    if count < max(10, _TIED * x.size):
+        return False
+    return bool(count > 3 * np.count_nonzero(x == np.min(x, initial=np.inf, where=x > least)))
 
 
 @dataclass(frozen=True)
@@ -44,13 +52,14 @@ class Scale:
             values = np.arcsinh(values / knee)
         center = float(np.median(values))
         unit = float(np.abs(values - center).mean()) or abs(center) or 1.0
-
-        def tied(extreme: float) -> bool:
-            return np.count_nonzero(x == extreme) >= max(10, _TIED * x.size)
-
-        lower = least if tied(least) else -np.inf if least < 0 else 0.0 if knee is None else least / 1000
-        upper = most if tied(most) else 1.0 if fractions else 100.0 if least >= 0 and most <= 100 else np.inf
+        lower = least if _piled_up(x, least) else -np.inf if least < 0 else 0.0 if knee is None else least / 1000
+        upper = most if _piled_up(-x, -most) else 1.0 if fractions else 100.0 if least >= 0 and most <= 100 else np.inf
         return cls(knee, center, unit, float(lower), float(upper), bool(least >= 0 and not fractions))
+
+    def admitting(self, x: Floats) -> Self:
+        """This scale without any bound that these further values break."""
+        lower = -np.inf if np.nanmin(x) < self.lower else self.lower
+        return replace(self, lower=lower, upper=np.inf if np.nanmax(x) > self.upper else self.upper)
 
     def forward(self, x: Floats) -> Floats:
         """From the data's scale to the model's."""
@@ -67,4 +76,9 @@ class Scale:
         """The standard error on the data's scale of a fill z with this standard error on the model's."""
         if self.knee is None:
             return error * self.unit
-        return error * self.unit * self.knee * np.cosh(np.clip(z * self.unit + self.center, -600, 600))
+        # That of sinh under a normal, which is steeper above than below; for vast errors it grows only in proportion.
+        variance = np.minimum((error * self.unit) ** 2, 2)
+        slope = np.cosh(np.clip(z * self.unit + self.center, -600, 600)) * np.sqrt(
+            np.expm1(2 * variance) / (2 * variance)
+        )
+        return error * self.unit * self.knee * slope
