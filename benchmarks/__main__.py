@@ -1,46 +1,59 @@
-"""Time exprkit beside its peers, check that the results agree, and print a Markdown table."""
+"""Time exprkit beside its peers, checking that the results agree, and survey its interfaces. Prints Markdown."""
 
 import argparse
-import statistics
-import time
-from collections.abc import Callable
+import os
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import Any
 
-from benchmarks import cases
+from benchmarks import cases, surveys
+from benchmarks.case import Case
+from benchmarks.measure import measure, print_heading, print_row
 
 
-def timed(call: Callable[[], Any]) -> tuple[float, Any]:
-    """The median of up to nine runs within two seconds, and the result."""
-    times: list[float] = []
-    while len(times) < 9 and sum(times) < 2:
-        start = time.perf_counter()
-        result = call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times), result
+def race(case: Case, data: Path) -> None:
+    calls = case.prepare(data)
+    calls.ours()
+    ours, peer = measure(calls.ours), measure(calls.peer)
+    if 0.5 < peer.seconds < 5:
+        # The peer's first run may have loaded or compiled something; in a longer run that does not count.
+        peer = min(peer, measure(calls.peer), key=lambda run: run.seconds)
+    ratio = peer.seconds / ours.seconds
+    target = f"{case.target:.3g}x" + " **missed**" * (ratio < case.target)
+    memory, agreement = f"{ours.megabytes:.0f}", calls.check(ours.result, peer.result)
+    print_row(
+        case.name,
+        case.input,
+        case.peer,
+        peer.seconds,
+        ours.seconds,
+        f"{ratio:.{2 if ratio < 1 else 1 if ratio < 100 else 0}f}x",
+        target,
+        memory,
+        agreement,
+    )
 
 
 def main() -> None:
-    modules = [module.name for module in iter_modules(cases.__path__)]
+    races, tables = ([module.name for module in iter_modules(package.__path__)] for package in (cases, surveys))
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("modules", nargs="*", help=f"any of {', '.join(modules)}; all by default")
-    parser.add_argument("--only", default="", help="run the cases whose name or input contains this text")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(races + tables)}; all by default")
+    parser.add_argument("--only", default="", help="run the races whose name or input contains this text")
     parser.add_argument("--data", type=Path, default=Path("data"), help="the folder of public data sets")
     arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - {*races, *tables}:
+        parser.error(f"there is no part {unknown.pop()!r}")
 
-    print("| Job | Input | Peer | Peer (s) | exprkit (s) | Ratio | Target | Agreement |\n" + "|---" * 8 + "|")
-    for module in arguments.modules or modules:
-        for case in import_module(f"benchmarks.cases.{module}").CASES:
+    for part in arguments.parts or races + tables:
+        if part in tables:
+            import_module(f"benchmarks.surveys.{part}").run()
+            continue
+        print_heading("Job", "Input", "Peer", "Peer (s)", "exprkit (s)", "Ratio", "Target", "Memory (MB)", "Agreement")
+        for case in import_module(f"benchmarks.cases.{part}").CASES:
             if arguments.only in f"{case.name} {case.input}":
-                race = case.prepare(arguments.data)
-                race.ours()
-                ours, our_result = timed(race.ours)
-                peer, peer_result = timed(race.peer)
-                target = f"{case.target:g}x" + (" **missed**" if peer / ours < case.target else "")
-                cells = [case.name, case.input, case.peer, f"{peer:.3g}", f"{ours:.3g}", f"{peer / ours:.1f}x", target]
-                print("| " + " | ".join([*cells, race.check(our_result, peer_result)]) + " |", flush=True)
+                race(case, arguments.data)
 
 
-main()
+if __name__ == "__main__":
+    os.environ["TQDM_DISABLE"] = "1"
+    main()

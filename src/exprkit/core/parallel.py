@@ -1,12 +1,13 @@
 """Running pieces of work side by side: on threads, or on a Dask cluster."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, lru_cache
-from threading import Event
+from threading import Event, Lock
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -20,6 +21,7 @@ R = TypeVar("R")
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 # Set inside a worker thread, to the event that tells it to give up.
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+_blas_lock, _blas_limits, _blas_holders = Lock(), ExitStack(), 0
 
 
 @cache
@@ -49,23 +51,38 @@ def _native_pools(modules_loaded: int) -> ThreadpoolController:
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """Keep BLAS on one thread: its threads would compete with ours, and their number could change the last bits."""
+    global _blas_holders
     if _abandoned.get() is not None:
         yield
         return
-    with _native_pools(len(sys.modules)).limit(limits=1, user_api="blas"):
+    # The limit is the whole process's, and callers on several threads may overlap: the last to leave lifts it.
+    with _blas_lock:
+        _blas_holders += 1
+        _blas_limits.enter_context(_native_pools(len(sys.modules)).limit(limits=1, user_api="blas"))
+    try:
         yield
+    finally:
+        with _blas_lock:
+            _blas_holders -= 1
+            if not _blas_holders:
+                _blas_limits.close()
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Threads are kept between calls, since some methods make thousands. A forked process gets its own."""
+    return ThreadPoolExecutor(threads, "exprkit")
 
 
 @contextmanager
 def as_worker() -> Iterator[None]:
     """Run as one of many workers that somebody else schedules: inner loops and BLAS stay on this thread."""
-    # The limit is not lifted afterwards, because the worker's other threads may be in the middle of their tasks.
-    _native_pools(len(sys.modules)).limit(limits=1, user_api="blas")
-    token = _abandoned.set(Event())
-    try:
-        yield
-    finally:
-        _abandoned.reset(token)
+    with single_threaded_blas():
+        token = _abandoned.set(Event())
+        try:
+            yield
+        finally:
+            _abandoned.reset(token)
 
 
 def thread_map(
@@ -76,7 +93,7 @@ def thread_map(
     Items may write to shared arrays. Keep each under a second or so: Ctrl-C takes effect between items.
     """
     work = list(items)
-    threads = min(thread_count(n_jobs), len(work))
+    threads = thread_count(n_jobs)
     with progress(label, len(work)) as advance, single_threaded_blas():
 
         def run(item: T) -> R:
@@ -86,16 +103,19 @@ def thread_map(
             advance(1)
             return result
 
-        if threads <= 1:
+        if threads == 1 or len(work) <= 1:
             return [run(item) for item in work]
         abandoned = Event()
         context = copy_context()
         context.run(_abandoned.set, abandoned)
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                return list(pool.map(lambda item: context.copy().run(run, item), work))
-            finally:
-                abandoned.set()
+        pool = _pool(threads, os.getpid())
+        futures = [pool.submit(context.copy().run, run, item) for item in work]
+        try:
+            return [future.result() for future in futures]
+        except BaseException:
+            abandoned.set()
+            wait(futures)
+            raise
 
 
 @contextmanager

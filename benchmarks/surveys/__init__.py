@@ -1,0 +1,1 @@
+"""Tables of exprkit alone: each module has a ``run`` that prints one."""
