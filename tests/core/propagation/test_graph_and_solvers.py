@@ -75,3 +75,15 @@ def test_zhu_reaches_the_harmonic_scores_in_about_twice_the_sweeps():
     sweeps = gauss_seidel(weights, codes, 3, mu=1e-9, max_sweeps=10_000, tol=1e-10)
     np.testing.assert_allclose(rounds.scores, sweeps.scores, atol=1e-7)
     assert 1.6 < rounds.changes.size / sweeps.changes.size < 2.4
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_dominant_gradient_counts_no_more_than_the_next_factor_unless_it_has_groups(grouped):
+    random = np.random.default_rng(0)
+    first = np.arange(60) // 30 if grouped else np.linspace(0, 2, 60)
+    X = np.column_stack([10 * first, 1.2 * random.normal(size=60)]) @ random.normal(size=(2, 200))
+    X += random.normal(size=X.shape)
+    profiles, points = fit_profiles(X, np.arange(200))
+    spreads = (points[:, :2] / points[:, -1:]).std(axis=0)
+    assert spreads[0] > 1.2 * spreads[1] if grouped else spreads[0] == pytest.approx(spreads[1])
+    np.testing.assert_allclose(profiles(X), points, atol=1e-10)

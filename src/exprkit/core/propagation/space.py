@@ -17,6 +17,8 @@ MIN_GENES = 100
 N_COMPONENTS = 50
 #: A component with this share of the variance gets half of the most weight that any can have.
 SATURATION = 0.1
+#: A first component with more of the variance than this is taken for a technical gradient, unless it has clear groups.
+DOMINANT = 0.375
 #: The height above the components from which samples are seen, as a multiple of their median length.
 LIFT = 1.2
 #: With more samples than this, only as many of the most variable genes are used.
@@ -40,7 +42,7 @@ def _cofactor(X: Floats, genes: Ints) -> float | None:
 
 
 def _plateaus(levels: Floats) -> Floats:
-    """The means of the groups into which the samples' levels clearly fall; mostly there is just one.
+    """The means of the groups into which these values clearly fall; mostly there is just one.
 
     Groups count if each gap between them is over four times the standard deviation within them.
     """
@@ -142,14 +144,18 @@ class Profiles:
         return _on_sphere(_projected(X, self.standardiser, self.loadings) - self.centre, self.height)
 
 
-def _components(products: Floats) -> tuple[Floats, Floats, Floats]:
-    """The leading eigenvectors, their lengths, and the factors that damp the strongest and those near the noise."""
+def _components(products: Floats) -> tuple[Floats, Floats, Floats, bool]:
+    """The leading eigenvectors, their lengths, and the factors that damp the strongest and those near the noise.
+
+    The last result says whether the first dominates a second that is well above the noise.
+    """
     variances, vectors = np.linalg.eigh(products)
     noise = 2 * max(np.median(variances), 0)
     leading = np.flatnonzero(variances >= 1e-13 * variances[-1])[::-1][:N_COMPONENTS]
     variances = np.maximum(variances[leading], 1e-300)
     damping = np.sqrt(variances / (variances + noise) / (variances + SATURATION * np.trace(products)))
-    return vectors[:, leading], np.sqrt(variances), damping
+    dominant = leading.size > 1 and variances[0] > DOMINANT * np.trace(products) and variances[1] > 4 * noise
+    return vectors[:, leading], np.sqrt(variances), damping, dominant
 
 
 def fit_profiles(X: Floats, genes: Ints) -> tuple[Profiles, Floats]:
@@ -164,25 +170,29 @@ def fit_profiles(X: Floats, genes: Ints) -> tuple[Profiles, Floats]:
         Z -= mean
         weights = (np.einsum("ij,ij->j", Z, Z) / len(Z)) ** 0.25
         Z *= weights
-        vectors, lengths, damping = _components(Z @ Z.T)
+        vectors, lengths, damping, dominant = _components(Z @ Z.T)
         loadings = ((vectors * (damping / lengths)).T @ Z * weights).T
         components = vectors * lengths * damping
     else:
-        mean, loadings = _tall_loadings(X, standardiser)
+        mean, loadings, dominant = _tall_loadings(X, standardiser)
         components = _projected(X, standardiser, loadings) - mean @ loadings
+    if dominant and _plateaus(components[:, 0]).size == 1:
+        to_second = components[:, 1].std() / components[:, 0].std()
+        components[:, 0] *= to_second
+        loadings[:, 0] *= to_second
     height = _height(components)
     return Profiles(standardiser, loadings, mean @ loadings, height), _on_sphere(components, height)
 
 
-def _tall_loadings(X: Floats, standardiser: _Standardiser) -> tuple[Floats, Floats]:
-    """The genes' means and loadings, block by block so that many samples need no second copy."""
+def _tall_loadings(X: Floats, standardiser: _Standardiser) -> tuple[Floats, Floats, bool]:
+    """The genes' means, loadings and `_components`' verdict, block by block so that many samples need no copy."""
     sums = [(Z.sum(axis=0), np.einsum("ij,ij->j", Z, Z)) for Z in standardiser(X)]
     mean, squares = np.sum(sums, axis=0) / len(X)
     variances = np.maximum(squares - mean**2, 0)
     used = np.sort(np.argsort(-variances, kind="stable")[:_MAX_SIDE])
     weights = variances[used] ** 0.25
     products = sum(Z.T @ Z for Z in (block.take(used, axis=1) - mean[used] for block in standardiser(X)))
-    vectors, _, damping = _components(products * weights * weights[:, None])
+    vectors, _, damping, dominant = _components(products * weights * weights[:, None])
     loadings = np.zeros((mean.size, damping.size))
     loadings[used] = vectors * damping * weights[:, None]
-    return mean, loadings
+    return mean, loadings, dominant
