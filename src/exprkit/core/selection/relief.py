@@ -22,6 +22,12 @@ def _larger(a: float, b: float) -> float:
     return a if a > b else b  # One instruction, whereas max() also looks for NaN
 
 
+@inlined
+def _larger_of_bits(a: int, b: int) -> Any:
+    """Floats of at least 0 order as their bits do, and comparing integers leaves the adders free for the sums."""
+    return np.int32(max(a, b)).view(np.float32)
+
+
 @kernel
 def _rescale(X: Floats, start: int, stop: int, spans: Floats, tile: Any) -> None:
     """Write these genes to the tile on 0..1, followed by zeros, and their ranges to ``spans``."""
@@ -39,13 +45,13 @@ def _rescale(X: Floats, start: int, stop: int, spans: Floats, tile: Any) -> None
     for sample in range(X.shape[0]):
         row, scaled = X[sample, start:stop], tile[sample]
         for gene in range(row.size):
-            scaled[gene] = (row[gene] - low[gene]) * factor[gene]
+            scaled[gene] = abs(row[gene] - low[gene]) * factor[gene]
         for gene in range(row.size, scaled.size):
             scaled[gene] = 0
 
 
 @fast_kernel
-def _add_maxima(tile: Any, sums: Floats) -> None:
+def _add_maxima(tile: Ints, sums: Floats) -> None:
     """Add the sum of the larger value of each gene, for each pair of samples on or above the diagonal."""
     for i in range(0, tile.shape[0], _LANES):
         a, b, c, d = tile[i], tile[i + 1], tile[i + 2], tile[i + 3]
@@ -53,14 +59,14 @@ def _add_maxima(tile: Any, sums: Floats) -> None:
             u, v = tile[j], tile[j + 1]
             au = bu = cu = du = av = bv = cv = dv = np.float32(0)
             for gene in range(tile.shape[1]):
-                au += _larger(a[gene], u[gene])
-                bu += _larger(b[gene], u[gene])
-                cu += _larger(c[gene], u[gene])
-                du += _larger(d[gene], u[gene])
-                av += _larger(a[gene], v[gene])
-                bv += _larger(b[gene], v[gene])
-                cv += _larger(c[gene], v[gene])
-                dv += _larger(d[gene], v[gene])
+                au += _larger_of_bits(a[gene], u[gene])
+                bu += _larger_of_bits(b[gene], u[gene])
+                cu += _larger_of_bits(c[gene], u[gene])
+                du += _larger_of_bits(d[gene], u[gene])
+                av += _larger_of_bits(a[gene], v[gene])
+                bv += _larger_of_bits(b[gene], v[gene])
+                cv += _larger_of_bits(c[gene], v[gene])
+                dv += _larger_of_bits(d[gene], v[gene])
             sums[i, j] += au
             sums[i + 1, j] += bu
             sums[i + 2, j] += cu
@@ -75,7 +81,7 @@ def _add_maxima(tile: Any, sums: Floats) -> None:
 def _sum_maxima(X: Floats, first: int, end: int, spans: Floats, tile: Any, sums: Floats) -> None:
     for start in range(first, end, _TILE_GENES):
         _rescale(X, start, min(start + _TILE_GENES, end), spans, tile)
-        _add_maxima(tile, sums)
+        _add_maxima(tile.view(np.int32), sums)
 
 
 @fast_kernel
