@@ -222,7 +222,7 @@ Singh's prostate set. Spellman cdc15 and the following had no part in that:
 
 Log2 intensities of the proteins and metabolites without gaps. "intensity" hides the values under a soft limit, and
 "mixed" hides half that way and half at random. MinProb and QRILC give one random draw, as they are meant to.
-missForest is left out for MTBLS79, where each run takes minutes.
+missForest is left out for MTBLS79, where each run takes over a minute.
 
 {table(low)}
 

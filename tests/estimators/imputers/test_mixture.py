@@ -106,12 +106,14 @@ def test_a_protein_missing_from_half_the_samples_is_filled_low_but_a_stray_gap_i
     assert fills[3] == pytest.approx(25, abs=0.4)
 
 
-def test_genes_that_are_off_in_a_group_are_filled_just_under_the_limit():
+@pytest.mark.parametrize("n_off", [30, 150])
+def test_genes_that_are_off_in_a_group_are_filled_about_at_the_limit(n_off):
     truth = intensities()
-    truth[:150, :6] -= 20
-    result = MixtureImputer().impute(np.where(truth < 23, NA, truth))
-    off = result.complete(np.where(truth < 23, NA, truth))[:150, :6][truth[:150, 6:].min(axis=1) > 24.5]
-    assert 20 < off.min() < off.max() < 23
+    truth[:n_off, :6] -= 20
+    filled = MixtureImputer().fit_transform(np.where(truth < 23, NA, truth).T).T
+    genes = filled[:n_off][truth[:n_off, 6:].min(axis=1) > 24.5]
+    assert 22 < genes[:, :6].min() < np.median(genes[:, :6]) < 23
+    assert (genes[:, :6].max(axis=1) < genes[:, 6:].min(axis=1) - 1.5).all()
 
 
 def test_gaps_that_gather_in_genes_of_any_level_are_not_low():

@@ -10,25 +10,38 @@ from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.impute.conditional import Gaps
 from exprkit.core.impute.mixture.detection import given_lost
 
-#: A sample's peers are its nearest few, if their squared distance is under this share of a usual large one.
-_MOST_PEERS, _NEAR = 5, 0.6
+#: A sample's peers have this share of its gaps in common, or their squared distance is this share of a large one.
+_MOST_PEERS, _SHARED, _NEAR = 5, 0.5, 0.6
 #: Without a detection limit: the largest share of gaps, and of genes that are off, at which the rule still applies.
 _NEARLY_COMPLETE, _STRAY = 0.03, 0.01
 #: How far a fill may lie under its sample's limit or, if that is lower, under its gene's least value (model's scale).
 _UNDER_LIMIT, _UNDER_GENE = 0.25, 0.8
 
 
-def _peers(completed: Floats) -> Ints:
-    """Per sample, the samples that behave as its replicates. Its own number stands where there are no more."""
-    centered = completed[:: 1 + len(completed) // 2000]
-    centered = centered - centered.mean(axis=0)
+def _chance_at(curves: Floats, columns: Ints, values: Floats) -> Floats:
+    """The chance that these values are lost."""
+    return given_lost(curves, columns, values, np.zeros(values.size))[0]
+
+
+def _best(scores: Floats, good: Bools) -> Ints:
+    """Per sample, the few others of the highest scores among the good. Its own number stands for any that it lacks."""
+    scores = np.where(good & ~np.eye(len(good), dtype=bool), scores, -np.inf)
+    best = np.argsort(-scores, axis=1)[:, :_MOST_PEERS]
+    return np.where(np.isfinite(np.take_along_axis(scores, best, axis=1)), best, np.arange(len(best))[:, None])
+
+
+def _peers(completed: Floats, unexplained: Floats) -> Ints:
+    """Per sample, its replicates: those that share its gaps far above the limit, or else those with like values."""
+    together, counts = unexplained.T @ unexplained, unexplained.sum(axis=0)
+    often = together > np.maximum(
+        _SHARED * np.maximum.outer(counts, counts), 4 + 2 * np.outer(counts, counts) / len(unexplained)
+    )
+    by_gaps = _best(together, often)
+    centered = completed - completed.mean(axis=0)
     products = centered.T @ centered
     distances = products.diagonal() + products.diagonal()[:, None] - 2 * products
-    usual = np.quantile(distances, 0.75)
-    np.fill_diagonal(distances, np.inf)
-    nearest = np.argsort(distances, axis=1)[:, :_MOST_PEERS]
-    near = np.take_along_axis(distances, nearest, axis=1) < _NEAR * usual
-    return np.where(near, nearest, np.arange(len(nearest))[:, None])
+    by_values = _best(-distances, distances < _NEAR * np.quantile(distances, 0.75))
+    return np.where(by_gaps[:, 1:2] != np.arange(len(counts))[:, None], by_gaps, by_values)
 
 
 @dataclass(frozen=True)
@@ -44,8 +57,8 @@ class Absence:
     sample_means: Floats
 
     @classmethod
-    def of(cls, values: Floats, curves: Floats | None, mean: Floats, variance: Floats) -> Self | None:
-        """Estimate it from genes and the moments of their gaps; None if gaps that gather in genes are not low ones.
+    def of(cls, values: Floats, curves: Floats | None, mean: Floats) -> Self | None:
+        """Estimate it from genes and their fills so far; None if gaps that gather in genes are not low ones.
 
         Without detection curves, that leaves a few stray genes in a matrix that is otherwise nearly complete.
         """
@@ -58,37 +71,47 @@ class Absence:
             curves = np.column_stack([rates, rates, low_values, np.ones(n_samples)])
         else:
             return None
-        completed = values.copy()
-        completed[missing] = mean
-        absence = cls(0.05, curves, _peers(completed), low_values, completed.mean(axis=0))
-        evidence, _ = absence._evidence(values, Gaps.of(values), mean, variance)
-        for _ in range(20):
-            found = expit(evidence + logit(absence.share)).sum()
-            absence = replace(absence, share=(found + (5 if limited else 0.5)) / (n_genes + 100))
-        return absence if limited or found <= max(3, _STRAY * n_genes) else None
+        gaps = Gaps.of(values)
+        as_random = curves[gaps.columns, 0] / _chance_at(curves, gaps.columns, mean)
+        completed, unexplained = values.copy(), np.zeros(values.shape)
+        completed[missing], unexplained[missing] = mean, as_random > 0.5
+        absence = cls(0.05, curves, _peers(completed, unexplained), low_values, completed.mean(axis=0))
+        concerned, log_if_off = absence._hypothesis(values, gaps)
+        # The rate of random gaps was fitted to the gaps of these genes too. It keeps only the part that they leave.
+        all_random, kept = np.bincount(gaps.columns, as_random, n_samples) + 1, np.full(n_samples, 0.25)
+        for _ in range(12):
+            if limited:
+                absence = replace(absence, curves=np.column_stack([curves[:, 0] * kept, curves[:, 1:]]))
+            off = absence._off(gaps, concerned, log_if_off, mean)
+            absence = replace(absence, share=(off.sum() + (5 if limited else 0.5)) / (n_genes + 100))
+            kept = 1 - np.bincount(gaps.columns, as_random * concerned * off[gaps.rows], n_samples) / all_random
+        return absence if limited or off.sum() <= max(3, _STRAY * n_genes) else None
 
-    def _evidence(self, values: Floats, gaps: Gaps, mean: Floats, variance: Floats) -> tuple[Floats, Bools]:
-        """Per gene, the log odds that its gaps give for being off; and the gaps concerned.
+    def _hypothesis(self, values: Floats, gaps: Gaps) -> tuple[Bools, Floats]:
+        """The gaps at which each gene may be off, and per gene the log chance of just these if it is.
 
-        Those are at least three: whole sets of replicates, or failing that all gaps, if they are half the samples.
+        They are at least three: in whole sets of replicates, or else all its gaps, if they are half of the samples.
         """
         n_genes, n_samples = values.shape
         unseen = np.isnan(values[gaps.rows[:, None], self.peers[gaps.columns]]).all(axis=1)
-        has_peers = self.peers[gaps.columns, 0] != gaps.columns
-        in_sets = np.bincount(gaps.rows[unseen & has_peers], minlength=n_genes) >= 3
+        whole_set = unseen & (self.peers[gaps.columns, 1] != gaps.columns)
+        in_sets = np.bincount(gaps.rows[whole_set], minlength=n_genes) >= 3
         in_half = gaps.counts >= max(3, n_samples / 2)
-        concerned = np.where(in_sets[gaps.rows], unseen, in_half[gaps.rows])
-        rows, columns = gaps.rows[concerned], gaps.columns[concerned]
-        counts = np.bincount(rows, minlength=n_genes)
-        chances = given_lost(self.curves, columns, mean[concerned], variance[concerned])[0]
-        patterns = gammaln(n_samples + 1) - gammaln(counts + 1) - gammaln(n_samples - counts + 1)
-        odds = -patterns - np.log(max(1, n_samples - 3)) - np.bincount(rows, np.log(chances), n_genes)
-        return np.where(counts > 0, odds, -np.inf), concerned
+        log_ways = gammaln(n_samples + 1) - gammaln(gaps.counts + 1) - gammaln(n_samples - gaps.counts + 1)
+        log_ways = np.where(in_sets, np.log(2) * (1 + n_samples / 3), log_ways + np.log(n_samples - 3))
+        concerned = np.where(in_sets[gaps.rows], whole_set, in_half[gaps.rows])
+        return concerned, np.where(in_sets | in_half, -log_ways, -np.inf)
 
-    def chances(self, values: Floats, gaps: Gaps, mean: Floats, variance: Floats) -> Floats:
+    def _off(self, gaps: Gaps, concerned: Bools, log_if_off: Floats, mean: Floats) -> Floats:
+        """Per gene, the probability that it is off."""
+        chances = _chance_at(self.curves, gaps.columns[concerned], mean[concerned])
+        log_by_chance = np.bincount(gaps.rows[concerned], np.log(chances), len(log_if_off))
+        return expit(log_if_off - log_by_chance + logit(self.share))
+
+    def chances(self, values: Floats, gaps: Gaps, mean: Floats) -> Floats:
         """Per gap, the probability that its gene is off there."""
-        evidence, concerned = self._evidence(values, gaps, mean, variance)
-        return expit(evidence + logit(self.share))[gaps.rows] * concerned
+        concerned, log_if_off = self._hypothesis(values, gaps)
+        return self._off(gaps, concerned, log_if_off, mean)[gaps.rows] * concerned
 
     def deepest(self, values: Floats, gaps: Gaps) -> Floats:
         """Per gap, the lowest fill that the data support.

@@ -56,7 +56,7 @@ class Model:
             draws += lift + lift * generator.standard_normal((n_draws, len(values)))[:, genes.gaps.rows]
             mean, variance = mean + lift, variance + lift**2
         if self.absence is not None:
-            off = self.absence.chances(values, genes.gaps, mean, variance)
+            off = self.absence.chances(values, genes.gaps, mean)
             drop = np.maximum(mean - self.absence.low_values[genes.gaps.columns], 0)
             draws -= drop * (generator.random((n_draws, len(values)))[:, genes.gaps.rows] < off)
             # How far down the value of a gene that is off lies is itself uncertain, by half the drop.
@@ -91,8 +91,8 @@ def fit_model(
     mean, variance = _moments([sums for _, sums in fitted])
     calibration = Calibration.of(values, probes, mean[~real], variance[~real], curves)
     absence = None
-    if may_censor and intensities and np.nanmean(values, axis=1).var() > 0.5 * np.nanvar(values):
-        absence = Absence.of(values, curves, mean[real], variance[real])
+    if may_censor and intensities and shape[1] > 3 and np.nanmean(values, axis=1).var() > 0.5 * np.nanvar(values):
+        absence = Absence.of(values, curves, mean[real])
     mixtures = [mixture for mixture, _ in fitted]
     return Model(plan, mixtures, curves, _unmeasured(mixtures[0], shape[1], curves), absence, calibration)
 
