@@ -69,6 +69,39 @@ def test_contrast_of_two_among_three_classes(run, study):
         assert list(result.uns[step]["classes"]) == ["=b", "WT/KO"]
 
 
+def test_one_known_sample_per_class_still_gives_labels(run, study):
+    study.obs.assign(few=study.obs["group"].where(np.arange(14) % 7 == 0)).to_csv("samples.csv")
+    assert run(f"{ANALYZE} --group few").status == 0
+    assert list(pd.read_csv("out/labels.tsv", sep="\t")["propagated"]) == list(study.obs["group"])
+
+
+def test_a_file_that_was_imputed_unlogged_is_logged_and_filled_anew(run, study):
+    run("impute expr.tsv --samples samples.csv --method gene_mean -o filled.h5ad")
+    assert run("sam filled.h5ad --group group --impute knn --drop-sample sample2 -o again").status == 0
+    assert run("sam expr.tsv --samples samples.csv --group group --impute knn --drop-sample sample2 -o out").status == 0
+    assert Path("again/sam.tsv").read_text() == Path("out/sam.tsv").read_text()
+    assert anndata.read_h5ad("out/result.h5ad").n_obs == 13
+
+
+def test_analysing_a_result_again_leaves_nothing_of_the_first_run(run, study):
+    run(f"{ANALYZE} --group known")
+    assert run("analyze out/result.h5ad -o again").status == 0
+    first, again = (anndata.read_h5ad(f"{folder}/result.h5ad") for folder in ("out", "again"))
+    np.testing.assert_array_equal(again.X, first.X)
+    assert (list(again.obs), list(again.var)) == (list(study.obs), ["never_measured"])
+    assert (set(again.uns), [*again.obsm, *again.varm, *again.obsp]) == ({"read", "log2", "impute", "analyze"}, [])
+
+
+def test_maxquants_decoys_are_left_out(run, study):
+    table = (2 ** study.to_df().T).fillna(0).add_prefix("LFQ intensity ").rename_axis("Protein IDs")
+    flags = {"Reverse": ["+"] * 2 + [""] * 148, "Potential contaminant": [""] * 149 + ["+"]}
+    table.assign(**{"Majority protein IDs": table.index}, **flags).to_csv("proteinGroups.txt", sep="\t")
+    command = "sam proteinGroups.txt --samples samples.csv --group group --impute knn -o out --overwrite"
+    for options, kept in (("", study.var_names[2:-1]), ("--keep-flagged", study.var_names)):
+        assert run(f"{command} {options}").status == 0
+        assert list(anndata.read_h5ad("out/result.h5ad").var_names) == list(kept)
+
+
 def test_earlier_results_are_replaced_only_on_request(run, study):
     run(f"{ANALYZE} --group group")
     Path("out/mine.txt").write_text("keep")

@@ -87,6 +87,13 @@ def test_a_saved_tree_predicts_raw_samples_with_genes_in_another_order(run, stud
     assert table("predicted.tsv")["predicted"].to_dict() == {"sample3": "g1", "sample12": "g2"}
 
 
+def test_a_tree_grown_on_logs_predicts_unlogged_samples(run, study):
+    ek.write(study, "logged.h5ad")
+    assert run("multistep-tree logged.h5ad --impute knn --group group --folds 0 -o out").status == 0
+    assert run("predict out/model.json expr.tsv -o predicted.tsv").status == 0
+    assert (table("predicted.tsv")["predicted"] == study.obs["group"].astype(str)).sum() >= 13
+
+
 def test_comparisons_write_a_table_and_a_plot(run, study):
     imputers = "compare-imputers expr.tsv --method knn --method gene_mean -k 3 -k 5 --rate 0.1 --repeats 2"
     assert run(f"{imputers} -o i.tsv --plot i.png").status == 0

@@ -1,5 +1,6 @@
 """Where `pp.impute` stores what."""
 
+import anndata
 import numpy as np
 import pytest
 
@@ -30,17 +31,58 @@ def test_the_callers_array_and_a_views_parent_are_not_written_to(adata):
     np.testing.assert_array_equal(array, before)
 
 
-def test_imputing_again_keeps_the_record_of_the_gaps(adata):
-    gaps = np.isnan(adata.X)
-    ek.pp.impute(adata, "knn")
+def filled_by(method, adata):
+    ek.pp.impute(adata := adata.copy(), method)
+    return adata.X
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_imputing_again_fills_the_same_gaps_anew(adata, dtype):
+    adata.X = adata.X.astype(dtype)
+    gaps, expected = np.isnan(adata.X), filled_by("knn", adata)
     ek.pp.impute(adata, "gene_mean")
-    assert adata.uns["impute"]["params"]["method"] == "knn"
+    ek.pp.impute(adata, "knn", key_added="knn")
+    ek.pp.impute(adata, "knn")
+    for matrix in (adata.X, adata.layers["knn"]):
+        np.testing.assert_array_equal(matrix, expected)
     np.testing.assert_array_equal(adata.layers["was_missing"], gaps)
 
-    adata.X[0, :5] = np.nan
-    gaps[0, :5] = True
-    ek.pp.impute(adata, "gene_mean")
+
+def test_values_put_in_place_of_fills_are_never_overwritten(adata):
+    ek.pp.impute(adata, "knn")
+    adata.X = adata.layers["truth"].copy()
+    with pytest.warns(ek.ExprkitWarning, match="no gaps"):
+        ek.pp.impute(adata, "knn")
+    np.testing.assert_array_equal(adata.X, adata.layers["truth"])
+
+    gaps = np.random.default_rng(5).random(adata.shape) < 0.2
+    adata.X[gaps] = np.nan
+    ek.pp.impute(adata, "knn")
+    np.testing.assert_array_equal(adata.X[~gaps], adata.layers["truth"][~gaps])
     np.testing.assert_array_equal(adata.layers["was_missing"], gaps)
+
+
+def test_a_new_gap_in_a_subset_joins_the_mask(adata):
+    ek.pp.impute(adata, "knn")
+    part = adata[:6].copy()
+    gaps = part.layers["was_missing"].copy()
+    cell = tuple(np.argwhere(~gaps)[0])
+    part.X[cell], gaps[cell] = np.nan, True
+    ek.pp.impute(part, "knn")
+    np.testing.assert_array_equal(part.layers["was_missing"], gaps)
+
+
+def test_fills_are_still_known_after_concat_and_in_derived_layers(adata):
+    adata.X[:, 0] = np.nan
+    ek.pp.impute(adata, "knn")
+    adata.layers["doubled"] = adata.X * 2
+    joined = anndata.concat([adata[:3], adata[3:]])
+    for data, layer, was_filled in ((joined, None, True), (adata, "doubled", True), (adata, "truth", False)):
+        ek.tl.sam(data, "group", layer=layer)
+        table = data.varm["sam"]
+        assert (np.isnan(table["log2fc"].iloc[0]), "qvalue_blinded" in table) == (was_filled, was_filled)
+    with pytest.raises(ek.InputError, match="keeps itself"):
+        ek.tl.sam(adata, "group", key_added="impute")
 
 
 def test_two_imputed_matrices_keep_their_own_masks(adata):

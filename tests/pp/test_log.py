@@ -35,8 +35,10 @@ def test_unlogged_data_are_logged_once_and_kept(logs):
     np.testing.assert_array_equal(adata.layers["unlogged"], 2**logs)
 
 
-def test_zeros_among_counts_are_values():
-    counts = np.floor(2 ** (LOGS * 1.5 - 7))
+@pytest.mark.parametrize(
+    "counts", [np.floor(2 ** (LOGS * 1.5 - 7)), np.floor(2 ** (LOGS / 2 - 3))], ids=["deep", "low"]
+)
+def test_zeros_among_counts_are_values(counts):
     np.testing.assert_array_equal(logged(counts).X, np.log2(counts + 1))
 
 
@@ -63,3 +65,20 @@ def test_logs_after_imputation_are_refused():
     ek.pp.impute(adata, "gene_mean")
     with pytest.raises(ek.InputError, match="Take logs first"):
         ek.pp.log2(adata)
+
+
+def test_fold_changes_are_log2_whatever_the_scale():
+    import scanpy
+
+    logs = ek.datasets.simulate(200, (6, 6), changed=0.2, effect=2)
+    logs.X = logs.X + 10
+    raw = AnnData(2**logs.X, obs=logs.obs, var=logs.var)
+    natural = scanpy.pp.log1p(raw, copy=True)
+    for adata in (logs, raw, natural):
+        ek.tl.sam(adata, "group", min_fold_change=3.5)
+    np.testing.assert_allclose(natural.varm["sam"]["log2fc"], logs.varm["sam"]["log2fc"], atol=1e-3)
+    np.testing.assert_array_equal(natural.varm["sam"]["significant"], logs.varm["sam"]["significant"])
+    np.testing.assert_allclose(raw.varm["sam"]["log2fc"], np.log2(raw.X[6:].mean(axis=0) / raw.X[:6].mean(axis=0)))
+    ek.pp.log2(raw)
+    with pytest.raises(ek.InputError, match="logs were taken"):
+        ek.tl.sam(raw, "group", scale="linear")

@@ -310,3 +310,12 @@ def test_repeated_gene_names():
     expected = table(adata, "group")
     adata.var_names = [f"gene{i // 2}" for i in range(600)]
     np.testing.assert_array_equal(table(adata, "group"), expected)
+
+
+def test_survival_events_may_be_words_in_a_column_that_a_reader_renamed():
+    adata = ek.datasets.simulate(60, (5, 5))
+    adata.obs["months"], adata.obs["died"] = np.arange(1.0, 11), [1, 0] * 5
+    adata.obs["dead_alive"] = ["Dead", "alive"] * 5
+    ek.tl.sam(adata, outcome="months", event="died")
+    ek.tl.sam(adata, outcome="months", event="dead/alive", key_added="words")
+    assert adata.varm["words"].equals(adata.varm["sam"])

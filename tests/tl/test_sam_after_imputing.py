@@ -44,3 +44,11 @@ def test_on_off_proteins_are_found_and_single_values_are_not_tested():
     strict = adata.varm["sam"].query("significant")
     assert len(strict)
     assert (strict[["qvalue", "qvalue_blinded"]] <= 0.01).all(axis=None)
+
+
+def test_fills_are_counted_among_the_samples_compared():
+    adata = ek.datasets.simulate(60, (3, 3, 3))
+    adata.X[[0, 6, 7], 0] = np.nan
+    ek.pp.impute(adata, "knn")
+    ek.tl.sam(adata, "group", groups=["g2"], reference="g1")
+    assert adata.varm["sam"]["n_filled"].tolist() == [1] + [0] * 59

@@ -31,10 +31,17 @@ def record(params: Mapping[str, Any], **results: Any) -> dict[str, Any]:
     return storable({"params": params, **results, "version": __version__, "format_version": FORMAT_VERSION})
 
 
-def check_key(key: str) -> str:
+def check_layer_name(key: str) -> str:
     """Refuse a ``key_added`` that h5ad could not save."""
     if not isinstance(key, str) or not key or "/" in key:
         raise InputError(f"key_added must be text without a slash; got {key!r}.")
+    return key
+
+
+def check_key(key: str) -> str:
+    """`check_layer_name` for a result in ``uns``, which must not replace the record of how the data were prepared."""
+    if check_layer_name(key) in ("read", "log2", "impute", "analyze") or key.startswith("impute_"):
+        raise InputError(f"key_added={key!r} is the name of a record that exprkit keeps itself. Choose another.")
     return key
 
 

@@ -1,6 +1,8 @@
 """The one place that resolves orientation and layer."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -8,11 +10,15 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from exprkit.core.arrays import Bools, Floats, as_floats, check_no_infinity
-from exprkit.core.blocks import RowSource
+from exprkit.core.arrays import Bools, Floats, Ints, as_floats, check_no_infinity
+from exprkit.core.blocks import RowSource, check_complete, map_blocks
 from exprkit.errors import InputError, check_choice, quote_some
 
 GeneAxis = Literal["var", "obs"] | None
+
+
+def _count_unmarked(samples: Ints, mask: Floats, rows: slice) -> Ints:
+    return samples.size - np.count_nonzero(mask[:, samples], axis=1)
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,11 @@ class ExpressionView:
 
         return LazyRows(self.stored, self.genes_in_obs)
 
+    def rows(self) -> RowSource:
+        """`source`, except that a dense matrix of floats or truth values is neither copied nor converted."""
+        as_it_is = type(self.stored) is np.ndarray and self.stored.dtype.kind in "fb"
+        return self.turn(self.stored) if as_it_is else self.source()
+
     def values(self) -> Floats:
         """Genes x samples in memory, with NaN for gaps. It may be the user's own array: never write to it."""
         values = self.source()[:]
@@ -77,37 +88,58 @@ class ExpressionView:
 
     def complete_values(self, purpose: str) -> Floats:
         """`values`, for a method that cannot work with gaps."""
-        values = self.values()
-        if gaps := int(np.isnan(values).sum()):
-            raise InputError(f"{purpose} needs a matrix without gaps, but {gaps:,} values are missing. Impute first.")
+        values = self.source()[:]
+        check_complete(purpose, values, self.genes.index, self.samples.index)
         return values
 
     @property
-    def imputation(self) -> dict[str, Any] | None:
+    def imputation(self) -> Mapping[str, Any] | None:
         """The record of `exprkit.pp.impute` for this matrix, if it was imputed."""
         record = self.adata.uns.get(imputation_key(self.layer))
-        return record if record is not None and record["mask"] in self.adata.layers else None
+        return record if isinstance(record, Mapping) and record.get("mask", "") in self.adata.layers else None
+
+    @property
+    def mask(self) -> "ExpressionView | None":
+        """The view of the layer that marks this matrix's filled cells, if it may have any.
+
+        Without a record, as after ``anndata.concat`` or for a layer made from a filled one, ``was_missing`` still
+        counts; but not for a matrix that was already there when another was imputed.
+        """
+        if self.imputation is not None:
+            return replace(self, layer=self.imputation["mask"])
+        records = (replace(self, layer=name).imputation or {} for name in (None, *self.adata.layers))
+        if any((self.layer or "X") in list(record.get("unfilled", ())) for record in records):
+            return None
+        return replace(self, layer="was_missing") if "was_missing" in self.adata.layers else None
 
     def was_missing(self) -> Bools | None:
         """Genes x samples: the cells that imputation filled, or None if this matrix was not imputed."""
-        if self.imputation is None:
-            return None
-        mask = ExpressionView(self.adata, self.imputation["mask"], self.genes_in_obs)
-        return np.asarray(self.turn(mask.stored) if isinstance(mask.stored, np.ndarray) else mask.source()[:], bool)
+        return None if (mask := self.mask) is None else np.asarray(mask.rows()[:], dtype=bool)
 
     def measured_values(self) -> Floats:
         """`values` with the imputed cells as gaps again."""
         values, filled = self.values(), self.was_missing()
         return values if filled is None else np.where(filled, np.nan, values)
 
-    def never_measured(self) -> Bools:
-        """Genes whose every value was imputed. They must never be called significant or selected."""
-        if self.imputation is None:
-            return np.zeros(len(self.genes), dtype=bool)
-        return self.genes[self.imputation["unmeasured"]].to_numpy(dtype=bool)
+    def measured_counts(self, samples: Ints | None = None) -> Ints:
+        """How many of each gene's values, in these samples or in all, were not imputed."""
+        chosen = np.arange(len(self.samples)) if samples is None else samples
+        if (mask := self.mask) is None:
+            return np.full(len(self.genes), chosen.size)
+        return np.concatenate(map_blocks(partial(_count_unmarked, chosen), mask.rows(), 1))
+
+    def never_measured(self, samples: Ints | None = None) -> Bools:
+        """Genes whose every value, in these samples or in all, was imputed. They are never significant or selected."""
+        return self.measured_counts(samples) == 0
 
     def column(self, name: str) -> pd.Series:
-        """A column of the sample table."""
+        """A column of the sample table. Readers turn a slash in its name into an underscore, and so does this."""
+        if (
+            isinstance(name, str)
+            and name not in self.samples.columns
+            and name.replace("/", "_") in self.samples.columns
+        ):
+            name = name.replace("/", "_")
         if not isinstance(name, str) or name not in self.samples.columns:
             known = f"Its columns are: {quote_some(self.samples.columns, 20) or 'none'}."
             turned = " The gene table has it: is gene_axis right?" if str(name) in self.genes.columns else ""

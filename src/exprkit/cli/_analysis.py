@@ -26,6 +26,8 @@ class Analysis:
     """An AnnData on its way to a results folder."""
 
     adata: AnnData
+    #: What the report calls the data.
+    title: str
     running: Running
     #: The reason for each step that was left out.
     skipped: dict[str, str] = field(default_factory=dict)
@@ -50,6 +52,8 @@ class Analysis:
         count, fdr = table["significant"].sum(), options["fdr"]
         title = f"{count:,} of {len(table):,} genes are significant at an FDR of {fdr:g}. The top genes:"
         show_table(title, table.head(_SHOWN))
+        if not count and (chance := self.adata.uns["sam"]["global_pval"]) > fdr:
+            print(f"No gene is called, whatever its q-value: shuffled labels often differ as much (p = {chance:.2g}).")
 
     def select_genes(self, group: str, **options: Any) -> None:
         say("Choosing a signature")
@@ -93,7 +97,12 @@ class Analysis:
 
     def write(self, folder: Path, command: str, *, report: bool = False, **params: Any) -> None:
         self.adata.uns["analyze"] = record(
-            params | {"rng": self.running.seed}, command=command, notes=notes, skipped=self.skipped, **self.extras
+            params | {"rng": self.running.seed},
+            source=self.title,
+            command=command,
+            notes=notes,
+            skipped=self.skipped,
+            **self.extras,
         )
         first: dict[str, Callable[[Path], object]] = {"result.h5ad": partial(ek.write, self.adata)}
         if report:

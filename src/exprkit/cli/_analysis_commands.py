@@ -62,22 +62,31 @@ class GeneSets:
     gene_sets: Annotated[Path | None, Option(metavar="GMT", help="Look for these sets among the tree's genes.")] = None
     gene_ids: Annotated[str | None, Option(metavar="COLUMN", help="The gene column that the sets refer to.")] = None
 
-    def options(self) -> dict[str, Any]:
+    def options(self, adata: Any) -> dict[str, Any]:
+        from exprkit.tl._metagene_trace import check_gene_sets
+
         sets = None if self.gene_sets is None else ek.io.read_gmt(self.gene_sets)
+        if sets is not None:
+            check_gene_sets(adata, sets, self.gene_ids)
         return {"gene_sets": sets, "gene_ids": self.gene_ids}
 
 
 @contextmanager
 def _started(
-    source: Source, results: Results, running: Running, columns: Iterable[str | None], backed: bool = False
+    source: Source,
+    results: Results,
+    preparation: Preparation,
+    running: Running,
+    columns: Iterable[str | None],
+    backed: bool = False,
 ) -> Iterator["Analysis"]:
     check_folder(results.out, results.overwrite, source)
     from exprkit.cli._analysis import Analysis
-    from exprkit.cli._prepare import load
+    from exprkit.cli._prepare import load, narrowed
 
-    adata = load(source, columns, backed=backed)
+    adata = narrowed(load(source, columns, backed=backed), preparation)
     with running.cluster():
-        yield Analysis(adata, running)
+        yield Analysis(adata, source.title, running)
 
 
 def analyze(
@@ -107,13 +116,18 @@ def analyze(
       exprkit analyze course.csv --samples times.csv --time minutes
     """
     group = group or ("group" if source.example else None)
-    with _started(source, results, running, [group, time, subject, testing.pairs, testing.blocks]) as analysis:
+    columns = [group, time, subject, testing.pairs, testing.blocks]
+    with _started(source, results, preparation, running, columns) as analysis:
         from exprkit.cli import _whole_analysis as whole
 
-        tree = sets.options() | {"fdr": testing.fdr, "nperms": testing.nperms, "subject": subject or testing.pairs}
+        tree = sets.options(analysis.adata) | {
+            "fdr": testing.fdr,
+            "nperms": testing.nperms,
+            "subject": subject or testing.pairs,
+        }
         if group is None and time is None:
             time = whole.time_column(analysis.adata)
-        whole.forget_results(analysis.adata)
+        whole.forget_results(analysis.adata, columns)
         analysis.prepare(preparation, time)
         whole.try_imputer(analysis)
         if time is not None:
@@ -137,7 +151,7 @@ class Design:
     series: Annotated[str | None, Option(metavar="COLUMN", help="What tells repeated time courses apart.")] = None
     summary: Annotated[str, Option(help="What stands for a time course: slope or area.")] = "slope"
     statistic: Annotated[str, Option(help="standard or wilcoxon.")] = "standard"
-    scale: Annotated[str, Option(help="log2; or linear or counts (SAMseq), which take no logs.")] = "log2"
+    scale: Annotated[str, Option(help="auto, log2; or linear or counts (SAMseq), which take no logs.")] = "auto"
     local_fdr: Annotated[bool, Option("--local-fdr", help="Also estimate each gene's local FDR.")] = False
 
 
@@ -162,9 +176,9 @@ def sam(
       exprkit sam counts.tsv --samples samples.tsv --group treatment --scale counts -o samseq
     """
     columns = [group, testing.pairs, testing.blocks, design.outcome, design.event, design.time, design.series]
-    with _started(source, results, running, columns, backed) as analysis:
+    with _started(source, results, preparation, running, columns, backed) as analysis:
         if design.scale != "counts":
-            analysis.prepare(preparation if design.scale == "log2" else replace(preparation, log=False), design.time)
+            analysis.prepare(replace(preparation, log=False) if design.scale == "linear" else preparation, design.time)
         chosen = contrast.options(() if group is None else analysis.classes(group).categories)
         analysis.sam(group, **asdict(testing), **asdict(design), **chosen)
         analysis.write(results.out, context.obj, group=group)
@@ -194,7 +208,7 @@ def select_genes(
       exprkit select-genes expr.tsv --samples samples.tsv --group diagnosis --n-genes 5 -o signature
     """
     options = method_options(option, n_genes=n_genes, threshold=threshold, n_folds=folds, subject=subject)
-    with _started(source, results, running, [group, subject], backed) as analysis:
+    with _started(source, results, preparation, running, [group, subject], backed) as analysis:
         analysis.prepare(preparation)
         analysis.select_genes(group, method=method, **options)
         analysis.write(results.out, context.obj, group=group)
@@ -214,6 +228,9 @@ def multistep_tree(
     clusters: Annotated[int, Option(help="The number of gene clusters.")] = 6,
     folds: Annotated[int | None, Option(help="Folds of cross-validation; 0 for none; 10 by default.")] = None,
     subject: Subject = None,
+    midway: Annotated[
+        bool, Option("--midway", help="Put thresholds midway between samples, not on one as Weka.")
+    ] = False,
 ) -> None:
     """Grow a decision tree on metagenes, and cross-validate it.
 
@@ -221,8 +238,9 @@ def multistep_tree(
     Example:
       exprkit multistep-tree expr.tsv --samples samples.tsv --group stage --gene-sets hallmarks.gmt -o tree
     """
-    with _started(source, results, running, [group, subject]) as analysis:
-        options = sets.options() | contrast.options(analysis.classes(group).categories)
+    with _started(source, results, preparation, running, [group, subject]) as analysis:
+        options = sets.options(analysis.adata) | contrast.options(analysis.classes(group).categories)
+        options["observed_thresholds"] = not midway
         analysis.prepare(preparation)
         analysis.multistep_tree(
             group, fdr=fdr, nperms=nperms, n_clusters=clusters, n_folds=folds, subject=subject, **options
@@ -249,7 +267,7 @@ def propagate_labels(
       exprkit propagate-labels expr.tsv --samples samples.tsv --known diagnosis -o labels
     """
     options = method_options(option)
-    with _started(source, results, running, [known]) as analysis:
+    with _started(source, results, preparation, running, [known]) as analysis:
         analysis.prepare(preparation)
         analysis.propagate_labels(known, method=method, **options)
         analysis.write(results.out, context.obj, group=known)

@@ -109,9 +109,9 @@ def compare_classifiers(
     """
     outputs.check()
     from exprkit.access.view import expression_view
-    from exprkit.cli._prepare import load, prepare
+    from exprkit.cli._prepare import load, narrowed, prepare
 
-    adata = load(source, [group, subject])
+    adata = narrowed(load(source, [group, subject]), preparation)
     options = method_options(None, methods=method, n_folds=folds, subject=subject, fdr=fdr, nperms=nperms)
     options |= contrast.options(expression_view(adata).groups(group).categories)
     with running.cluster():

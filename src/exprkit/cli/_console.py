@@ -12,6 +12,8 @@ from exprkit.errors import ExprkitWarning
 #: The library's messages name Python options. These are the flags that stand for them.
 _FLAGS = {
     r"\btranspose=True": "--transpose",
+    r"is gene_axis right\?": "does the file need --transpose?",
+    r"\bRemove them\b(?= first|, or raise)": "Leave them out (--drop-sample)",
     r"\bbacked=True": "--backed",
     r"\bzeros_are_gaps=False": "--zeros-are-values",
     r"\bannotations=\[\]": "--annotations ''",

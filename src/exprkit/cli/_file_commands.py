@@ -19,6 +19,7 @@ from exprkit.cli._options import (
     method_options,
 )
 from exprkit.cli._output import check_free
+from exprkit.errors import quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER
 
 MatrixFile = Annotated[
@@ -111,18 +112,23 @@ def predict(
     """
     if out is not None:
         check_free(out, overwrite)
+    import numpy as np
+
     from exprkit.access.view import expression_view
-    from exprkit.cli._prepare import load
+    from exprkit.cli._prepare import load, take_logs
     from exprkit.core.logscale import why_unlogged
 
     tree = ek.estimators.load_model(model)
     adata = load(source)
+    view = expression_view(adata)
+    if (empty := np.isnan(view.values()).all(axis=0)).any():
+        raise ek.InputError(f"These samples have no value at all: {quote_some(view.samples.index[empty])}.")
     if tree.log2 is None:
-        if log:
-            ek.pp.log2(adata, force=True)
         unlogged = False
+        trained_on_logs = tree.metagenes is not None and why_unlogged(tree.metagenes.means) is None
+        take_logs(adata, log if log is not None or trained_on_logs else False)
     else:
-        unlogged = why_unlogged(expression_view(adata).values()) is not None if log is None else log
+        unlogged = why_unlogged(view.values()) is not None if log is None else log
         note(f"The data were transformed as in training, by {tree.log2.description}." if unlogged else "No logs taken.")
     table = tree.predict_proba(adata, unlogged=unlogged).add_prefix("p_")
     table.insert(0, "predicted", tree.predict(adata, unlogged=unlogged))

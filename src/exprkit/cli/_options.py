@@ -59,13 +59,23 @@ class Source:
     name: Annotated[str | None, Option(help="The object in an RData file.")] = None
     assay: Annotated[str | None, Option(help="The assay of an R object, or MaxQuant's quantity.")] = None
 
+    @property
+    def title(self) -> str:
+        return "the leukemia example" if self.file is None else self.file.name
+
 
 @dataclass(frozen=True)
 class Preparation:
     """What is done to the matrix before it is analysed."""
 
     log: Log = None
-    impute: Annotated[str, Option(metavar="METHOD", help=f"How to fill gaps. {METHOD_HELP}")] = DEFAULT_IMPUTER
+    impute: Annotated[
+        str | None, Option(metavar="METHOD", help=f"How to fill gaps; {DEFAULT_IMPUTER} by default. {METHOD_HELP}")
+    ] = None
+    drop_sample: Annotated[list[str] | None, Option(metavar="NAME", help="Leave this sample out. Repeatable.")] = None
+    keep_flagged: Annotated[bool, Option("--keep-flagged", help="Keep MaxQuant's reverse hits and contaminants.")] = (
+        False
+    )
     colmax: Annotated[float, Option(help="The largest share of gaps that a sample may have.")] = 0.8
 
 

@@ -22,10 +22,26 @@ _TRIAL_GENES = 5000
 _CLASS_STEPS = ("sam", "select_genes", "multistep_tree", "propagate_labels")
 
 
-def forget_results(adata: AnnData) -> None:
-    """Drop the records of an earlier analysis, which a report would otherwise show as this one's."""
-    for step in _CLASS_STEPS:
-        adata.uns.pop(step, None)
+def forget_results(adata: AnnData, in_use: list[str | None]) -> None:
+    """Drop an earlier analysis, which the report and the new file would otherwise show as part of this one."""
+    view = expression_view(adata)
+    places = {
+        "sam": [view.gene_arrays],
+        "select_genes": [view.genes],
+        "multistep_tree": [view.genes, view.samples, view.gene_arrays, view.sample_arrays],
+        "propagate_labels": [view.samples, view.sample_arrays, view.sample_pairs],
+    }
+    for step in places.keys() & adata.uns.keys():
+        stored = adata.uns.pop(step)
+        names = {*stored.get("columns", {}).values(), *stored.get("keys", {}).values()}
+        names |= (
+            {"sam", "sam_contrasts", "sam_log2fc"} if step == "sam" else {stored.get("scores"), stored.get("graph")}
+        )
+        for place in places[step]:
+            for name in (names & set(place)) - set(in_use):
+                del place[name]
+    if adata.uns.get("rank_genes_groups", {}).get("params", {}).get("method") == "sam":
+        del adata.uns["rank_genes_groups"]
 
 
 def time_column(adata: AnnData) -> str | None:
@@ -90,8 +106,21 @@ def with_classes(
     analysis: Analysis, group: str, sam: dict[str, Any], tree: dict[str, Any], n_genes: int | None
 ) -> None:
     """SAM, and then the steps that the classes allow. ``sam`` and ``tree`` are the options of those two."""
-    analysis.sam(group, **sam)
     classes = analysis.classes(group)
+    sizes = classes.value_counts().reindex(classes.categories)
+    if sam["groups"] is None and (lone := list(sizes.index[sizes < 2])):
+        problem = f"A class needs at least 2 samples to be tested, but {quote_some(lone)} of {group!r} have only one."
+        if not np.any(classes.isna()):
+            raise ek.InputError(
+                f"{problem} Name the classes to compare with --groups. For a column of numbers, "
+                "see exprkit sam --outcome."
+            )
+        note(problem)
+        for step in _CLASS_STEPS[:3]:
+            analysis.skip(step, problem)
+        analysis.propagate_labels(group)
+        return
+    analysis.sam(group, **sam)
     compared = group
     if sam["groups"] is not None:
         compared = "compared_class"
@@ -99,10 +128,7 @@ def with_classes(
         expression_view(analysis.adata).samples[compared] = pd.Categorical(contrast)
     subject = tree["subject"]
     _attempt(analysis, "select_genes", lambda: analysis.select_genes(compared, n_genes=n_genes, subject=subject))
-    if tree["gene_sets"] is None:
-        _attempt(analysis, "multistep_tree", lambda: analysis.multistep_tree(group, **tree))
-    else:
-        analysis.multistep_tree(group, **tree)
+    _attempt(analysis, "multistep_tree", lambda: analysis.multistep_tree(group, **tree))
     if np.any(classes.isna()):
         _attempt(analysis, "propagate_labels", lambda: analysis.propagate_labels(group))
     else:

@@ -6,8 +6,9 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from exprkit.core.arrays import Floats
+from exprkit.core.arrays import Floats, Ints, Names, check_no_infinity
 from exprkit.core.parallel import task_map
+from exprkit.errors import InputError
 
 R = TypeVar("R")
 
@@ -51,3 +52,26 @@ def map_blocks(
         # Each machine of a cluster then receives its own blocks, not the whole matrix.
         return task_map(partial(_on_values, function), [(source[rows], rows) for rows in blocks], n_jobs, label=label)
     return task_map(partial(_on_block, function, source), blocks, n_jobs, label=label)
+
+
+def _count_gaps(genes: Names | None, samples: Names | None, block: Floats, rows: slice) -> Ints:
+    if np.isfinite(block).all():
+        return np.zeros(block.shape[1], dtype=np.int64)
+    check_no_infinity(block, range(rows.start + 1, rows.stop + 1) if genes is None else genes[rows], samples)
+    return np.isnan(block).sum(axis=0)
+
+
+def gaps_per_sample(source: RowSource, genes: Names | None, samples: Names | None, n_jobs: int | None) -> Ints:
+    """Count the gaps in each column, and refuse an infinite value by its names."""
+    return np.sum(map_blocks(partial(_count_gaps, genes, samples), source, n_jobs), axis=0)
+
+
+def check_complete(
+    purpose: str, source: RowSource, genes: Names | None, samples: Names | None, n_jobs: int | None = None
+) -> None:
+    """Refuse infinite and missing values."""
+    if gaps := int(gaps_per_sample(source, genes, samples, n_jobs).sum()):
+        raise InputError(
+            f"{purpose} needs a matrix without gaps, but {gaps:,} values are missing. Impute first, with "
+            "exprkit.pp.impute or an imputer in the pipeline."
+        )

@@ -9,6 +9,8 @@ from exprkit.core.arrays import Floats
 
 #: No log scale in use, nor a percentage, goes beyond this.
 _LARGEST_LOGGED = 100
+#: Evenly spaced rows with about this many cells decide.
+_SAMPLED_CELLS = 50_000
 
 
 def _skewness(values: Floats) -> float:
@@ -19,12 +21,15 @@ def _skewness(values: Floats) -> float:
 
 def why_unlogged(x: Floats) -> str | None:
     """The sign that these data are unlogged, in words; None if they look logged, or bounded like fractions."""
-    values = x[~np.isnan(x)]
+    values = np.asarray(x[:: 1 + x.size // _SAMPLED_CELLS], dtype=np.float64)
+    values = values[np.isfinite(values)]
     if not values.size:
         return None
     # A thousandth of the cells must be large, so that a few stray codes in logged data do not decide.
     if np.mean(values > _LARGEST_LOGGED) > 0.001:
-        return f"values reach {values.max():,.0f}"
+        return f"many values exceed {_LARGEST_LOGGED}"
+    if values.min() >= 0 and values.max() > 10 and (values == np.round(values)).all() and _skewness(values) > 1:
+        return "values are counts with a long upper tail"
     if values.min() > 0 and values.max() > 2 and 0.5 < np.median(values) < 2:
         skewness = _skewness(values)
         if skewness > 2 and abs(_skewness(np.log(values))) < skewness / 2:

@@ -117,7 +117,7 @@ def time_course(
         faces = np.where(gaps[gene], "white", colour(i))
         ax.scatter(times, values[gene], s=np.where(gaps[gene], 50, 16), c=faces, edgecolors=colour(i), zorder=3)
     labels = [plain(name) for name in view.genes.index[chosen]]
-    if view.imputation is not None and gaps[chosen].any():
+    if view.mask is not None and gaps[chosen].any():
         handles.append(Line2D([], [], marker="o", linestyle="", color="black", markerfacecolor="white"))
         labels.append("filled value")
     ax.set(xlabel=plain(time), ylabel="Expression")

@@ -51,7 +51,10 @@ def sample_overview(
     else:
         _scatter_classes(ax, points, view.groups(color), color)
     if len(points) <= _MOST_NAMES:
-        for name, point in zip(view.samples.index, points, strict=True):
+        scaled = points / np.maximum(np.ptp(points, axis=0), 1e-300)
+        for i, (name, point) in enumerate(zip(view.samples.index, points, strict=True)):
+            if (np.abs(scaled[:i] - scaled[i]) < (0.15, 0.04)).all(axis=1).any():
+                continue  # The name would print over another.
             ax.annotate(plain(name), point, xytext=(4, 3), textcoords="offset points", fontsize="x-small")
         ax.margins(0.1)
     ax.set(xlabel=f"Component 1 ({shares[0]:.0%} of variance)", ylabel=f"Component 2 ({shares[1]:.0%})")

@@ -1,5 +1,7 @@
 """Filling the gaps of an AnnData."""
 
+import warnings
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -7,11 +9,12 @@ from anndata import AnnData
 
 from exprkit.access.gaps import GapsInMemory, GapsOnDisk, find_gaps
 from exprkit.access.imputer import imputer_for
-from exprkit.access.record import check_key, own_data, record, replace_x
+from exprkit.access.record import check_layer_name, own_data, record, replace_x
+from exprkit.access.refill import fill_digest, source_to_impute
 from exprkit.access.view import ExpressionView, GeneAxis, expression_view, imputation_key
 from exprkit.core.impute.result import Imputation
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
-from exprkit.errors import InputError
+from exprkit.errors import ExprkitWarning, InputError
 from exprkit.estimators.imputers import DEFAULT_IMPUTER
 
 
@@ -29,6 +32,8 @@ def impute(
     **options: Any,
 ) -> None:
     """Fill the missing values (NaN) in place. Observed values, shape and names never change.
+
+    A second call fills the same gaps anew, as long as the first call's fills are as it left them.
 
     Parameters
     ----------
@@ -73,7 +78,7 @@ def impute(
     If another matrix of the AnnData was imputed before, names that it still needs get this matrix's name in front.
     """
     view = expression_view(adata, layer, gene_axis)
-    target = layer if key_added is None else check_key(key_added)
+    target = layer if key_added is None else check_layer_name(key_added)
     seed = as_integer_seed(rng)
     imputer = imputer_for(view, method, options, rows=rows, random_state=seed, n_jobs=n_jobs)
     if not view.in_memory and not (imputer.works_in_blocks and rows == "genes"):
@@ -82,24 +87,35 @@ def impute(
             "use 'mixture' or 'knn' with rows='genes', which work in blocks."
         )
 
-    source = view.source()
+    source, keeps_fills = source_to_impute(view)
     gaps = find_gaps(view, source, n_jobs)
     result = imputer.impute(source, view.genes.index, view.samples.index)
     del source
-    if not result.fills.size and view.imputation is not None and target == layer:
+    if keeps_fills and not result.fills.size:
+        problem = (
+            "The matrix has no gaps: it was imputed before, and subset or changed since. To fill it anew, set the "
+            "cells marked in layers['was_missing'] to NaN."
+        )
+        if target != layer:
+            raise InputError(problem)
+        warnings.warn(problem, ExprkitWarning, stacklevel=2)
         return
     layers = _companions(gaps, result)
     if store_draws and result.fills.size:
         if result.draws is None:
             raise InputError(f"Method {method!r} made no draws to store. Use 'mice' or 'mcmc', or 'mixture' with m=5.")
         layers |= {f"draw_{i}": gaps.filled(draw) for i, draw in enumerate(result.draws, 1)}
-    if view.imputation is not None:
-        layers["was_missing"] = layers["was_missing"] + adata.layers[view.imputation["mask"]]
-    never_measured = view.never_measured() | (gaps.per_gene == len(view.samples))
+    never_measured = gaps.per_gene == len(view.samples)
+    if keeps_fills and view.mask is not None:
+        layers["was_missing"] = layers["was_missing"] + view.mask.stored
+        never_measured = gaps.per_gene == view.measured_counts()
     filled = gaps.filled(result.fills)
     prefix = _prefix(view, target)
     if target in (names := [prefix + name for name in layers]):
         raise InputError(f"key_added={target!r} is the name of a layer that imputation writes itself. Choose another.")
+
+    others = (replace(view, layer=name) for name in dict.fromkeys([None, *adata.layers]) if name != target)
+    unfilled = [other.layer or "X" for other in others if other.mask is None]
 
     own_data(adata)
     for name in adata.uns.get(imputation_key(target), {}).get("layers", ()):
@@ -113,7 +129,8 @@ def impute(
     adata.uns[imputation_key(target)] = record(
         {"method": method, "layer": layer, "key_added": key_added, "rng": seed, "options": {"rows": rows, **options}},
         mask=prefix + "was_missing",
-        unmeasured=prefix + "never_measured",
+        unfilled=np.array(unfilled, dtype=object),
+        digest=fill_digest(result.fills.astype(filled.dtype)),
         layers=names,
         n_filled=result.fills.size,
         n_fallback=0 if result.fallback is None else result.fallback.sum(),
@@ -133,6 +150,6 @@ def _companions(gaps: GapsInMemory | GapsOnDisk, result: Imputation) -> dict[str
 
 def _prefix(view: ExpressionView, target: str | None) -> str:
     """Empty, unless the plain names describe another imputed matrix of this AnnData."""
-    others = (ExpressionView(view.adata, name, view.genes_in_obs) for name in {None, *view.adata.layers} - {target})
+    others = (replace(view, layer=name) for name in {None, *view.adata.layers} - {target})
     taken = any(other.imputation is not None and other.imputation["mask"] == "was_missing" for other in others)
     return f"{target or 'X'}_" if taken else ""

@@ -1,5 +1,6 @@
 """Putting unlogged data on a log2 scale."""
 
+import numpy as np
 from anndata import AnnData
 
 from exprkit.access.record import own_data, record
@@ -11,7 +12,7 @@ from exprkit.errors import InputError
 def log2(adata: AnnData, *, force: bool = False, gene_axis: GeneAxis = None) -> None:
     """Take log2 of ``X`` if it looks unlogged. A second call changes nothing.
 
-    Data look unlogged if more than a thousandth of the values exceed 100, or if they are skewed ratios around 1.
+    Data look unlogged if more than a thousandth of the values exceed 100, or are skewed counts or ratios.
     With zeros it takes log2(x + 1), unless all other values exceed 100: zeros then mean "not detected" and become
     gaps. With negative values it takes the generalized log, log2((x + sqrt(x^2 + c^2)) / 2), which keeps their order
     and meets log2 for large x; c is twice the median size of the negative values.
@@ -31,15 +32,15 @@ def log2(adata: AnnData, *, force: bool = False, gene_axis: GeneAxis = None) -> 
     ``constant``. It then also stores the logs as a dense ``X`` and the input as ``layers["unlogged"]``.
     """
     view = expression_view(adata, None, gene_axis)
-    if adata.uns.get("log2", {}).get("applied"):
-        return
     values = view.values()
+    if adata.uns.get("log2", {}).get("applied") and why_unlogged(values) is None:
+        return
     reason = "it was asked for" if force else why_unlogged(values)
     if reason is None:
         own_data(adata)
         adata.uns["log2"] = record({"force": force}, applied=False, note="The data look logged, so no logs were taken.")
         return
-    if view.imputation is not None:
+    if view.mask is not None and not np.isnan(values).any():
         raise InputError(f"The data are unlogged ({reason}) but already imputed. Take logs first, then impute.")
     if adata.isbacked:
         raise InputError("Logs cannot be stored in a backed AnnData. Call .to_memory() on it first.")

@@ -62,7 +62,7 @@ def _facts(view: ExpressionView) -> dict[str, Any]:
         "adata": view.adata,
         "view": view,
         "run": run,
-        "source": uns.get("read", {}).get("file", "an expression matrix"),
+        "source": run.get("source") or uns.get("read", {}).get("file", "an expression matrix"),
         "notes": list(run.get("notes", notes)),
         "group": group,
         "class_sizes": None if group is None else view.groups(group).value_counts(),
@@ -96,7 +96,7 @@ def _image(plot: str, *arguments: Any, size: tuple[float, float] = (6.0, 4.0), *
 
 
 def _percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.1 or share == 0 else f"{share * 100:.2g}%"
+    return f"{share:.0%}" if share >= 0.1 or share == 0 else f"{share * 100:.{2 if share >= 0.01 else 1}g}%"
 
 
 def _cell(value: Any) -> str:

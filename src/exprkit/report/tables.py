@@ -23,8 +23,6 @@ def differential_genes(adata: AnnData) -> pd.DataFrame:
     view = expression_view(adata)
     table = view.gene_arrays["sam"].drop(columns="expected")
     table["significant"] = table.pop("significant")
-    if view.in_memory and (filled := view.was_missing()) is not None:
-        table["filled"] = filled.sum(axis=1)
     table = _annotated(table, view)
     return table.iloc[np.lexsort([-table["score"].abs(), table["qvalue"], ~table["significant"]])]
 

@@ -14,7 +14,7 @@ def _names(names: object) -> list[str]:
     return [str(name) for name in np.atleast_1d(np.asarray(names, dtype=object))]
 
 
-def contrast_classes(labels: pd.Categorical, groupby: str, groups: Groups, reference: str | None) -> pd.Categorical:
+def chosen_classes(labels: pd.Categorical, groupby: str, groups: Groups, reference: str | None) -> pd.Categorical:
     """The labels with only the classes asked for, pooled as a mapping says, and the reference first."""
     known = list(labels.categories)
     if isinstance(groups, Mapping):
@@ -33,8 +33,15 @@ def contrast_classes(labels: pd.Categorical, groupby: str, groups: Groups, refer
         raise InputError(f"{quote_some(chosen[chosen.duplicated()])} is on more than one side of the contrast.")
     if empty := [name for name, members in sides.items() if not members]:
         raise InputError(f"No class is left for {quote_some(empty)}. Name the classes to set apart with groups=.")
-    if len(sides) < 2:
-        raise InputError(f"A classifier needs at least two classes in {groupby!r}; got {quote_some(sides) or 'none'}.")
     side_of = {label: side for side, members in enumerate(sides.values()) for label in members}
     codes = np.array([*(side_of.get(label, -1) for label in known), -1])[labels.codes]
     return pd.Categorical.from_codes(codes, list(sides))
+
+
+def contrast_classes(labels: pd.Categorical, groupby: str, groups: Groups, reference: str | None) -> pd.Categorical:
+    """`chosen_classes`, of which there must be two or more."""
+    classes = chosen_classes(labels, groupby, groups, reference)
+    if len(classes.categories) < 2:
+        found = quote_some(classes.categories) or "none"
+        raise InputError(f"A classifier needs at least two classes in {groupby!r}; got {found}.")
+    return classes

@@ -15,7 +15,7 @@ from exprkit.core.sam.delta import DeltaTable, significant
 from exprkit.core.sam.global_test import any_gene_changes
 from exprkit.errors import InputError
 from exprkit.tl._sam_export import export_key, scanpy_export
-from exprkit.tl._sam_run import Outcome, run_sam
+from exprkit.tl._sam_run import Outcome, resolve_scale, run_sam
 
 
 def sam(
@@ -33,7 +33,7 @@ def sam(
     series: str | None = None,
     summary: Literal["slope", "area"] = "slope",
     statistic: Literal["standard", "wilcoxon", "ranks"] = "standard",
-    scale: Literal["log2", "linear", "counts"] = "log2",
+    scale: Literal["auto", "log2", "linear", "counts"] = "auto",
     fdr: float = 0.05,
     min_fold_change: float = 0,
     local_fdr: bool = False,
@@ -66,7 +66,8 @@ def sam(
     outcome
         Instead of classes, a column of numbers to regress each gene on; with ``event``, the survival time.
     event
-        The column that is 1 or True for an event, and 0 or False for a censored time.
+        The column that is 1, True, "event", "dead" or "yes" for an event, and 0, False, "censored", "alive" or "no"
+        for a censored time.
     one_class
         Instead of classes, test whether each gene's mean differs from 0, as for log ratios.
     time
@@ -78,7 +79,8 @@ def sam(
     statistic
         ``"wilcoxon"``, or by another name ``"ranks"``: the rank sum, signed ranks or regression on ranks.
     scale
-        ``"log2"`` and ``"linear"`` change only the fold changes. ``"counts"`` runs SAMseq, for raw read counts.
+        ``"log2"`` and ``"linear"`` change only the fold changes, and ``"auto"`` chooses as `exprkit.pp.log2`
+        does. ``"counts"`` runs SAMseq, for raw read counts.
     fdr
         The false discovery rate of the list. `sam_threshold` changes it later.
     min_fold_change
@@ -109,6 +111,7 @@ def sam(
         (the mean null score of the same rank) and, if asked for, ``local_fdr``. After `exprkit.pp.impute`, a gene
         must also pass in ``qvalue_blinded``, from a run in which the fills cannot tell the classes apart; and a gene
         with under two measured values is not tested: it has score 0, p and q 1, and no fold change.
+        ``n_filled`` counts its imputed values among the samples of the design.
     ``varm["sam_contrasts"]``, ``varm["sam_log2fc"]``
         For a multiclass design, genes x classes: each class against the others.
     ``uns["sam"]``
@@ -134,7 +137,7 @@ def sam(
         "series": series,
         "summary": summary,
         "statistic": statistic,
-        "scale": scale,
+        "scale": resolve_scale(view, scale),
         "fdr": _check_fdr(fdr),
         "min_fold_change": 0 if min_fold_change is None else min_fold_change,
         "local_fdr": bool(local_fdr) or None,

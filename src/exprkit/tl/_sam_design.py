@@ -13,6 +13,9 @@ from exprkit.core.arrays import Floats, Ints
 from exprkit.core.sam import design as designs
 from exprkit.core.sam.time_course import time_courses
 from exprkit.errors import ExprkitWarning, InputError, check_choice, quote_some
+from exprkit.tl._contrast import chosen_classes
+
+_EVENT_WORDS = dict.fromkeys(["event", "dead", "died", "yes"], 1) | dict.fromkeys(["censored", "alive", "no"], 0)
 
 _EXCLUSIVE = [
     ("pairs", "blocks"),
@@ -40,9 +43,9 @@ def read_study(view: ExpressionView, params: Mapping[str, Any]) -> Study:
             table[option] = view.groups(params[option])
     for option in ("outcome", "event", "time"):
         if option in params:
-            table[option] = _numbers(view, params[option])
+            table[option] = _numbers(view, params[option], _EVENT_WORDS if option == "event" else {})
     if "groupby" in params:
-        table["class"] = _chosen_classes(view.groups(params["groupby"]), params)
+        table["class"] = _classes(view.groups(params["groupby"]), params)
     if table.shape[1]:
         table = table.dropna()
     if not len(table):
@@ -90,32 +93,24 @@ def _check_combination(params: Mapping[str, Any]) -> None:
         raise InputError("With outcome= or one_class=, groupby only serves to choose samples: add groups=, or drop it.")
 
 
-def _numbers(view: ExpressionView, name: str) -> Floats:
-    column = view.column(name).astype(object)
+def _numbers(view: ExpressionView, name: str, words: Mapping[str, int]) -> Floats:
+    column = view.column(name).astype(object).map(lambda value: words.get(str(value).strip().lower(), value))
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
     if text := [value for value in column[np.isnan(numbers)].dropna().unique() if str(value).strip()]:
         raise InputError(f"The column {name!r} must hold numbers, but it holds {quote_some(text)}.")
     return numbers
 
 
-def _chosen_classes(labels: pd.Categorical, params: Mapping[str, Any]) -> pd.Categorical:
+def _classes(labels: pd.Categorical, params: Mapping[str, Any]) -> pd.Categorical:
     """The labels with only the classes asked for, the reference first."""
-    known, reference = list(labels.categories), params.get("reference")
-    chosen = list(dict.fromkeys(params.get("groups", known)))
-    if reference == "rest" and reference not in known and len(chosen) == 1 and chosen[0] in known:
-        return pd.Categorical.from_codes(np.where(labels.isna(), -1, labels == chosen[0]), ["rest", *chosen])
-    if reference is not None:
-        chosen = list(dict.fromkeys([reference, *chosen]))
-    if unknown := [name for name in chosen if name not in known]:
+    reference = params.get("reference")
+    classes = chosen_classes(labels, params["groupby"], params.get("groups"), reference)
+    if len(classes.categories) > 2 and reference is not None:
         raise InputError(
-            f"The column {params['groupby']!r} has no class {quote_some(unknown)}. It has {quote_some(known, 20)}."
+            f"reference= sets the direction between two classes, but there are {len(classes.categories)}. Name the "
+            "other class with groups=, or drop reference= to compare all classes at once."
         )
-    if len(chosen) > 2 and reference is not None:
-        raise InputError(
-            f"reference= sets the direction between two classes, but there are {len(chosen)}. Name the other class "
-            "with groups=, or drop reference= to compare all classes at once."
-        )
-    return labels.set_categories(chosen)
+    return classes
 
 
 def _whole_pairs(table: pd.DataFrame) -> pd.DataFrame:

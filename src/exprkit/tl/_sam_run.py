@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,12 @@ import pandas as pd
 
 from exprkit.access.view import ExpressionView
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.blocks import RowSource, map_blocks
+from exprkit.core.blocks import RowSource, check_complete, row_blocks
+from exprkit.core.logscale import why_unlogged
 from exprkit.core.rng.stream import Stream, as_stream
 from exprkit.core.sam.blinding import Blinded
 from exprkit.core.sam.delta import check_fold_change, delta_table, ever_called, q_values
-from exprkit.core.sam.fit import Fit, check_complete, fit_array, fit_counts
+from exprkit.core.sam.fit import Fit, fit_array, fit_counts
 from exprkit.core.sam.labellings import count_distinct
 from exprkit.core.sam.local_fdr import local_fdr
 from exprkit.errors import InputError, check_choice
@@ -50,7 +51,6 @@ class _Part:
 
 def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None) -> Outcome:
     """SAM with the parameters of `exprkit.tl.sam`. Those that were not given are absent."""
-    check_choice("scale", params["scale"], ("log2", "linear", "counts"))
     check_choice("statistic", params["statistic"], ("standard", "wilcoxon", "ranks"))
     study = read_study(view, params)
     design, cut, ranked = study.design, params["min_fold_change"], params["statistic"] != "standard"
@@ -59,10 +59,16 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
         raise InputError(f"min_fold_change is a ratio of at least 1, not a log; got {cut!r}. Try {2**cut:.3g}.")
     if "s0" in params and (ranked or params["scale"] == "counts"):
         raise InputError("s0 does not apply to rank statistics or counts; leave it out.")
-    mask = None if view.imputation is None else replace(view, layer=view.imputation["mask"])
-    tested, has_fills = _testable_genes(mask, len(view.genes), study.samples, n_jobs)
+    measured = view.measured_counts(study.samples)
+    if not (tested := np.flatnonzero(measured > 1)).size:
+        raise InputError("No gene has two measured values in the samples of this design.")
+    has_fills = (measured[tested] < study.samples.size).any()
     source = _matrix(view, tested, study.samples)
-    check_complete(source, view.genes.index[tested], view.samples.index[study.samples], n_jobs)
+    check_complete("SAM", source, view.genes.index[tested], view.samples.index[study.samples], n_jobs)
+
+    # Fold changes are worked out as if the logs were log2, and converted.
+    to_log2 = _log2_of_base(view) if params["scale"] == "log2" else 1.0
+    cut **= 1 / to_log2
 
     def fit_to(values: RowSource, stream: Stream) -> Fit:
         common = {"nperms": params["nperms"], "n_jobs": n_jobs}
@@ -72,9 +78,9 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
         return fit_array(values, design, stream, ranked=ranked, logged2=logged2, fixed_s0=params.get("s0"), **common)
 
     blinded_q = None
-    if mask is not None and has_fills and params["scale"] != "counts":
+    if (mask := view.mask) is not None and has_fills and params["scale"] != "counts":
         blinded = Blinded.of(source, _matrix(mask, tested, study.samples), as_stream(params["rng"]).generator(), n_jobs)
-        blinded_q = _blinded_q(blinded[:] if view.in_memory else blinded, fit_to, params)
+        blinded_q = _blinded_q(blinded[:] if view.in_memory else blinded, fit_to, params["rng"], cut)
     stream = as_stream(params["rng"])
     fit = fit_to(source, stream)
     table = delta_table(fit, cut)
@@ -89,7 +95,7 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
     log2fc, per_class = _effects(fit, ranked)
     columns = {
         "score": spread(fit.scores, 0),
-        "log2fc": spread(log2fc, np.nan),
+        "log2fc": spread(log2fc * to_log2, np.nan),
         "pval": spread(fit.summary.p_values, 1),
         "qvalue": spread(q_values(fit, table, cut), 1),
         "significant": False,
@@ -97,6 +103,8 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
     }
     if blinded_q is not None:
         columns["qvalue_blinded"] = spread(blinded_q, 1)
+    if view.mask is not None:
+        columns["n_filled"] = study.samples.size - measured
     if "local_fdr" in params:
         columns["local_fdr"] = spread(local_fdr(fit, stream), 1)
     distinct = count_distinct(design)
@@ -111,37 +119,42 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
         "global_pval": fit.global_p,
         "delta_table": asdict(table),
     }
+    if per_class:
+        per_class["log2fc"] *= to_log2
     arrays = {ending: spread(values, 0) for ending, values in per_class.items()}
     return Outcome(pd.DataFrame(columns, index=view.genes.index), arrays, results)
 
 
-def _blinded_q(blinded: RowSource, fit_to: Callable[[RowSource, Stream], Fit], params: Mapping[str, Any]) -> Floats:
+def _blinded_q(blinded: RowSource, fit_to: Callable[[RowSource, Stream], Fit], seed: int, cut: float) -> Floats:
     """The q-values of a second run with the same permutations; 1 for a gene that it never calls."""
-    fit = fit_to(blinded, as_stream(params["rng"]))
-    table = delta_table(fit, params["min_fold_change"])
-    return np.where(ever_called(fit.scores, table), q_values(fit, table, params["min_fold_change"]), 1)
+    fit = fit_to(blinded, as_stream(seed))
+    table = delta_table(fit, cut)
+    return np.where(ever_called(fit.scores, table), q_values(fit, table, cut), 1)
 
 
-def _count_measured(block: Floats, rows: slice) -> Ints:
-    return (block == 0).sum(axis=1)
+def resolve_scale(view: ExpressionView, scale: str) -> str:
+    """The scale that "auto" stands for, or the one given unless the matrix is known to be on another."""
+    check_choice("scale", scale, ("auto", "log2", "linear", "counts"))
+    if scale == "log2":
+        return scale
+    unlogged = why_unlogged(view.rows()[:] if view.in_memory else view.rows()[row_blocks(view.rows().shape)[0]])
+    if scale == "auto":
+        return "linear" if unlogged else "log2"
+    if view.layer is None and not unlogged and view.adata.uns.get("log2", {}).get("applied"):
+        raise InputError(
+            f"scale={scale!r} is for unlogged values, but logs were taken. The layer 'unlogged' has the input."
+        )
+    return scale
 
 
-def _testable_genes(mask: ExpressionView | None, n_genes: int, samples: Ints, n_jobs: int | None) -> tuple[Ints, bool]:
-    """The genes with at least two measured values in these samples, and whether any of them has a fill there."""
-    genes = np.arange(n_genes)
-    if mask is None:
-        return genes, False
-    counts = np.concatenate(map_blocks(_count_measured, _matrix(mask, genes, samples), n_jobs))
-    if counts.max() < 2:
-        raise InputError("No gene has two measured values in the samples of this design.")
-    return genes[counts > 1], bool((counts[counts > 1] < samples.size).any())
+def _log2_of_base(view: ExpressionView) -> float:
+    """1, unless scanpy's ``log1p`` has left its record: that takes natural logs by default."""
+    return math.log2(view.adata.uns["log1p"].get("base") or math.e) if "log1p" in view.adata.uns else 1.0
 
 
 def _matrix(view: ExpressionView, genes: Ints, samples: Ints) -> RowSource:
     # Tiles are converted one at a time, so a dense matrix needs no turned copy.
-    source = (
-        view.turn(view.stored) if type(view.stored) is np.ndarray and view.stored.dtype.kind in "fb" else view.source()
-    )
+    source = view.rows()
     if source.shape == (genes.size, samples.size):
         return source
     part = _Part(source, genes, samples)

@@ -6,8 +6,8 @@ from numbers import Real
 
 import numpy as np
 
-from exprkit.core.arrays import Floats, Ints, Names, as_floats, check_count, check_no_infinity
-from exprkit.core.blocks import RowSource, map_blocks
+from exprkit.core.arrays import Floats, Ints, as_floats, check_count
+from exprkit.core.blocks import RowSource
 from exprkit.core.rng.stream import Stream
 from exprkit.core.sam import counts, s0
 from exprkit.core.sam.arithmetic import quantile
@@ -79,25 +79,6 @@ class Fit:
     def permuted(self, measure: Measure) -> Floats:
         """A measure under every permutation, all in memory at once."""
         return measure_all(measure, self.source, self.null.labels, self.null.n_jobs)
-
-
-def check_complete(source: RowSource, genes: Names | None, samples: Names | None, n_jobs: int | None) -> None:
-    """Refuse infinite and missing values."""
-    if isinstance(source, np.ndarray):
-        gaps = _count_gaps(genes, samples, source, slice(0, len(source)))
-    else:
-        gaps = sum(map_blocks(partial(_count_gaps, genes, samples), source, n_jobs))
-    if gaps:
-        raise InputError(
-            f"SAM needs a matrix without gaps, but {gaps:,} values are missing. Fill them with exprkit.pp.impute."
-        )
-
-
-def _count_gaps(genes: Names | None, samples: Names | None, block: Floats, rows: slice) -> int:
-    if np.isfinite(block).all():
-        return 0
-    check_no_infinity(block, range(rows.start + 1, rows.stop + 1) if genes is None else genes[rows], samples)
-    return int(np.isnan(block).sum())
 
 
 def fit_array(

@@ -1,6 +1,5 @@
 """What all imputers share: input checks, orientation, and the meaning of ``transform``."""
 
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,15 +8,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from exprkit.core.arrays import Floats, Ints, Names, as_floats, check_no_infinity
-from exprkit.core.blocks import RowSource, map_blocks
+from exprkit.core.arrays import Floats, Names, as_floats
+from exprkit.core.blocks import RowSource, gaps_per_sample
 from exprkit.core.impute.result import Imputation
 from exprkit.errors import InputError, check_choice, quote_some
-
-
-def _count_gaps(genes: Names | None, samples: Names | None, block: Floats, rows: slice) -> Ints:
-    check_no_infinity(block, range(rows.start + 1, rows.stop + 1) if genes is None else genes[rows], samples)
-    return np.isnan(block).sum(axis=0)
 
 
 def _labels(X: Any) -> tuple[Names | None, Names | None]:
@@ -54,7 +48,7 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Refuse infinities and nearly empty samples; return the number of gaps."""
         if not 0 < self.colmax <= 1:
             raise InputError(f"colmax must be a fraction above 0 and at most 1; got {self.colmax!r}.")
-        gaps = np.sum(map_blocks(partial(_count_gaps, genes, samples), x, getattr(self, "n_jobs", 1)), axis=0)
+        gaps = gaps_per_sample(x, genes, samples, getattr(self, "n_jobs", 1))
         names = np.arange(1, x.shape[1] + 1) if samples is None else np.asarray(samples)
         if (empty := gaps == x.shape[0]).any():
             raise InputError(f"These samples have no value at all: {quote_some(names[empty])}. Remove them first.")
