@@ -171,3 +171,15 @@ def test_ctrl_c_exits_with_130(run, study, monkeypatch):
     monkeypatch.setattr(ek.tl, "sam", interrupt)
     assert run(f"{ANALYZE} --group group").status == 130
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "way_out"), [(0, "--zeros-are-gaps"), (-999, "--missing -999"), (9999, "--missing 9999")]
+)
+def test_a_code_for_gaps_in_logged_data_is_not_taken_as_a_value(run, study, code, way_out):
+    (study.to_df().T + 15).fillna(code).to_csv("expr.tsv", sep="\t")
+    command = "sam expr.tsv --samples samples.csv --group group --impute knn -o out"
+    refused = run(command)
+    assert (refused.status, way_out in refused.err) == (1, True)
+    assert run(f"{command} {way_out}").status == 0
+    np.testing.assert_array_equal(anndata.read_h5ad("out/result.h5ad").layers["was_missing"], np.isnan(study.X))

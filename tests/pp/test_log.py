@@ -44,6 +44,7 @@ def test_zeros_among_counts_are_values(counts):
 
 def test_zeros_far_below_all_intensities_are_gaps():
     intensities = np.where(LOGS < 6, 0, 2 ** (LOGS + 12))
+    intensities[0, 0] = 50
     adata = logged(intensities)
     np.testing.assert_array_equal(np.isnan(adata.X), intensities == 0)
     assert "zeros as gaps" in adata.uns["log2"]["note"]

@@ -80,11 +80,12 @@ def test_failed_call_changes_nothing(name):
     assert_same(adata, before)
 
 
-def test_gene_that_was_never_measured_plays_no_part(name):
-    adata = make_data()
-    adata.X[:, 3] = np.nan
-    ek.pp.impute(adata, "sample_mean")
-    decoy = adata.copy()
+@pytest.mark.parametrize("unmeasured", [36, 18], ids=["anywhere", "in the samples at hand"])
+def test_gene_that_was_never_measured_plays_no_part(name, unmeasured):
+    whole = anndata.concat([make_data(), make_data()], index_unique="-")
+    whole.X[:unmeasured, 3] = np.nan
+    ek.pp.impute(whole, "sample_mean")
+    adata, decoy = whole[:18].copy(), whole[:18].copy()
     decoy.X[:, 3] = np.repeat([0.0, 20.0], 9)
     CALLS[name](adata)
     CALLS[name](decoy)

@@ -118,3 +118,10 @@ def test_a_failed_call_names_the_cause_and_stores_nothing(cell, arguments, messa
         ek.tl.propagate_labels(adata, **{"known": "known"} | arguments)
     assert list(adata.obs.columns) == ["group", "known", "site"]
     assert [*adata.uns, *adata.obsm, *adata.obsp] == []
+
+
+def test_minus_one_is_not_silently_taken_as_a_class():
+    adata = ek.datasets.simulate(50, (3, 3))
+    adata.obs["known"] = [0, -1, -1, 1, -1, -1]
+    with pytest.raises(ek.InputError, match="If -1 in 'known' means unlabelled"):
+        ek.tl.propagate_labels(adata, "known")

@@ -123,7 +123,7 @@ def analyze(
         tree = sets.options(analysis.adata) | {
             "fdr": testing.fdr,
             "nperms": testing.nperms,
-            "subject": subject or testing.pairs,
+            "subject": subject or testing.pairs or testing.blocks,
         }
         if group is None and time is None:
             time = whole.time_column(analysis.adata)

@@ -14,6 +14,7 @@ _FLAGS = {
     r"\btranspose=True": "--transpose",
     r"is gene_axis right\?": "does the file need --transpose?",
     r"\bRemove them\b(?= first|, or raise)": "Leave them out (--drop-sample)",
+    r"Set infinite values to NaN": "Add --missing Inf --missing -Inf",
     r"\bbacked=True": "--backed",
     r"\bzeros_are_gaps=False": "--zeros-are-values",
     r"\bannotations=\[\]": "--annotations ''",

@@ -71,6 +71,8 @@ def impute(
     with running.cluster():
         fill_gaps(adata, method, running, **options)
         ek.write(adata, out)
+    if out.suffix not in (".h5ad", ".zarr"):
+        note("This format does not mark the filled cells, so a later analysis takes them as measured. h5ad does.")
     print(f"Wrote {out}")
 
 

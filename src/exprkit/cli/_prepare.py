@@ -13,7 +13,7 @@ from exprkit.access.record import record
 from exprkit.access.view import expression_view
 from exprkit.cli._console import note, say
 from exprkit.cli._options import Preparation, Running, Source
-from exprkit.core.logscale import why_unlogged
+from exprkit.core.logscale import gap_code, why_unlogged
 from exprkit.errors import quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER, imputer_class
 
@@ -54,6 +54,13 @@ def take_logs(adata: AnnData, log: bool | None) -> None:
     if log is False or (log is None and not expression_view(adata).in_memory):
         note("The values were used as they are.")
     else:
+        zeros_settled = "zeros_are_gaps" in adata.uns["read"]["params"]
+        code = None if log else gap_code(expression_view(adata).values())
+        if code is not None and (code or not zeros_settled):
+            raise ek.InputError(
+                f"Several cells hold {code:g}, far from all other values. If it marks a gap, add "
+                f"{f'--missing {code:g}' if code else '--zeros-are-gaps'}; if it is a measurement, add --no-log."
+            )
         ek.pp.log2(adata, force=bool(log))
         note(adata.uns["log2"]["note"])
         if log is None:
@@ -66,7 +73,7 @@ def fill_gaps(adata: AnnData, method: str, running: Running, **options: Any) -> 
     filled = adata.uns.get("impute", {}).get("n_filled", 0)
     say(f"  Filled {filled:,} values, {filled / (adata.n_obs * adata.n_vars):.1%} of the matrix.")
     if empty := expression_view(adata).never_measured().sum():
-        note(f"{empty:,} genes have no measured value. They were filled and marked, and take no part in any test.")
+        note(f"{empty:,} genes have no measured value. They were filled, but exprkit never tests or selects them.")
 
 
 def narrowed(adata: AnnData, preparation: Preparation) -> AnnData:

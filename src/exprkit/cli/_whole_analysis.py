@@ -127,6 +127,8 @@ def with_classes(
         contrast = contrast_classes(classes, group, sam["groups"], sam["reference"])
         expression_view(analysis.adata).samples[compared] = pd.Categorical(contrast)
     subject = tree["subject"]
+    if design := sam["pairs"] or sam["blocks"]:
+        note(f"Only SAM's list allows for {design!r}. The signature and the tree choose their genes without it.")
     _attempt(analysis, "select_genes", lambda: analysis.select_genes(compared, n_genes=n_genes, subject=subject))
     _attempt(analysis, "multistep_tree", lambda: analysis.multistep_tree(group, **tree))
     if np.any(classes.isna()):

@@ -19,10 +19,25 @@ def _skewness(values: Floats) -> float:
     return float(np.mean(centred**2 * centred) / variance**1.5) if variance else 0.0
 
 
+def _some_values(x: Floats) -> Floats:
+    values = np.asarray(x[:: 1 + x.size // _SAMPLED_CELLS], dtype=np.float64)
+    return values[np.isfinite(values)]
+
+
+def gap_code(x: Floats) -> float | None:
+    """A value, such as 0 or -999, that is repeated far outside otherwise logged data, as a code for a gap would be."""
+    levels, counts = np.unique(_some_values(x), return_counts=True)
+    if levels.size > 20:
+        for end, others in ((0, levels[1:]), (-1, levels[:-1])):
+            is_far = np.abs(others - levels[end]).min() > np.ptp(others) / 2
+            if counts[end] > 1 and is_far and levels[end].is_integer() and np.abs(others).max() <= _LARGEST_LOGGED:
+                return float(levels[end])
+    return None
+
+
 def why_unlogged(x: Floats) -> str | None:
     """The sign that these data are unlogged, in words; None if they look logged, or bounded like fractions."""
-    values = np.asarray(x[:: 1 + x.size // _SAMPLED_CELLS], dtype=np.float64)
-    values = values[np.isfinite(values)]
+    values = _some_values(x)
     if not values.size:
         return None
     # A thousandth of the cells must be large, so that a few stray codes in logged data do not decide.
@@ -30,9 +45,9 @@ def why_unlogged(x: Floats) -> str | None:
         return f"many values exceed {_LARGEST_LOGGED}"
     if values.min() >= 0 and values.max() > 10 and (values == np.round(values)).all() and _skewness(values) > 1:
         return "values are counts with a long upper tail"
-    if values.min() > 0 and values.max() > 2 and 0.5 < np.median(values) < 2:
+    if values.min() >= 0 and values.max() > 2 and 0.5 < np.median(values) < 2:
         skewness = _skewness(values)
-        if skewness > 2 and abs(_skewness(np.log(values))) < skewness / 2:
+        if skewness > 2 and abs(_skewness(np.log(values[values > 0]))) < skewness / 2:
             return "values are positive ratios around 1 with a long upper tail"
     return None
 
@@ -45,19 +60,20 @@ class Log2:
     constant: float = 0.0
 
     @classmethod
-    def suited_to(cls, x: Floats) -> "Log2":
+    def suited_to(cls, x: Floats, zeros_are_values: bool = False) -> "Log2":
         if (x < 0).any():
             return cls("generalized", 2 * float(np.median(-x[x < 0])))
         if not (x == 0).any():
             return cls("plain")
-        # Counts run down to 1. Where nothing lies between 0 and 100, a zero stands for "not detected".
-        return cls("zeros_missing") if np.min(x, where=x > 0, initial=np.inf) > 100 else cls("offset", 1.0)
+        # Counts run down to 1. Where next to nothing lies between 0 and 100, a zero stands for "not detected".
+        undetected = np.count_nonzero(x > 100) > 0.99 * np.count_nonzero(x > 0)
+        return cls("zeros_missing") if undetected and not zeros_are_values else cls("offset", 1.0)
 
     @property
     def description(self) -> str:
         return {
             "plain": "log2",
-            "zeros_missing": "log2, with zeros as gaps because all other values exceed 100",
+            "zeros_missing": "log2, with zeros as gaps because nearly all other values exceed 100",
             "offset": "log2(x + 1), because there are zeros",
             "generalized": f"the generalized log2 with c = {self.constant:.3g}, because there are negative values",
         }[self.kind]

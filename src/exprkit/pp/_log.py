@@ -13,8 +13,9 @@ def log2(adata: AnnData, *, force: bool = False, gene_axis: GeneAxis = None) -> 
     """Take log2 of ``X`` if it looks unlogged. A second call changes nothing.
 
     Data look unlogged if more than a thousandth of the values exceed 100, or are skewed counts or ratios.
-    With zeros it takes log2(x + 1), unless all other values exceed 100: zeros then mean "not detected" and become
-    gaps. With negative values it takes the generalized log, log2((x + sqrt(x^2 + c^2)) / 2), which keeps their order
+    With zeros it takes log2(x + 1), unless 99% of the other values exceed 100: zeros then mean "not detected" and
+    become gaps, if the file was not read with ``zeros_are_gaps=False``.
+    With negative values it takes the generalized log, log2((x + sqrt(x^2 + c^2)) / 2), which keeps their order
     and meets log2 for large x; c is twice the median size of the negative values.
 
     Parameters
@@ -44,7 +45,7 @@ def log2(adata: AnnData, *, force: bool = False, gene_axis: GeneAxis = None) -> 
         raise InputError(f"The data are unlogged ({reason}) but already imputed. Take logs first, then impute.")
     if adata.isbacked:
         raise InputError("Logs cannot be stored in a backed AnnData. Call .to_memory() on it first.")
-    log = Log2.suited_to(values)
+    log = Log2.suited_to(values, not adata.uns.get("read", {}).get("params", {}).get("zeros_are_gaps", True))
     logged = view.turn(log(values))
     own_data(adata)
     adata.layers["unlogged"] = adata.X

@@ -92,8 +92,8 @@ class Task:
         return cls(np.ascontiguousarray(X), imputer, codes.astype(np.int64), subjects)
 
     def measured_in(self, samples: Ints) -> Ints:
-        """The genes that have a value in some of these samples."""
-        return np.flatnonzero(~np.isnan(self.X[samples]).all(axis=0))
+        """The genes that have at least two values in these samples. In the others, fills would make any difference."""
+        return np.flatnonzero((~np.isnan(self.X[samples])).sum(axis=0) > 1)
 
     def completed(self, train: Ints, test: Ints) -> tuple[Floats, Floats]:
         """Both sets of samples without gaps, on the genes measured in training. Only those samples lend values."""

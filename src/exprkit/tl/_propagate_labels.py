@@ -101,6 +101,8 @@ def propagate_labels(
     if len(groups.categories) < 2:
         found = quote_some(groups.categories) or "none"
         raise InputError(f"Labelling needs known samples of at least two classes in {known!r}; it has {found}.")
+    if "-1" in groups.categories and len(groups.categories) > 2 and not groups.isna().any():
+        raise InputError(f"If -1 in {known!r} means unlabelled, set those values to NaN. If it is a class, rename it.")
     if key == known:
         raise InputError(f"The result would overwrite the known labels in {known!r}. Give another key_added.")
     if sum(source is not None for source in (layer, use_rep, neighbors_key)) > 1:

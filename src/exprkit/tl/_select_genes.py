@@ -11,8 +11,8 @@ from sklearn.base import clone
 from exprkit.access.folds import data_for_folds
 from exprkit.access.record import check_key, own_data, record
 from exprkit.access.view import ExpressionView, GeneAxis, expression_view
-from exprkit.core.arrays import Floats, Ints, Names, as_floats, check_count, check_no_infinity
-from exprkit.core.blocks import RowSource, map_blocks
+from exprkit.core.arrays import Floats, Ints, as_floats, check_count
+from exprkit.core.blocks import RowSource, check_complete
 from exprkit.core.folds import fold_splits, make_folds
 from exprkit.core.parallel import task_map
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
@@ -46,7 +46,8 @@ def select_genes(
     adata
         The data, without gaps. ``"ks"`` and ``"ks_relief"`` work through a matrix on disk in blocks.
     groupby
-        The sample column with two or more classes. Samples without a value take no part.
+        The sample column with two or more classes. Samples without a value take no part, nor do genes with
+        under two measured values in the others.
     method
         ``"ks_relief"``, ``"ks"``, ``"relief"``, ``"relieff"``, ``"fscore"``, ``"svm_rfe"``, ``"fscore_svm_rfe"`` or
         ``"s2n"``: see :doc:`/methods/gene-selection`.
@@ -101,8 +102,9 @@ def select_genes(
         raise InputError(f"Selecting genes needs at least two classes in {groupby!r}; it has {found}.")
     codes = groups.codes.astype(np.int64)
     trainings = _training_codes(codes, n_folds, seed, None if subject is None else view.groups(subject).codes)
-    x = _complete_source(view, n_jobs)
-    genes = np.flatnonzero(~view.never_measured())
+    x = view.source()
+    check_complete("Selecting genes", x, view.genes.index, view.samples.index, n_jobs)
+    genes = np.flatnonzero(view.measured_counts(np.flatnonzero(codes >= 0)) > 1)
 
     selection = selector.select(x, codes, genes)
     chosen = selection.chosen
@@ -136,22 +138,6 @@ def select_genes(
     )
 
 
-def _count_gaps(genes: Names, samples: Names, block: Floats, rows: slice) -> int:
-    if np.isfinite(block).all():
-        return 0
-    check_no_infinity(block, genes[rows], samples)
-    return int(np.isnan(block).sum())
-
-
-def _complete_source(view: ExpressionView, n_jobs: int | None) -> RowSource:
-    # A dense matrix of doubles serves as it lies: turning it would take longer than most selectors do.
-    as_it_lies = type(view.stored) is np.ndarray and view.stored.dtype == np.float64
-    source = view.turn(view.stored) if as_it_lies else view.source()
-    if gaps := sum(map_blocks(partial(_count_gaps, view.genes.index, view.samples.index), source, n_jobs)):
-        raise InputError(f"Selecting genes needs a matrix without gaps, but {gaps:,} values are missing. Impute first.")
-    return source
-
-
 def _training_codes(codes: Ints, n_folds: int, seed: int, subjects: Ints | None) -> list[Ints]:
     """The class codes of each fold that still has two classes, with -1 for the samples left out."""
     if check_count("n_folds", n_folds, minimum=0) == 0:
@@ -167,7 +153,7 @@ def _chosen(selector: BaseSelector, x: RowSource, genes: Ints, codes: Ints) -> I
 
 def _chosen_after_imputing(selector: BaseSelector, imputer: Any, X: Floats, codes: Ints) -> Ints:
     x = as_floats(X[codes >= 0].T)
-    measured = np.flatnonzero(~np.isnan(x).all(axis=1))
+    measured = np.flatnonzero((~np.isnan(x)).sum(axis=1) > 1)
     return _chosen(selector, clone(imputer).impute(x).complete(x), measured, codes[codes >= 0])
 
 
@@ -184,7 +170,7 @@ def _select_in_folds(
     if not trainings:
         return []
     choose = partial(_chosen, selector, x, genes)
-    if view.imputation is not None and view.imputation["n_filled"]:
+    if (view.measured_counts() < len(view.samples)).any():
         if not view.in_memory:
             message = "Stability was not measured: imputing again in each fold needs the matrix in memory."
             warnings.warn(message, ExprkitWarning, stacklevel=3)
