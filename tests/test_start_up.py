@@ -1,9 +1,14 @@
 """Heavy libraries load only when they are used."""
 
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import exprkit
 
 HEAVY = {"numpy", "pandas", "anndata", "numba", "sklearn", "matplotlib", "scanpy", "rpy2"}
 
@@ -21,3 +26,14 @@ def test_modules_loaded(code, allowed):
     script = f"import atexit, sys; atexit.register(lambda: print('loaded', *sys.modules)); {code}"
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert set(output.splitlines()[-1].split()) & HEAVY <= allowed
+
+
+def test_kernels_are_cached_in_the_users_folder_when_the_package_cannot_hold_them(tmp_path):
+    package = shutil.copytree(Path(exprkit.__file__).parent, tmp_path / "exprkit", ignore=lambda *_: ["__pycache__"])
+    # A file in the cache folder's place stops root too, as permissions would not.
+    (package / "core" / "rng" / "__pycache__").touch()
+    code = "from exprkit.core.rng.uniform import *; uniforms(seeded_state(1), 1); print(len(uniforms.stats.cache_hits))"
+    settings = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    settings |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    hits = [subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=settings, text=True) for _ in "12"]
+    assert hits == ["0\n", "1\n"]

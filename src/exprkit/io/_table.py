@@ -1,5 +1,6 @@
 """A table of genes x samples: which column holds the ids, which are samples, and which describe the genes."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -189,4 +190,9 @@ def _parse(table: Table, columns: list[int], reading: Reading) -> Floats:
         reading.facts["decimal"] = decimal
     if unusual := sorted(set(pc.unique(cells.filter(gaps)).to_pylist()) - {"", "NA", "NaN", "nan"}):
         reading.notes.append(f"Cells that hold {quote_some(unusual)} were taken as gaps.")
-    return parse_numbers(cells, gaps, decimal or ".", place)
+    values = parse_numbers(cells, gaps, decimal or ".", place)
+    # A whole-number code such as -999 is a gap also where it is written -999.0.
+    values[
+        np.isin(values, [int(word) for word in reading.options.missing or () if re.fullmatch(r"-?[0-9]{1,15}", word)])
+    ] = np.nan
+    return values

@@ -149,7 +149,10 @@ def resolve_scale(view: ExpressionView, scale: str) -> str:
 
 def _log2_of_base(view: ExpressionView) -> float:
     """1, unless scanpy's ``log1p`` has left its record: that takes natural logs by default."""
-    return math.log2(view.adata.uns["log1p"].get("base") or math.e) if "log1p" in view.adata.uns else 1.0
+    uns = view.adata.uns
+    if "log1p" not in uns or uns.get("log2", {}).get("applied"):
+        return 1.0
+    return math.log2(uns["log1p"].get("base") or math.e)
 
 
 def _matrix(view: ExpressionView, genes: Ints, samples: Ints) -> RowSource:
