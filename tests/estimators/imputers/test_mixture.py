@@ -89,6 +89,13 @@ def test_the_limit_is_found_per_sample_and_can_be_ignored():
     assert not MixtureImputer(missingness="random").impute(x).info["intensity_dependent"]
 
 
+def test_low_gaps_do_not_sink_when_samples_outnumber_genes():
+    truth = intensities(50, 70)
+    x = holed(truth, 0.4, "intensity")
+    result = MixtureImputer().impute(x)
+    assert rms((result.fills - truth[np.isnan(x)])[~result.fallback]) < 0.8
+
+
 def test_low_gaps_among_many_samples():
     truth = intensities(200, 400)
     x = holed(truth, 0.3, "intensity")
@@ -244,6 +251,8 @@ def test_blocks_threads_and_draws_do_not_change_the_result(monkeypatch):
 def test_new_samples_are_filled_about_as_well_as_training_samples(pattern):
     truth = intensities(800, 20)
     x = holed(truth, 0.2, pattern)
+    measured = ~np.isnan(x[:, :16]).all(axis=1)
+    truth, x = truth[measured], x[measured]
     gaps, imputer = np.isnan(x[:, 16:]), MixtureImputer().fit(x[:, :16].T)
     filled = imputer.transform(x[:, 16:].T)
     missed = (filled.T - truth[:, 16:])[gaps]

@@ -94,6 +94,9 @@ class Fitting:
         centers, scatters, own = [], [], np.zeros((alive.size, self.shares.shape[1] + 1))
         for weights_of_all, k in zip(own, alive, strict=True):
             weights = self.shares[k, self.rows[k]] * self.seen[k].precision
+            # Precisions are made to average one. A ridge raises them all, and would swell the covariance each round.
+            average = weights.sum() / counts[k]
+            weights /= average
             weights_of_all[self.rows[k]] = weights / (counts[k] + self.strength)
             used = np.flatnonzero(weights)
             residuals = self.genes.residuals(self.rows[k][used], self.mixture.centers[k], self.seen[k].expected)
@@ -102,7 +105,7 @@ class Fitting:
             residuals -= shift
             residuals *= np.sqrt(weights)[:, None]
             centers.append(self.mixture.centers[k] + shift)
-            scatters.append(Scatter(residuals, self.spreads[k] * counts[k], counts[k]))
+            scatters.append(Scatter(residuals, self.spreads[k] * counts[k] / average, counts[k]))
         before = [self.mixture.covariances[k] for k in alive]
         if alive.size == 1:
             covariances = [before[0].pooled(scatters[0])]

@@ -61,10 +61,13 @@ def _residuals(values: Floats, starts: Ints, columns: Ints, rows: Ints, center: 
 
 @inlined
 def left_out(distance: float, leverage: float, observed: int) -> tuple[float, float]:
-    """A gene's squared distance and log t density, but for the determinant, had it not shaped the covariance."""
-    remaining = max(1.0 - leverage, 0.05)
-    distance = max(distance, 0.0) / remaining
-    return distance, -0.5 * (math.log(remaining) + (FREEDOM + observed) * math.log(1.0 + distance / FREEDOM))
+    """A gene's squared distance and log t density, but for the determinant, had it not shaped the covariance.
+
+    The distance is at most doubled: it sets the scale of the gene's gaps, and so feeds back into the next round.
+    """
+    distance, remaining = max(distance, 0.0), max(1.0 - leverage, 0.05)
+    density = -0.5 * (math.log(remaining) + (FREEDOM + observed) * math.log(1.0 + distance / (remaining * FREEDOM)))
+    return distance / max(remaining, 0.5), density
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from exprkit.core.arrays import Floats
 
 #: The share of values at the minimum or the maximum that marks it as a floor or a ceiling.
 _TIED = 0.005
+#: How far beyond the observed values a fill may lie at most, in widths of their range.
+_REACH = 3
 
 
 def _knee(values: Floats, least: float) -> float | None:
@@ -54,6 +56,7 @@ class Scale:
         unit = float(np.abs(values - center).mean()) or abs(center) or 1.0
         lower = least if _piled_up(x, least) else -np.inf if least < 0 else 0.0 if knee is None else least / 1000
         upper = most if _piled_up(-x, -most) else 1.0 if fractions else 100.0 if least >= 0 and most <= 100 else np.inf
+        lower, upper = max(lower, least - _REACH * (most - least)), min(upper, most + _REACH * (most - least))
         return cls(knee, center, unit, float(lower), float(upper), bool(least >= 0 and not fractions))
 
     def admitting(self, x: Floats) -> Self:
