@@ -26,9 +26,9 @@ def _vector(values: np.ndarray) -> Any:
     if values.dtype.kind == "b":
         return _base("as.logical", _vector(values.astype(np.int32)))
     if values.dtype.kind in "iu" and (values.dtype == np.int32 or np.abs(values).max(initial=0) < 2**31):
-        return ri.IntSexpVector.from_memoryview(memoryview(np.ascontiguousarray(values, dtype=np.int32)))
+        return ri.IntSexpVector.from_memoryview(np.ascontiguousarray(values, dtype=np.int32).data)
     if values.dtype.kind in "iuf":
-        return ri.FloatSexpVector.from_memoryview(memoryview(np.where(np.isnan(values), _NA_REAL, values)))
+        return ri.FloatSexpVector.from_memoryview(np.where(np.isnan(values), _NA_REAL, values).data)
     return _text(values)
 
 

@@ -4,6 +4,7 @@ from . import io as io
 from . import pl as pl
 from . import pp as pp
 from . import r as r
+from . import report as report
 from . import tl as tl
 from ._version import __version__ as __version__
 from .core.parallel import use_cluster as use_cluster
@@ -11,4 +12,3 @@ from .errors import ExprkitWarning as ExprkitWarning
 from .errors import InputError as InputError
 from .io import read as read
 from .io import write as write
-from . import report as report

@@ -21,8 +21,8 @@ def data_for_folds(view: ExpressionView, seed: int) -> tuple[Floats, "BaseImpute
     X = view.measured_values().T
     if not np.isnan(X).any():
         return X, None
-    params = view.imputation["params"] if view.imputation else {"method": DEFAULT_IMPUTER, "options": {}}
-    imputer = make_imputer(params["method"], dict(params["options"]), random_state=seed)
+    params = view.imputation["params"] if view.imputation else {}
+    imputer = make_imputer(params.get("method", DEFAULT_IMPUTER), dict(params.get("options", {})), random_state=seed)
     if imputer.per_sample_options:
         imputer = make_imputer(DEFAULT_IMPUTER, {}, random_state=seed)
     return X, imputer.set_params(colmax=1.0)

@@ -18,8 +18,12 @@ class GapsInMemory:
 
     def __init__(self, view: ExpressionView, values: Floats) -> None:
         self._view = view
-        self._gaps = np.isnan(values)
-        self.per_gene: Ints = self._gaps.sum(axis=1)
+        genes, samples = np.divmod(np.flatnonzero(np.isnan(values)), values.shape[1])
+        self.per_gene: Ints = np.bincount(genes, minlength=len(values))
+        #: Positions in the stored matrix, read row by row.
+        self._gaps = np.ravel_multi_index(
+            (genes, samples) if view.genes_in_obs else (samples, genes), view.stored.shape
+        )
 
     def spread(self, per_gap: Any) -> Any:
         """These values in the gaps, and zero elsewhere."""
@@ -28,10 +32,12 @@ class GapsInMemory:
     def filled(self, fills: Floats) -> Any:
         """A copy of the input, in its own precision, with these values in the gaps."""
         stored = self._view.stored
-        return self._insert(fills, stored.toarray() if sparse.issparse(stored) else np.array(stored))
+        return self._insert(
+            fills, stored.toarray(order="C") if sparse.issparse(stored) else np.array(stored, order="C")
+        )
 
     def _insert(self, per_gap: Any, dense: Any) -> Any:
-        self._view.turn(dense)[self._gaps] = per_gap
+        dense.put(self._gaps, per_gap)
         stored = self._view.stored
         if not sparse.issparse(stored):
             return dense

@@ -49,7 +49,10 @@ class Outputs:
 
             drawn(partial(draw, table)).savefig(path, dpi=150)
 
-        writers = {self.out: partial(ek.io.write_table, table), self.plot: save_figure}
+        writers: dict[Path | None, Callable[[Path], object]] = {
+            self.out: partial(ek.io.write_table, table),
+            self.plot: save_figure,
+        }
         write_together({path: write for path, write in writers.items() if path is not None})
 
 

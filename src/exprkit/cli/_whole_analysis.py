@@ -76,7 +76,7 @@ def try_imputer(analysis: Analysis) -> None:
             [method, "gene_mean"],
             rates=[0.03],
             repeats=1,
-            pattern="mixed" if stored["info"].get("intensity_dependent") else "random",
+            pattern="intensity" if stored["info"].get("intensity_dependent") else "random",
             n_genes=_TRIAL_GENES,
             n_clusters=None,
             options={method: options | {"colmax": 1.0}},

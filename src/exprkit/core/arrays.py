@@ -27,7 +27,7 @@ def check_no_infinity(x: Floats, genes: Names | None = None, samples: Names | No
     infinite = np.isinf(x)
     if not infinite.any():
         return
-    row, column = np.unravel_index(infinite.argmax(), x.shape)
+    row, column = divmod(int(infinite.argmax()), x.shape[1])
     gene = f"row {row + 1}" if genes is None else f"gene {str(genes[row])!r}"
     sample = f"column {column + 1}" if samples is None else f"sample {str(samples[column])!r}"
     sign, cause = ("-", "the log of zero") if x[row, column] < 0 else ("", "a division by zero")

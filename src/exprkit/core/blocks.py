@@ -55,10 +55,13 @@ def map_blocks(
 
 
 def _count_gaps(genes: Names | None, samples: Names | None, block: Floats, rows: slice) -> Ints:
-    if np.isfinite(block).all():
+    finite = np.isfinite(block)
+    if finite.all():
         return np.zeros(block.shape[1], dtype=np.int64)
-    check_no_infinity(block, range(rows.start + 1, rows.stop + 1) if genes is None else genes[rows], samples)
-    return np.isnan(block).sum(axis=0)
+    at, columns = np.divmod(np.flatnonzero(~finite), block.shape[1])
+    if np.isinf(block[at, columns]).any():
+        check_no_infinity(block, range(rows.start + 1, rows.stop + 1) if genes is None else genes[rows], samples)
+    return np.bincount(columns, minlength=block.shape[1])
 
 
 def gaps_per_sample(source: RowSource, genes: Names | None, samples: Names | None, n_jobs: int | None) -> Ints:

@@ -1,11 +1,15 @@
 """The one way kernels are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _compiled(function: F, **options: Any) -> F:
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
 
 
 def kernel(function: F) -> F:
@@ -13,14 +17,14 @@ def kernel(function: F) -> F:
 
     Arithmetic stays in the order written: agreement with R depends on it.
     """
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    return _compiled(function)
 
 
 def fast_kernel(function: F) -> F:
     """A `kernel` whose sums may be reordered and fused, for results that need not match R's bits. NaN still works."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(function)
+    return _compiled(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 def inlined(function: F) -> F:
     """A small helper that is copied into the kernels that call it."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)(function)
+    return _compiled(function, forceinline=True)

@@ -64,7 +64,7 @@ def _unpack(stream: Any, stored: int) -> pa.Buffer:
             pieces.append(piece)
     except EOFError as error:
         raise InputError("The compressed file is cut off. Download or copy it again.") from error
-    except (OSError, isal_zlib.error, lzma.LZMAError) as error:
+    except (OSError, isal_zlib.error, lzma.LZMAError) as error:  # type: ignore[misc]
         raise InputError(f"The compressed file is damaged ({error}). Download or copy it again.") from error
     data = pa.allocate_buffer(size)
     writer = pa.FixedSizeBufferWriter(data)

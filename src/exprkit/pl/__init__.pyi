@@ -11,9 +11,9 @@ from ._propagation import label_scores as label_scores
 from ._propagation import sample_graph as sample_graph
 from ._sam import sam as sam
 from ._sam import volcano as volcano
+from ._samples import sample_levels as sample_levels
 from ._samples import sample_overview as sample_overview
 from ._selection import relief_weights as relief_weights
 from ._selection import selection_stability as selection_stability
 from ._selection import signature_heatmap as signature_heatmap
 from ._tree import tree as tree
-from ._samples import sample_levels as sample_levels

@@ -1,7 +1,7 @@
 """How imputers did."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ _SCORES = {
     "nrmse_range": "RMSE / range of the fills",
     "f_score": "Agreement of gene clusters (F)",
 }
-_BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+_BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 
 
 def imputation_error(
@@ -39,9 +39,9 @@ def imputation_error(
     for i, ((method, fixed), rows) in enumerate(table.groupby(["method", other], dropna=False, sort=False)):
         varies = table.loc[table["method"] == method, other].nunique() > 1
         label = method + (f", k = {fixed}" if other == "k" else f", {fixed:.0%} hidden") * varies
-        style = {"color": colour(i), "linestyle": "-" if i < len(PALETTE) else "--", "label": label}
+        style: dict[str, Any] = {"color": colour(i), "linestyle": "-" if i < len(PALETTE) else "--", "label": label}
         if rows[against].isna().all():
-            ax.axhline(rows[score].mean(), **style | {"linestyle": ":"})
+            ax.axhline(rows[score].mean(), color=colour(i), linestyle=":", label=label)
             continue
         means = rows.groupby(against)[[score, f"{score}_high"]].mean()
         margin = (means[f"{score}_high"] - means[score]).fillna(0)

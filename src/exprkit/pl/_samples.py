@@ -46,7 +46,9 @@ def sample_overview(
     if color is None or column is None:
         ax.scatter(*points.T, color=colour(0))
     elif pd.api.types.is_numeric_dtype(column) and column.nunique() > 4:
-        dots = ax.scatter(*points.T, c=column.to_numpy(dtype=float, na_value=np.nan), plotnonfinite=True)
+        dots = ax.scatter(
+            points[:, 0], points[:, 1], c=column.to_numpy(dtype=float, na_value=np.nan), plotnonfinite=True
+        )
         ax.figure.colorbar(dots, ax=ax, label=plain(color))
     else:
         _scatter_classes(ax, points, view.groups(color), color)

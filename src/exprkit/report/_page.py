@@ -101,7 +101,7 @@ def _percent(share: float) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return "" if value != value else f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+        return "" if value != value else f"{value:,.0f}" if abs(float(value)) >= 999.5 else f"{value:.3g}"
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, int | np.integer):
