@@ -1,0 +1,49 @@
+"""Results and models of every released format open whole. The files are never regenerated.
+
+Format 1 is the output of ``exprkit analyze input.tsv --samples samples.tsv --group group``, on simulated data.
+"""
+
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+
+import exprkit as ek
+from exprkit.access.record import FORMAT_VERSION
+from tests.properties.forms import assert_same
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def folder(request):
+    return Path(__file__).parent / f"format-{request.param}"
+
+
+def test_result_opens_whole_and_can_be_saved_again(folder, tmp_path):
+    adata = ek.read(folder / "result.h5ad")
+    assert_same(adata, anndata.read_h5ad(folder / "result.h5ad"))
+    assert {"read", "log2", "impute", "sam", "select_genes", "multistep_tree", "propagate_labels"} < set(adata.uns)
+    np.testing.assert_array_equal(adata.layers["unlogged"], ek.read(folder / "input.tsv").X)
+    ek.write(adata, tmp_path / "again.h5ad")
+    assert_same(ek.read(tmp_path / "again.h5ad"), adata)
+
+
+def test_result_still_serves_the_functions_that_read_it(folder, tmp_path):
+    adata = ek.read(folder / "result.h5ad")
+    stored = pd.read_csv(folder / "sam.tsv", sep="\t", index_col=0)["significant"]
+    ek.tl.sam_threshold(adata, fdr=0.05)
+    assert adata.varm["sam"]["significant"].to_dict() == stored.to_dict()
+    assert set(ek.tl.trace_metagenes(adata)["metagene"]) == set(adata.uns["multistep_tree"]["used"])
+    for plot in (ek.pl.gene_dendrogram, ek.pl.scree, ek.pl.relief_weights, ek.pl.label_scores):
+        assert plot(adata).has_data()
+    ek.report.write(adata, tmp_path / "report.html")
+    assert f"{stored.sum()} of {stored.size} genes" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_model_predicts_as_it_did(folder):
+    adata, raw = ek.read(folder / "result.h5ad"), ek.read(folder / "input.tsv")
+    for model in (ek.estimators.load_model(folder / "model.json"), ek.estimators.load_model(adata)):
+        assert model.export_text() == adata.uns["multistep_tree"]["tree"]
+        np.testing.assert_allclose(model.predict_proba(adata[:, ::-1]), adata.obsm["tree_probabilities"], atol=1e-12)
+        assert list(model.predict(raw, unlogged=True)[[raw.obs_names[0], raw.obs_names[-1]]]) == ["WT/KO", "treated"]
