@@ -87,7 +87,7 @@ At 5% hidden, our error for Euclidean KNN is {ratios["DeRisi"]:.1f} times the pa
 {ratios["Spellman alpha"]:.1f} times on alpha and {ratios["Spellman cdc15"]:.1f} times on cdc15.
 The Spellman figures do not reproduce. The paper's barely move with k or with the distance, which suggests that its
 neighbours were chosen or weighted otherwise than it describes. It does not say whether its hot deck draws from the gene
-or the sample; ours draws from the gene.
+or the sample; ours draws from the gene, and has the lower error.
 
 ## Does the pattern index help?
 

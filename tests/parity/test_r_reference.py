@@ -3,6 +3,7 @@
 import inspect
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -79,9 +80,12 @@ def test_crosscheck(command, tool, capsys):
 
 @pytest.mark.live_r
 def test_crosscheck_fails_on_a_difference_that_it_cannot_explain(command, capsys, monkeypatch):
-    from exprkit.core.impute.result import Imputation
+    right = ek.r.impute_knn
 
-    complete = Imputation.complete
-    monkeypatch.setattr(Imputation, "complete", lambda self, x: complete(Imputation(self.fills + 0.01), x))
+    def wrong(*arguments, **options):
+        result = right(*arguments, **options)
+        return replace(result, data=result.data + 0.01)
+
+    monkeypatch.setattr("r_reference.crosscheck.impute_knn.ours", wrong)
     assert main([*command, "--tool", "impute.knn"]) == 1
     assert "UNEXPLAINED" in capsys.readouterr().out

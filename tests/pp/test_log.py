@@ -74,7 +74,8 @@ def test_fold_changes_are_log2_whatever_the_scale():
     logs = ek.datasets.simulate(200, (6, 6), changed=0.2, effect=2)
     logs.X = logs.X + 10
     raw = AnnData(2**logs.X, obs=logs.obs, var=logs.var)
-    natural = scanpy.pp.log1p(raw, copy=True)
+    natural = raw.copy()
+    scanpy.pp.log1p(natural)
     for adata in (logs, raw, natural):
         ek.tl.sam(adata, "group", min_fold_change=3.5)
     np.testing.assert_allclose(natural.varm["sam"]["log2fc"], logs.varm["sam"]["log2fc"], atol=1e-3)

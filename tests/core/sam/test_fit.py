@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from exprkit.core import blocks
+from exprkit.core.blocks import check_complete
 from exprkit.core.rng.stream import as_stream
 from exprkit.core.sam import design, null, tiles
 from exprkit.core.sam.delta import delta_table
-from exprkit.core.sam.fit import check_complete, fit_array
+from exprkit.core.sam.fit import fit_array
 from exprkit.core.sam.labellings import count_distinct, permute
 from exprkit.errors import InputError
 
@@ -69,10 +70,10 @@ def test_bad_cells_are_found_in_any_block():
     x = np.zeros((300_000, 8))
     x[-1, 2] = np.nan
     with pytest.raises(InputError, match="1 values are missing"):
-        check_complete(OnDisk(x), None, None, 1)
+        check_complete("SAM", OnDisk(x), None, None, 1)
     x[-1, 2] = -np.inf
     with pytest.raises(InputError, match=r"300000.*column 3 is -Inf"):
-        check_complete(OnDisk(x), None, None, 1)
+        check_complete("SAM", OnDisk(x), None, None, 1)
 
 
 def test_distinct_labellings():
