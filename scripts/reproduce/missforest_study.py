@@ -73,7 +73,8 @@ figures. The paper states only some of its figures in numbers.
 
 {table(real, paper=True)}
 
-{ranking(real)} The paper has missForest first at every rate, then impute.knn, MCMC and regression. Its missForest error
+{ranking(real)}
+The paper has missForest first at every rate, then impute.knn, MCMC and regression. Its missForest error
 grows 2.5-fold from 5% to 30% hidden; ours grows {forest[0.3] / forest[0.05]:.2f}-fold.
 
 ## Simulated data

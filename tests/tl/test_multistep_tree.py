@@ -186,3 +186,15 @@ def test_a_refused_call_changes_nothing(options, message):
     with pytest.raises(ek.InputError, match=message):
         ek.tl.multistep_tree(adata, "group", **options)
     assert repr(adata) == before
+
+
+def test_a_saved_tree_reads_gaps_under_a_detection_limit_as_low(tmp_path):
+    adata = ek.datasets.simulate(600, (10, 10), changed=0, n_factors=0)
+    adata.X[:, :60] = np.random.default_rng(0).normal(9, 0.3, (20, 60))
+    adata.X[:10, :60] -= 5
+    adata.X[adata.X < 6.5] = np.nan
+    train, new = adata[::2].copy(), adata[1::2]
+    ek.pp.impute(train)
+    ek.tl.multistep_tree(train, "group", n_folds=0, observed_thresholds=False)
+    ek.estimators.save_model(train, tmp_path / "model.json")
+    assert list(ek.estimators.load_model(tmp_path / "model.json").predict(new)) == list(new.obs["group"])

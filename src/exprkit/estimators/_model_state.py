@@ -34,6 +34,7 @@ def to_state(model: TreeModel) -> dict[str, Any]:
         "metagenes": model.metagenes and asdict(model.metagenes) | {"gene_spread": model.gene_spread},
         "levels": {str(feature): list(labels) for feature, labels in model.levels.items()} or None,
         "log2": model.log2 and asdict(model.log2),
+        "low_fills": model.low_fills,
     }
     return {key: value for key, value in state.items() if value is not None}
 
@@ -72,7 +73,7 @@ def _require(condition: Any, fault: str) -> None:
 def _array(entries: Mapping[str, Any], name: str, dtype: type, *shape: int) -> Any:
     array: Any = np.array(entries[name], dtype=dtype)
     _require(array.size == np.prod(shape), f"{name!r} has the wrong size")
-    _require(dtype is not float or name == "threshold" or np.isfinite(array).all(), f"{name!r} has gaps")
+    _require(dtype is not float or name in ("threshold", "low_fills") or np.isfinite(array).all(), f"{name!r} has gaps")
     return array.reshape(shape)
 
 
@@ -97,6 +98,7 @@ def _built(state: Mapping[str, Any]) -> TreeModel:
         gene_spread=0.0 if metagenes is None else float(metagenes["gene_spread"]),
         levels={int(feature): list(map(str, labels)) for feature, labels in state.get("levels", {}).items()},
         log2=logs_taken(state.get("log2")),
+        low_fills=_array(state, "low_fills", float, n_genes) if "low_fills" in state else None,
         **{name: bool(state[name]) for name in _SWITCHES},
     )
 

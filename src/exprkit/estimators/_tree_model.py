@@ -52,6 +52,8 @@ class TreeModel:
     binary_splits: bool
     #: How logs were taken of the training data, if `exprkit.pp.log2` took them.
     log2: Log2 | None
+    #: If the training gaps lay under a detection limit: each gene's mean fill, or NaN if it had no gap.
+    low_fills: Floats | None = None
 
     @property
     def gene_names(self) -> NDArray[np.object_]:
@@ -102,6 +104,9 @@ class TreeModel:
         if unlogged and self.log2 is not None:
             numeric = ~np.isin(np.arange(len(values)), list(self.levels))
             values[numeric] = self.log2(values[numeric])
+        if self.low_fills is not None:
+            undetected = np.isnan(values) & present[:, None] & frame.notna().any(axis=1).to_numpy()
+            values = np.where(undetected, self.low_fills[:, None], values)
         if self.metagenes is None:
             features, unsure = values, np.isnan(values).all(axis=0) & bool(len(values))
         else:

@@ -181,7 +181,16 @@ def _standalone(fitted: MultistepTreeClassifier, view: ExpressionView, genes: In
         positions=genes[model.positions],
         n_columns=len(view.genes),
         log2=None if view.layer == "unlogged" else logs_taken(view.adata.uns.get("log2")),
+        low_fills=_low_fills(view, genes[model.positions]),
     )
+
+
+def _low_fills(view: ExpressionView, genes: Ints) -> Floats | None:
+    """The mean fill of each of these genes, if the imputer found a detection limit. A gap then says "low"."""
+    filled = view.was_missing()
+    if filled is None or not (view.imputation or {}).get("info", {}).get("intensity_dependent"):
+        return None
+    return pd.DataFrame(view.values()[genes]).where(filled[genes]).mean(axis=1).to_numpy()
 
 
 def _per_gene(fitted: MultistepTreeClassifier, positions: Ints, genes: pd.Index) -> tuple[pd.Categorical, pd.DataFrame]:
