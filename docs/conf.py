@@ -16,3 +16,12 @@ autodoc_preserve_defaults = True
 autodoc_typehints_format = "short"
 python_maximum_signature_line_length = 100
 napoleon_custom_sections = [("Returns", "notes_style")]
+
+
+def setup(app):
+    """Leave out what the estimators inherit from scikit-learn, which documents it."""
+
+    def skip(app, what, name, member, skipped, options):
+        return str(getattr(member, "__module__", "")).startswith("sklearn") or None
+
+    app.connect("autodoc-skip-member", skip)

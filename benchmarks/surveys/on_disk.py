@@ -3,6 +3,7 @@
 The cap is the kernel's limit on a process's data (RLIMIT_DATA), which counts all that it allocates, touched or not.
 """
 
+import os
 import resource
 import subprocess
 import sys
@@ -65,12 +66,14 @@ def run() -> None:
     print_heading(
         f"{PROBES:,} x {SAMPLES}, {3 * CAP / 1e6:,.0f} MB, cap {CAP / 1e6:,.0f} MB", "Seconds", "Peak (MB)", "Result"
     )
+    # Arrow's own allocator reserves a gigabyte that it never touches, which the cap would count.
+    settings = os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"}
     with TemporaryDirectory() as folder:
         path = Path(folder) / "cohort.h5ad"
         for gaps, steps in ((0.002, STEPS[:2]), (0, STEPS[2:])):
             simulate(path, gaps)
             for step in steps:
-                subprocess.run([sys.executable, "-m", __name__, step, str(path)], check=True)
+                subprocess.run([sys.executable, "-m", __name__, step, str(path)], env=settings, check=True)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,11 @@ from exprkit.errors import InputError, check_choice, quote_some
 GeneAxis = Literal["var", "obs"] | None
 
 
+def class_name(label: Any) -> str:
+    """A label as text. A column of whole numbers turns to floats when it has a gap, so 1.0 is "1"."""
+    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+
+
 def _count_unmarked(samples: Ints, mask: Floats, rows: slice) -> Ints:
     return samples.size - np.count_nonzero(mask[:, samples], axis=1)
 
@@ -152,7 +157,7 @@ class ExpressionView:
         A missing or blank value has code -1.
         """
         groups = pd.Categorical(self.column(name)).remove_unused_categories()
-        names = [str(int(c)) if isinstance(c, float) and c.is_integer() else str(c) for c in groups.categories]
+        names = [class_name(label) for label in groups.categories]
         groups = groups.rename_categories(names)
         return groups.remove_categories([name for name in names if not name.strip()])
 

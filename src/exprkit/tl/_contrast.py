@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from exprkit.access.view import class_name
 from exprkit.errors import InputError, quote_some
 
 Groups = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
 
 
 def _names(names: object) -> list[str]:
-    return [str(name) for name in np.atleast_1d(np.asarray(names, dtype=object))]
+    return [class_name(name) for name in np.atleast_1d(np.asarray(names, dtype=object))]
 
 
 def chosen_classes(labels: pd.Categorical, groupby: str, groups: Groups, reference: str | None) -> pd.Categorical:
@@ -22,7 +23,7 @@ def chosen_classes(labels: pd.Categorical, groupby: str, groups: Groups, referen
     else:
         sides = {name: [name] for name in (known if groups is None else _names(groups))}
     if reference is not None:
-        name = str(reference)
+        name = class_name(reference)
         others = [label for label in known if not any(label in members for members in sides.values())]
         sides = {name: others if name == "rest" and name not in known else [name]} | sides
 

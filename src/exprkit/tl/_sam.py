@@ -8,7 +8,7 @@ import numpy as np
 from anndata import AnnData
 
 from exprkit.access.record import check_key, own_data, record
-from exprkit.access.view import ExpressionView, GeneAxis, expression_view
+from exprkit.access.view import ExpressionView, GeneAxis, class_name, expression_view
 from exprkit.core.arrays import check_fraction
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.core.sam.delta import DeltaTable, significant
@@ -123,10 +123,10 @@ def sam(
     """
     view = expression_view(adata, layer, gene_axis)
     if groups is not None:
-        groups = [_class_name(group) for group in np.atleast_1d(np.asarray(groups, dtype=object))]
+        groups = [class_name(group) for group in np.atleast_1d(np.asarray(groups, dtype=object))]
     given = {
         "groupby": groupby,
-        "reference": None if reference is None else _class_name(reference),
+        "reference": None if reference is None else class_name(reference),
         "groups": groups,
         "pairs": pairs,
         "blocks": blocks,
@@ -208,10 +208,6 @@ def stored_result(adata: AnnData, key: str, gene_axis: GeneAxis) -> tuple[Expres
     if key not in view.gene_arrays or "delta_table" not in stored:
         raise InputError(f"There is no SAM table {key!r} on the gene axis. Check gene_axis, or run exprkit.tl.sam.")
     return view, stored
-
-
-def _class_name(label: Any) -> str:
-    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
 
 
 def _check_fdr(fdr: float) -> float:
