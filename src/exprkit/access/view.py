@@ -133,23 +133,18 @@ class ExpressionView:
             return np.full(len(self.genes), chosen.size)
         return np.concatenate(map_blocks(partial(_count_unmarked, chosen), mask.rows(), 1))
 
-    def never_measured(self, samples: Ints | None = None) -> Bools:
-        """Genes whose every value, in these samples or in all, was imputed. They are never significant or selected."""
-        return self.measured_counts(samples) == 0
+    def never_measured(self) -> Bools:
+        """Genes whose every value was imputed. They are never significant or selected."""
+        return self.measured_counts() == 0
 
     def column(self, name: str) -> pd.Series:
         """A column of the sample table. Readers turn a slash in its name into an underscore, and so does this."""
-        if (
-            isinstance(name, str)
-            and name not in self.samples.columns
-            and name.replace("/", "_") in self.samples.columns
-        ):
-            name = name.replace("/", "_")
-        if not isinstance(name, str) or name not in self.samples.columns:
-            known = f"Its columns are: {quote_some(self.samples.columns, 20) or 'none'}."
-            turned = " The gene table has it: is gene_axis right?" if str(name) in self.genes.columns else ""
-            raise InputError(f"The sample table has no column {name!r}. {known}{turned}")
-        return self.samples[name]
+        for spelling in (name, name.replace("/", "_")) if isinstance(name, str) else ():
+            if spelling in self.samples.columns:
+                return self.samples[spelling]
+        known = f"Its columns are: {quote_some(self.samples.columns, 20) or 'none'}."
+        turned = " The gene table has it: is gene_axis right?" if str(name) in self.genes.columns else ""
+        raise InputError(f"The sample table has no column {name!r}. {known}{turned}")
 
     def groups(self, name: str) -> pd.Categorical:
         """A sample column as classes named by text, in the column's category order (else sorted), none unused.

@@ -106,6 +106,11 @@ def prepare(adata: AnnData, preparation: Preparation, running: Running, time: st
             note("The file's filled values were taken out again, to be filled anew.")
             adata.X = view.turn(view.measured_values())
     take_logs(adata, preparation.log)
-    if np.isnan(view.values()).any() if view.in_memory else view.mask is None or preparation.impute:
+    if view.in_memory:
+        needs_filling = bool(np.isnan(view.values()).any())
+    else:
+        # Looking for gaps on disk would take a pass of its own.
+        needs_filling = view.mask is None or bool(preparation.impute)
+    if needs_filling:
         options = {"time": time} if takes_time and time is not None else {}
         fill_gaps(adata, method, running, colmax=preparation.colmax, **options)

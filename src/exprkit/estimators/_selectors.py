@@ -132,12 +132,15 @@ class ReliefFSelector(ReliefSelector):
         random_state: Seed = DEFAULT_SEED,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(n_genes=n_genes, threshold=threshold)
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.n_draws = n_draws
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+        super().__init__(
+            n_genes=n_genes,
+            threshold=threshold,
+            n_neighbors=n_neighbors,
+            metric=metric,
+            n_draws=n_draws,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
 
 
 class KSReliefSelector(ReliefSelector):

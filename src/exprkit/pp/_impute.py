@@ -110,11 +110,10 @@ def impute(
         layers["was_missing"] = layers["was_missing"] + view.mask.stored
         never_measured = gaps.per_gene == view.measured_counts()
     filled = gaps.filled(result.fills)
-    prefix = _prefix(view, target)
+    others = [replace(view, layer=name) for name in dict.fromkeys([None, *adata.layers]) if name != target]
+    prefix = _prefix(others, target)
     if target in (names := [prefix + name for name in layers]):
         raise InputError(f"key_added={target!r} is the name of a layer that imputation writes itself. Choose another.")
-
-    others = (replace(view, layer=name) for name in dict.fromkeys([None, *adata.layers]) if name != target)
     unfilled = [other.layer or "X" for other in others if other.mask is None]
 
     own_data(adata)
@@ -148,8 +147,7 @@ def _companions(gaps: GapsInMemory | GapsOnDisk, result: Imputation) -> dict[str
     return layers
 
 
-def _prefix(view: ExpressionView, target: str | None) -> str:
+def _prefix(others: list[ExpressionView], target: str | None) -> str:
     """Empty, unless the plain names describe another imputed matrix of this AnnData."""
-    others = (replace(view, layer=name) for name in {None, *view.adata.layers} - {target})
     taken = any(other.imputation is not None and other.imputation["mask"] == "was_missing" for other in others)
     return f"{target or 'X'}_" if taken else ""

@@ -34,9 +34,10 @@ def log2(adata: AnnData, *, force: bool = False, gene_axis: GeneAxis = None) -> 
     """
     view = expression_view(adata, None, gene_axis)
     values = view.values()
-    if adata.uns.get("log2", {}).get("applied") and why_unlogged(values) is None:
+    sign = why_unlogged(values)
+    if sign is None and adata.uns.get("log2", {}).get("applied"):
         return
-    reason = "it was asked for" if force else why_unlogged(values)
+    reason = "it was asked for" if force else sign
     if reason is None:
         own_data(adata)
         adata.uns["log2"] = record({"force": force}, applied=False, note="The data look logged, so no logs were taken.")

@@ -137,7 +137,8 @@ def resolve_scale(view: ExpressionView, scale: str) -> str:
     check_choice("scale", scale, ("auto", "log2", "linear", "counts"))
     if scale == "log2":
         return scale
-    unlogged = why_unlogged(view.rows()[:] if view.in_memory else view.rows()[row_blocks(view.rows().shape)[0]])
+    rows = view.rows()
+    unlogged = why_unlogged(rows[:] if view.in_memory else rows[row_blocks(rows.shape)[0]])
     if scale == "auto":
         return "linear" if unlogged else "log2"
     if view.layer is None and not unlogged and view.adata.uns.get("log2", {}).get("applied"):
