@@ -7,8 +7,8 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.manifold import LocallyLinearEmbedding
 
 from exprkit.core.arrays import Floats, Ints, check_count
+from exprkit.core.nearest import NeighborSearch
 from exprkit.core.propagation.labelling import as_shares
-from exprkit.core.propagation.neighbors import NeighborSearch
 from exprkit.core.propagation.solve import one_hot, zhu
 from exprkit.core.propagation.spectral import normalized_cut
 from exprkit.core.selection.choice import best_first

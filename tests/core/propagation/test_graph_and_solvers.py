@@ -6,8 +6,8 @@ from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from exprkit.core.nearest import NeighborSearch
 from exprkit.core.propagation.graph import SampleGraph
-from exprkit.core.propagation.neighbors import NeighborSearch
 from exprkit.core.propagation.solve import closed_form, gauss_seidel, one_hot, zhu
 from exprkit.core.propagation.space import fit_profiles, varying_genes
 

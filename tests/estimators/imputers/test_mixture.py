@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from anndata import AnnData, read_h5ad
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.signal import lfilter
 
 import exprkit as ek
 from exprkit.core.impute.masking import hide
@@ -114,13 +116,57 @@ def test_a_protein_missing_from_half_the_samples_is_filled_low_but_a_stray_gap_i
 
 
 @pytest.mark.parametrize("n_off", [30, 150])
-def test_genes_that_are_off_in_a_group_are_filled_about_at_the_limit(n_off):
+def test_genes_that_are_off_in_a_group_are_filled_just_under_the_limit(n_off):
     truth = intensities()
     truth[:n_off, :6] -= 20
     filled = MixtureImputer().fit_transform(np.where(truth < 23, NA, truth).T).T
     genes = filled[:n_off][truth[:n_off, 6:].min(axis=1) > 24.5]
-    assert 22 < genes[:, :6].min() < np.median(genes[:, :6]) < 23
+    assert 22 < genes[:, :6].min() < genes[:, :6].max() < 23
     assert (genes[:, :6].max(axis=1) < genes[:, 6:].min(axis=1) - 1.5).all()
+
+
+def test_a_gene_that_is_prone_to_random_gaps_is_not_off():
+    x = np.vstack([[34, NA, 34, NA, NA, 34, NA, 34, NA, 34, 34, NA], holed(intensities(), 0.2, "mixed")])
+    assert MixtureImputer().impute(x).fills[:6] == pytest.approx(34, abs=1)
+
+
+def honest_error(x, truth):
+    """The error of the fills, after a check that the intervals and draws allow for it."""
+    result = MixtureImputer(m=10).impute(x)
+    missed = result.fills - truth[np.isnan(x)]
+    assert 0.92 < np.mean(np.abs(missed) < 1.96 * result.standard_error) < 0.98
+    assert rms((result.draws - result.fills) / result.standard_error) == pytest.approx(1, abs=0.06)
+    return rms(missed)
+
+
+def test_a_gene_is_filled_from_its_second_spot_wherever_that_lies():
+    generator = np.random.default_rng(1)
+    truth = generator.permutation(np.repeat(intensities(400, 30), 2, axis=0))
+    truth += generator.normal(0, 0.05, truth.shape)
+    assert honest_error(holed(truth), truth) < 0.15  # The noise of a gene on its own is 0.3.
+
+
+def test_noise_that_adjacent_rows_share_is_foretold():
+    generator = np.random.default_rng(1)
+    truth = intensities(1500, 10) + lfilter([0.3], [1, -0.7], generator.normal(size=(1500, 10)), axis=0)
+    x, order = holed(truth), generator.permutation(1500)
+    assert honest_error(x, truth) < 0.9 * honest_error(x[order], truth[order])
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        lambda c: leaves_list(linkage(c, "average")),
+        lambda c: np.argsort(c[:, :4].mean(axis=1) - c[:, 4:].mean(axis=1)),
+        lambda c: np.argsort(c[:, 2]),
+    ],
+    ids=["clustered", "by fold change", "by one sample"],
+)
+def test_rows_that_were_sorted_by_their_values_are_filled_no_worse(order):
+    truth = intensities(1500, 8)
+    x = holed(truth)
+    rows = order(np.nan_to_num(x - np.nanmean(x, axis=1, keepdims=True)))
+    assert honest_error(x[rows], truth[rows]) < 1.01 * honest_error(x, truth)
 
 
 def test_gaps_that_gather_in_genes_of_any_level_are_not_low():

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.propagation.neighbors import NeighborSearch
+from exprkit.core.nearest import NeighborSearch
 
 #: A lighter edge is no edge: otherwise rounding would decide the label of a far sample.
 _LIGHTEST = 1e-10

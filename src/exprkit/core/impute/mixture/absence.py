@@ -14,6 +14,8 @@ from exprkit.core.impute.mixture.detection import given_lost
 _MOST_PEERS, _SHARED, _NEAR = 5, 0.5, 0.6
 #: Without a detection limit: the largest share of gaps, and of genes that are off, at which the rule still applies.
 _NEARLY_COMPLETE, _STRAY = 0.03, 0.01
+#: The shape of the gamma distribution of genes' rates of random gaps.
+_EVENNESS = 2.0
 #: How far a fill may lie under its sample's limit or, if that is lower, under its gene's least value (model's scale).
 _UNDER_LIMIT, _UNDER_GENE = 0.25, 0.8
 
@@ -64,7 +66,7 @@ class Absence:
         """
         missing, (n_genes, n_samples), limited = np.isnan(values), values.shape, curves is not None
         if curves is not None:
-            low_values = np.minimum(curves[:, 2] - curves[:, 3], np.nanquantile(values, 0.05))
+            low_values = np.minimum(curves[:, 2] - np.maximum(curves[:, 3], _UNDER_LIMIT), np.nanquantile(values, 0.05))
         elif missing.mean() <= _NEARLY_COMPLETE:
             low_values = np.full(n_samples, np.nanquantile(values, 0.01))
             rates = (missing.mean(axis=0) + missing.mean()) / 2 + 1e-7
@@ -93,8 +95,11 @@ class Absence:
         They are at least three: in whole sets of replicates, or else all its gaps, if they are half of the samples.
         """
         n_genes, n_samples = values.shape
-        unseen = np.isnan(values[gaps.rows[:, None], self.peers[gaps.columns]]).all(axis=1)
-        whole_set = unseen & (self.peers[gaps.columns, 1] != gaps.columns)
+        sets = gaps.rows[:, None], np.column_stack([np.arange(n_samples), self.peers])[gaps.columns]
+        lacking = np.isnan(values[sets]).all(axis=1) & (self.peers[gaps.columns, 1] != gaps.columns)
+        members = np.zeros(values.shape, dtype=bool)
+        members[sets[0][lacking], sets[1][lacking]] = True
+        whole_set = members[gaps.rows, gaps.columns]
         in_sets = np.bincount(gaps.rows[whole_set], minlength=n_genes) >= 3
         in_half = gaps.counts >= max(3, n_samples / 2)
         log_ways = gammaln(n_samples + 1) - gammaln(gaps.counts + 1) - gammaln(n_samples - gaps.counts + 1)
@@ -106,12 +111,25 @@ class Absence:
         """Per gene, the probability that it is off."""
         chances = _chance_at(self.curves, gaps.columns[concerned], mean[concerned])
         log_by_chance = np.bincount(gaps.rows[concerned], np.log(chances), len(log_if_off))
+        # Some genes are more prone to random gaps than others, which makes many in one gene less of a surprise.
+        at_random = np.bincount(
+            gaps.rows[concerned], self.curves[gaps.columns[concerned], 0] / chances, len(log_if_off)
+        )
+        log_by_chance = (
+            log_by_chance + gammaln(_EVENNESS + at_random) - gammaln(_EVENNESS) - at_random * np.log(_EVENNESS)
+        )
         return expit(log_if_off - log_by_chance + logit(self.share))
 
     def chances(self, values: Floats, gaps: Gaps, mean: Floats) -> Floats:
         """Per gap, the probability that its gene is off there."""
         concerned, log_if_off = self._hypothesis(values, gaps)
-        return self._off(gaps, concerned, log_if_off, mean)[gaps.rows] * concerned
+        return (
+            self._off(gaps, concerned, log_if_off, np.maximum(mean, self._least(values, gaps)))[gaps.rows] * concerned
+        )
+
+    def _least(self, values: Floats, gaps: Gaps) -> Floats:
+        """Per gap, its gene's least value, moved to the level of its sample."""
+        return np.nanmin(values - self.sample_means, axis=1)[gaps.rows] + self.sample_means[gaps.columns]
 
     def deepest(self, values: Floats, gaps: Gaps) -> Floats:
         """Per gap, the lowest fill that the data support.
@@ -119,5 +137,4 @@ class Absence:
         Where a set of samples never sees a gene, the data say that it is under the limit, but not how far. Left to
         itself, the fit sinks such values a little further in every round.
         """
-        least = np.nanmin(values - self.sample_means, axis=1)[gaps.rows] + self.sample_means[gaps.columns]
-        return np.minimum(self.curves[gaps.columns, 2] - _UNDER_LIMIT, least - _UNDER_GENE)
+        return np.minimum(self.curves[gaps.columns, 2] - _UNDER_LIMIT, self._least(values, gaps) - _UNDER_GENE)

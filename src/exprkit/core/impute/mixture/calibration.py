@@ -30,7 +30,7 @@ class Calibration:
     #: The factor under which 95% intervals hold 95% of the probes.
     overall: float
     #: How much wider they are under the detection limit. No probe lies there, and it is where the far tail of the
-    #: errors ends up, so this follows how much heavier than a normal's the probes' tails are.
+    #: errors ends up, so this follows how much heavier than a normal's the probes' lower tail is.
     under_limit: float
     curves: Floats | None
 
@@ -41,18 +41,23 @@ class Calibration:
             return cls(1.0, 0.0, curves)
         if curves is not None:
             mean, variance = given_seen(curves, np.flatnonzero(probes) % values.shape[1], mean, variance)
-        errors = np.clip(np.abs(values[probes] - mean) / np.sqrt(variance), 1e-6, 10)
+        signed = (values[probes] - mean) / np.sqrt(variance)
+        errors = np.clip(np.abs(signed), 1e-6, 10)
         # Each side counts by its precision. The model is rarely 5% off, unless there are few genes per sample.
         doubt = (0.05 + 0.4 * values.shape[1] / len(values)) ** 2
         trust = doubt / (doubt + 1.7 / errors.size)
         overall = np.clip(np.quantile(errors, 0.95) / 1.96, 0.25, 4) ** trust
-        heaviness = np.clip(np.sqrt(2 / np.pi * np.mean(errors**2)) / errors.mean() - 1, 0, 0.15)
+        low = errors[signed <= np.median(signed)]
+        heaviness = np.clip(np.sqrt(2 / np.pi * np.mean(low**2)) / low.mean() - 1, 0, 0.15)
         # With few samples, the t distribution's own tails do much of this.
         return cls(float(overall), float(8 * heaviness * values.shape[1] / (values.shape[1] + 70)), curves)
 
-    def factors(self, columns: Ints, mean: Floats, variance: Floats) -> Floats | float:
-        """The factors for gaps with these moments."""
+    def factors(self, columns: Ints, mean: Floats, variance: Floats, left: Floats) -> Floats:
+        """The factors for gaps with these moments, of whose variance related genes leave this share.
+
+        Under the limit a relative's value counts for little: it was seen because it was high.
+        """
         if self.curves is None:
-            return self.overall
-        by_limit = 1 - self.curves[columns, 0] / given_lost(self.curves, columns, mean, variance)[0]
-        return self.overall * (1 + self.under_limit * by_limit)
+            return self.overall * np.sqrt(left)
+        at_random = self.curves[columns, 0] / given_lost(self.curves, columns, mean, variance)[0]
+        return self.overall * (at_random * np.sqrt(left) + (1 - at_random) * (1 + self.under_limit))

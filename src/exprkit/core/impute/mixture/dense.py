@@ -60,6 +60,9 @@ class DenseCovariance:
         )  # fmt: skip
         return Conditioned(log_density - 0.5 * self.log_determinant, precision, expected, spread)
 
+    def surprises(self, residuals: Floats) -> Floats:
+        return residuals @ self.precision / np.sqrt(self.precision.diagonal())
+
     def pooled(self, scatter: Scatter) -> Self:
         matrix = _total(scatter) / scatter.count
         size = len(matrix)

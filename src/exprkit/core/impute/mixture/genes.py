@@ -42,6 +42,11 @@ class Genes:
     def most_gaps(self) -> int:
         return int(self.gaps.counts.max())
 
+    def completed(self, fills: Floats) -> Floats:
+        completed = self.values.copy()
+        completed[self.gaps.rows, self.gaps.columns] = fills
+        return completed
+
     def residuals(self, rows: Ints, center: Floats, at_gaps: Floats) -> Floats:
         """These rows less the center. ``at_gaps`` holds the residual of every gap."""
         return _residuals(self.values, self.gaps.starts, self.gaps.columns, rows, center, at_gaps)
@@ -118,6 +123,9 @@ class Covariance(Protocol):
 
     def condition(self, genes: Genes, center: Floats, query: Query) -> Conditioned:
         """See some genes under a t distribution of this shape."""
+
+    def surprises(self, residuals: Floats) -> Floats:
+        """How far each cell of complete genes lies from what the rest of its gene foretells, in standard errors."""
 
     def pooled(self, scatter: Scatter) -> Self:
         """The covariance of all genes as one component, following on this estimate of it."""

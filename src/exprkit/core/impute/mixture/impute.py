@@ -7,15 +7,12 @@ from typing import Any
 import numpy as np
 
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.blocks import BLOCK_CELLS, RowSource, map_blocks, row_blocks
+from exprkit.core.blocks import BLOCK_CELLS, RowSource, map_blocks
 from exprkit.core.impute.mixture.model import Model, fit_model
 from exprkit.core.impute.mixture.plan import genes_to_fit
 from exprkit.core.impute.mixture.scale import Scale
 from exprkit.core.impute.result import Imputation
 from exprkit.core.parallel import single_threaded_blas
-
-#: Genes are filled this many cells at a time, which stay in the processor's cache.
-_CHUNK_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -48,8 +45,11 @@ def impute_mixture(
     with single_threaded_blas():
         model = fit_model(values, x.shape, scale.intensities, may_censor, generator, n_jobs)
 
-    fill = partial(_fill_block, model, scale, fitted_rows, n_draws, int(generator.integers(2**63)))
-    cells = int(np.clip(n_genes * n_samples // 4 + n_samples, 2**13, BLOCK_CELLS))
+    fill = partial(_fill_block, model, scale, fitted_rows, n_draws, int(generator.integers(2**63)), n_jobs)
+    # Genes find their relatives within a block, so a matrix is split only if it must be; then among several threads.
+    cells = (
+        BLOCK_CELLS if n_genes * n_samples <= BLOCK_CELLS else min(n_genes * n_samples // 4 + n_samples, BLOCK_CELLS)
+    )
     filled = _joined(map_blocks(fill, x, n_jobs, cells=cells, label="Imputing"))
     draws = filled.draws if n_draws else None
     return Imputation(filled.fills, filled.fallback, filled.standard_error, draws, _describe(model, scale, fitted_rows))
@@ -62,26 +62,20 @@ def _joined(parts: list[Imputation]) -> Imputation:
 
 
 def _fill_block(
-    model: Model, scale: Scale, fitted_rows: Ints, n_draws: int, seed: int, block: Floats, rows: slice
+    model: Model, scale: Scale, fitted_rows: Ints, n_draws: int, seed: int, n_jobs: int | None, x: Floats, rows: slice
 ) -> Imputation:
     generator = np.random.default_rng([seed, rows.start])
     numbers = np.arange(rows.start, rows.stop)
     places = np.where(np.isin(numbers, fitted_rows), np.searchsorted(fitted_rows, numbers), -1)
-    chunks = row_blocks(block.shape, _CHUNK_CELLS)
-    return _joined([_fill(model, scale, block[chunk], places[chunk], n_draws, generator) for chunk in chunks])
-
-
-def _fill(
-    model: Model, scale: Scale, x: Floats, places: Ints, n_draws: int, generator: np.random.Generator
-) -> Imputation:
     missing = np.isnan(x)
     counts = missing.sum(axis=1)
     fallback = np.repeat(counts == x.shape[1], counts)
     mean, variance, draws = np.empty(fallback.size), np.empty(fallback.size), np.empty((n_draws, fallback.size))
     mean[fallback], variance[fallback] = (np.resize(moment, fallback.sum()) for moment in model.unmeasured)
     draws[:, fallback] = generator.normal(mean[fallback], np.sqrt(variance[fallback]), (n_draws, fallback.sum()))
-    if (rows := np.flatnonzero((counts > 0) & (counts < x.shape[1]))).size:
-        fills = model.fill(scale.forward(x[rows]), places[rows], n_draws, generator)
+    if not fallback.all():
+        measured = counts < x.shape[1]
+        fills = model.fill(scale.forward(x[measured]), places[measured], n_draws, generator, n_jobs)
         mean[~fallback], variance[~fallback], draws[:, ~fallback] = fills.mean, fills.variance, fills.draws
     return Imputation(scale.back(mean), fallback, scale.back_error(mean, np.sqrt(variance)), scale.back(draws))
 

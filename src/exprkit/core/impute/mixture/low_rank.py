@@ -57,6 +57,12 @@ class LowRankCovariance:
         )  # fmt: skip
         return Conditioned(log_density, precision, expected, spread)
 
+    def surprises(self, residuals: Floats) -> Floats:
+        weighted, complete = self._factor_precision()
+        back = np.linalg.solve(complete, weighted.T)
+        precisions = np.maximum(1 / self.noise - np.einsum("ij,ji->i", weighted, back), 1e-12 / self.noise)
+        return (residuals / self.noise - residuals @ weighted @ back) / np.sqrt(precisions)
+
     def pooled(self, scatter: Scatter) -> Self:
         return self._towards(scatter, self, 0.0)
 

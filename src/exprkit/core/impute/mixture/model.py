@@ -6,15 +6,21 @@ from functools import partial
 import numpy as np
 
 from exprkit.core.arrays import Floats, Ints
+from exprkit.core.blocks import row_blocks
 from exprkit.core.impute.mixture.absence import Absence
+from exprkit.core.impute.mixture.adjacent import from_adjacent
 from exprkit.core.impute.mixture.calibration import Calibration, choose_probes
-from exprkit.core.impute.mixture.detection import gaps_lie_low
+from exprkit.core.impute.mixture.detection import gaps_lie_low, given_lost
 from exprkit.core.impute.mixture.em import Mixture
-from exprkit.core.impute.mixture.genes import LEAST_VARIANCE, MEAN, SQUARE, Genes
+from exprkit.core.impute.mixture.genes import BLIND_MEAN, BLIND_VARIANCE, LEAST_VARIANCE, MEAN, SQUARE, Genes
 from exprkit.core.impute.mixture.partition import coordinates, partition
 from exprkit.core.impute.mixture.pilot import Pilot
 from exprkit.core.impute.mixture.plan import Plan
+from exprkit.core.impute.mixture.twins import from_twins
 from exprkit.core.parallel import thread_map
+
+#: Genes are seen at most this many cells at a time, which stay in the processor's cache.
+_CHUNK_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,8 @@ class Model:
 
     plan: Plan
     mixtures: list[Mixture]
+    #: All genes as one component.
+    single: Mixture
     #: Samples x (floor, ceiling, limit, width), or None if gaps are random.
     curves: Floats | None
     #: The fills of a gene that has no value: per sample, a mean and a variance.
@@ -40,17 +48,51 @@ class Model:
     absence: Absence | None
     calibration: Calibration
 
-    def fill(self, values: Floats, places: Ints, n_draws: int, generator: np.random.Generator) -> Fills:
-        """Fill genes that each have a value. ``places`` holds their positions among the genes of the fit, or -1."""
+    def _see(self, n_draws: int, chunk: tuple[Floats, Ints, np.random.Generator]) -> tuple[Floats, Floats]:
+        """The sums of each gap, averaged over the mixtures, and the deviations of its draws from its mean."""
+        values, places, generator = chunk
         genes = Genes.of(values, self.curves)
         shares = [mixture.shares(genes, places) for mixture in self.mixtures]
-        mean, variance = _moments([m.sums(genes, places, s) for m, s in zip(self.mixtures, shares, strict=True)])
-        factors = self.calibration.factors(genes.gaps.columns, mean, variance)
-        draws = np.empty((n_draws, mean.size))
-        for number, draw in enumerate(draws):
+        sums = np.mean([m.sums(genes, places, s) for m, s in zip(self.mixtures, shares, strict=True)], axis=0)
+        deviations = np.empty((n_draws, sums.shape[1]))
+        for number, deviation in enumerate(deviations):
             turn = number % len(self.mixtures)
-            draw[:] = mean + factors * (self.mixtures[turn].draw(genes, places, shares[turn], generator) - mean)
-        variance *= factors**2
+            deviation[:] = self.mixtures[turn].draw(genes, places, shares[turn], generator) - sums[MEAN]
+        return sums, deviations
+
+    def _from_relatives(self, genes: Genes, sums: Floats, n_jobs: int | None) -> tuple[Floats, Floats]:
+        """How far twins and adjacent rows move each gap's mean, and the share of its variance that they leave."""
+        mean, variance = _moments([sums])
+        completed = genes.completed(mean)
+        if self.curves is not None:
+            mean, variance = sums[BLIND_MEAN], sums[BLIND_VARIANCE]
+        variance = variance * self.calibration.overall**2
+        surprises = self.single.covariances[0].surprises(completed - self.single.centers[0])
+        surprise, left_by_rows = from_adjacent(completed, surprises, genes.gaps)
+        shift, left = from_twins(genes, completed, mean, variance, n_jobs)
+        shift += left * np.sqrt(variance) * surprise
+        if self.curves is not None:
+            # Relatives speak of the value as if it had not been lost. The limit holds back part of what they say.
+            before, after = (given_lost(self.curves, genes.gaps.columns, m, variance)[1] for m in (mean, mean + shift))
+            shift = np.clip(after - before, -np.abs(shift), np.abs(shift))
+        return shift, left * left_by_rows
+
+    def fill(
+        self, values: Floats, places: Ints, n_draws: int, generator: np.random.Generator, n_jobs: int | None
+    ) -> Fills:
+        """Fill a run of genes that each have a value. ``places`` holds their positions in the fit, or -1."""
+        genes = Genes.of(values)
+        gappy, width = np.flatnonzero(genes.gaps.counts), values.shape[1]
+        cells = int(np.clip(gappy.size * width // 4 + width, 2**13, _CHUNK_CELLS))
+        chunks = [gappy[chunk] for chunk in row_blocks((gappy.size, width), cells)]
+        work = [(values[rows], places[rows], generator.spawn(1)[0]) for rows in chunks]
+        parts = thread_map(partial(self._see, n_draws), work, n_jobs)
+        sums, deviations = (np.concatenate(field, axis=-1) for field in zip(*parts, strict=True))
+        mean, variance = _moments([sums])
+        shift, left = self._from_relatives(genes, sums, n_jobs)
+        factors = self.calibration.factors(genes.gaps.columns, mean, variance, left)
+        mean, variance = mean + shift, variance * factors**2
+        draws = mean + factors * deviations
         if self.absence is not None and self.curves is not None:
             lift = np.maximum(self.absence.deepest(values, genes.gaps) - mean, 0)
             draws += lift + lift * generator.standard_normal((n_draws, len(values)))[:, genes.gaps.rows]
@@ -94,7 +136,8 @@ def fit_model(
     if may_censor and intensities and shape[1] > 3 and np.nanmean(values, axis=1).var() > 0.5 * np.nanvar(values):
         absence = Absence.of(values, curves, mean[real])
     mixtures = [mixture for mixture, _ in fitted]
-    return Model(plan, mixtures, curves, _unmeasured(mixtures[0], shape[1], curves), absence, calibration)
+    unmeasured = _unmeasured(mixtures[0], shape[1], curves)
+    return Model(plan, mixtures, pilot.single.mixture, curves, unmeasured, absence, calibration)
 
 
 def _fit_mixture(

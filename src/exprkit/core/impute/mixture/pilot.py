@@ -44,9 +44,7 @@ class Pilot:
             self.sums = self.single.advance(genes)
 
     def completed(self) -> Floats:
-        completed = self.genes.values.copy()
-        completed[self.genes.gaps.rows, self.genes.gaps.columns] = self.sums[MEAN]
-        return completed
+        return self.genes.completed(self.sums[MEAN])
 
     def split(self, labels: Ints, strength: float) -> Fitting:
         """A mixture that starts from these clusters."""
