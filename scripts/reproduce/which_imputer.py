@@ -21,19 +21,20 @@ PAGE = Path(__file__).parents[2] / "docs" / "which-imputer.md"
 MOST_GENES = 3000
 SHUFFLES = 20
 
-#: The methods by the names in the tables. The first four give the numbers of the R functions.
+#: The methods by the names in the tables. The first five give the numbers of the R functions.
 METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "impute.knn": ("knn", {"maxp": 1500}),
     "mice norm": ("mice", {"model": "norm", "m": 1}),
-    "BPCA": ("bpca", {}),
     "missForest": ("missforest", {}),
+    "BPCA, 10": ("bpca", {"n_components": 10}),
+    "BPCA": ("bpca", {}),
     "LLS": ("lls", {}),
     "MinProb": ("minprob", {}),
     "QRILC": ("qrilc", {}),
     "default": ("mixture", {}),
     'default, "random"': ("mixture", {"missingness": "random"}),
 }
-FROM_R = list(METHODS)[:4]
+FROM_R = list(METHODS)[:5]
 TOO_SLOW = ("MTBLS79", "missForest")
 
 
@@ -75,6 +76,8 @@ def fill(x: Floats, rate: float, pattern: str, label: str) -> tuple[Floats, Impu
     """The truth behind each gap (NaN behind the data's own), and one method's imputation."""
     holed = np.where(hide(x, rate, pattern, np.random.default_rng(0)), np.nan, x)
     method, options = METHODS[label]
+    if options.get("n_components", 0) >= x.shape[1]:
+        options = {}
     return x[np.isnan(holed)], make_imputer(method, options | {"colmax": 1.0}).impute(holed)
 
 
@@ -160,15 +163,19 @@ def table(rows: list[dict[str, Any]]) -> str:
     return "\n".join([line(rows[0]), "|---" * len(rows[0]) + "|", *(line(row.values()) for row in rows)])
 
 
-def mean_ratio(rows: list[dict[str, Any]]) -> float:
-    return float(np.exp(np.mean([np.log(row["default / best"]) for row in rows])))
+def mean_ratios(by_rate: dict[float, list[dict[str, Any]]], rivals: list[str]) -> str:
+    """Per share of gaps, the geometric mean over the sets of the default's error over the best of these rivals'."""
+    logs = {
+        rate: [np.log(row["default"] / min(row[rival] for rival in rivals)) for row in rows]
+        for rate, rows in by_rate.items()
+    }
+    return ", ".join(f"**{np.exp(np.mean(values)):.3f}** at {rate:.0%}" for rate, values in logs.items())
 
 
 def page(study: Study) -> str:
     names, low_rivals = list(SETS), ["impute.knn", "BPCA", "missForest", "LLS", "MinProb", "QRILC"]
     patterns = ("intensity", "mixed", "random")
     by_rate = {rate: [study.row(name, rate, "random", FROM_R) for name in names[:5]] for rate in (0.05, 0.1, 0.3)}
-    means = ", ".join(f"**{mean_ratio(rows):.3f}** at {rate:.0%}" for rate, rows in by_rate.items())
     further = [study.row(name, 0.1, "random", FROM_R) for name in names[5:8]]
     low = [study.row(name, 0.2, pattern, low_rivals) for name in names[8:10] for pattern in patterns]
     beside_own = [
@@ -199,7 +206,7 @@ gaps lie under a detection limit, and gives each fill a standard error. Name ano
 Each row below hides known values once, fills them, and gives the root mean squared error in the unit of the data.
 "Coverage" is the share of hidden values within 1.96 standard errors of the default's fill. The other methods are
 exprkit's own versions of the R functions, with the defaults of their estimators; for BPCA, all components
-but one. The page is written by
+but one, or at most 10 where it says so. The page is written by
 
 ```{{code-block}} console
 $ python scripts/reproduce/which_imputer.py DATA_FOLDER
@@ -209,12 +216,14 @@ $ python scripts/reproduce/which_imputer.py DATA_FOLDER
 
 Up to {MOST_GENES:,} genes without gaps. The Spellman genes were centred before publication, which gives a hidden
 value away through the gene's sum, so each is first moved by a normal draw with standard deviation 0.3.
-The geometric mean of "default / best" is {means}.
+The geometric mean of "default / best" is {mean_ratios(by_rate, FROM_R)}.
+If BPCA has at most 10 components, it is {mean_ratios(by_rate, FROM_R[:-1])}.
 
 {table([row for rows in by_rate.values() for row in rows])}
 
-The default's constants were chosen on DeRisi, Spellman alpha, Alon, samples 1-15 of GSE12470, UbiLength, MTBLS79 and
-Singh's prostate set. Spellman cdc15 and the following had no part in that:
+The mixtures' constants were chosen on DeRisi, Spellman alpha, Alon, samples 1-15 of GSE12470, UbiLength, MTBLS79 and
+Singh's prostate set. Those for related genes also saw Spellman cdc15, Golub's set and the first two sets below, but
+not Gordon's:
 
 {table(further)}
 
