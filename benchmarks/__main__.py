@@ -9,6 +9,7 @@ from pkgutil import iter_modules
 from benchmarks import cases, surveys
 from benchmarks.case import Case
 from benchmarks.measure import measure, print_heading, print_row
+from benchmarks.surveys import interfaces
 
 
 def race(case: Case, data: Path) -> None:
@@ -38,13 +39,17 @@ def main() -> None:
     races, tables = ([module.name for module in iter_modules(package.__path__)] for package in (cases, surveys))
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(races + tables)}; all by default")
-    parser.add_argument("--only", default="", help="run the races whose name or input contains this text")
+    parser.add_argument("--only", default="", help="run the races and jobs whose name or input contains this text")
+    parser.add_argument("--no-commands", action="store_true", help="leave the command line out of the interfaces")
     parser.add_argument("--data", type=Path, default=Path("data"), help="the folder of public data sets")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - {*races, *tables}:
         parser.error(f"there is no part {unknown.pop()!r}")
 
     for part in arguments.parts or races + tables:
+        if part == "interfaces":
+            interfaces.run(arguments.only, not arguments.no_commands)
+            continue
         if part in tables:
             import_module(f"benchmarks.surveys.{part}").run()
             continue

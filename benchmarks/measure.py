@@ -24,8 +24,12 @@ def resident_megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
-def measure(call: Callable[[], Any], budget: float = 2.0) -> Measurement:
-    """The median time of up to nine runs within the budget in seconds, and the peak memory of the first."""
+def measure(call: Callable[..., Any], budget: float = 2.0, argument: Callable[[], Any] | None = None) -> Measurement:
+    """The median time of up to nine runs within the budget in seconds, and the peak memory of the first.
+
+    If there is an ``argument``, it makes one for each run, and that is not counted.
+    """
+    given = [] if argument is None else [argument()]
     if sys.platform == "linux":
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
@@ -34,10 +38,11 @@ def measure(call: Callable[[], Any], budget: float = 2.0) -> Measurement:
     megabytes = float("nan")
     while len(times) < 9 and sum(times) < budget:
         start = time.perf_counter()
-        result = call()
+        result = call(*given)
         times.append(time.perf_counter() - start)
         if sys.platform == "linux" and len(times) == 1:
             megabytes = max(0, resident_megabytes("VmHWM") - before)
+        given = [] if argument is None else [argument()]
     return Measurement(statistics.median(times), megabytes, result)
 
 
