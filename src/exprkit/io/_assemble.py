@@ -1,6 +1,7 @@
 """From a file's content to an AnnData whose names are unique and can be saved."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -75,8 +76,8 @@ def assemble(matrix: Matrix, notes: list[str]) -> AnnData:
         raise InputError(f"It holds no values: it has {len(matrix.genes)} genes and {len(matrix.samples)} samples.")
     obs = annotation_frame(matrix.samples, matrix.sample_columns, "sample", notes)
     var = annotation_frame(matrix.genes, matrix.gene_columns, "gene", notes)
-    repeats = pd.Series(matrix.samples).value_counts()
-    if len(repeats) > 1 and repeats.min() > 1 and "group" not in obs:
+    repeats = Counter(matrix.samples)
+    if len(repeats) > 1 and min(repeats.values()) > 1 and "group" not in obs:
         obs["group"] = pd.Categorical(matrix.samples)
         notes.append("Every sample name repeats, so the names were also taken as classes, in the column 'group'.")
     if dates := _DATE.findall("\n".join(["", *matrix.genes, ""])):

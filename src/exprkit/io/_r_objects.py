@@ -18,11 +18,12 @@ from exprkit.errors import InputError
 from exprkit.io._limits import MAX_R_DEPTH, MAX_R_SEQUENCES
 
 _START = re.compile(rb"(RD[XAB][23]\r?\n)?([XAB])\r?\n")
-_RAW, _BASE_NAMESPACE, _UNBOUND, _HAS_ATTRIBUTES = 24, 250, 252, 1 << 9
+_CHARACTERS, _RAW, _BASE_NAMESPACE, _UNBOUND, _HAS_ATTRIBUTES = 9, 24, 250, 252, 1 << 9
+_LATIN1 = CharFlags.LATIN1.value
 
 
-def _info(kind: RObjectType) -> RObjectInfo:
-    return RObjectInfo(kind, object=False, attributes=False, tag=False, gp=0, reference=0)
+def _info(kind: RObjectType, bits: int = 0) -> RObjectInfo:
+    return RObjectInfo(kind, object=False, attributes=False, tag=False, gp=bits, reference=0)
 
 
 class _Limited(Parser):
@@ -74,12 +75,22 @@ class _Binary(_Limited, ParserXDR):
             raise EOFError("it ends too soon")
         return int.from_bytes(field, signed=True)
 
+    def _characters(self, flags: int) -> RObject:
+        """One name of very many, without rdata's search through all kinds of object."""
+        length = self.parse_int()
+        text = None if length == -1 else self.file.read(max(length, 0))
+        if text is not None and len(text) != length:
+            raise EOFError("it ends too soon")
+        return RObject(_info(RObjectType.CHAR, flags >> 12), text, None)
+
     def parse_R_object(
         self, reference_list: Any = None, bytecode_rep_list: Any = None, info_int: Any = None
     ) -> RObject:
         """Pass over the kinds of object that rdata lacks. They hold no data of ours, but turn up in workspaces."""
         if info_int is None:
             flags = self.parse_int()
+            if flags & (0xFF | _HAS_ATTRIBUTES) == _CHARACTERS:
+                return self._characters(flags)
             if flags & 0xFF == _RAW:
                 self.file.seek(max(0, self.parse_int()), io.SEEK_CUR)
                 if flags & _HAS_ATTRIBUTES:
@@ -130,7 +141,7 @@ def _resolved(node: RObject) -> RObject:
 def _text(node: RObject) -> str | None:
     if node.value is None:
         return None
-    return bytes.decode(node.value, "latin-1" if node.info.gp & CharFlags.LATIN1 else "utf-8", "backslashreplace")
+    return bytes.decode(node.value, "latin-1" if node.info.gp & _LATIN1 else "utf-8", "backslashreplace")
 
 
 def _pairs(node: RObject | None) -> Iterator[tuple[str, RObject]]:

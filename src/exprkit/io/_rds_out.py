@@ -1,68 +1,91 @@
-"""Writing an rds file: a genes x samples matrix, with the two tables as its attributes."""
+"""Writing an rds file: a genes x samples matrix, with the two tables as its attributes.
 
-import gzip
-from collections.abc import Iterable
+The layout is that of "R Internals", section "Serialization Formats". Each function gives the pieces of one object.
+"""
+
+import struct
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from rdata.conversion import convert_python_to_r_data
-from rdata.conversion.to_r import build_r_char, build_r_list, build_r_object
-from rdata.missing import R_FLOAT_NA, R_INT_NA
-from rdata.parser import RObject, RObjectType
-from rdata.unparser import unparse_fileobj
+from isal import igzip
 
 from exprkit.access.view import ExpressionView
 
+Pieces = Iterator[Any]
 
-def _vector(kind: RObjectType, values: Any, attributes: dict[str, RObject] | None = None) -> RObject:
-    pairs = [
-        (build_r_object(RObjectType.SYM, value=build_r_char(name, encoding="utf-8")), entry)
-        for name, entry in (attributes or {}).items()
-    ]
-    is_object = "class" in (attributes or {})
-    return build_r_object(kind, value=values, is_object=is_object, attributes=build_r_list(pairs) if pairs else None)
-
-
-def _strings(values: Iterable[Any]) -> RObject:
-    texts = [None if pd.isna(value) is True else str(value) for value in values]
-    return _vector(RObjectType.STR, [build_r_char(text, encoding="utf-8") for text in texts])
+_SYMBOL, _PAIR, _CHARACTERS, _LOGICAL, _INTEGER, _REAL, _STRINGS, _LIST, _END = 1, 2, 9, 10, 13, 14, 16, 19, 254
+_IS_OBJECT, _HAS_ATTRIBUTES, _HAS_TAG, _UTF8, _ASCII = 1 << 8, 1 << 9, 1 << 10, 1 << 15, 1 << 18
+_INTEGER_NA, _REAL_NA = -(2**31), 0x7FF00000000007A2
+#: Format 2, as written by R 4.0.0, for R 2.3.0 and later.
+_START = b"X\n" + struct.pack(">3i", 2, 0x040000, 0x020300)
+_two_ints = struct.Struct(">2i").pack
 
 
-def _with_na(values: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(values), R_FLOAT_NA, values)
+def _characters(text: str | None) -> bytes:
+    if text is None:
+        return _two_ints(_CHARACTERS, -1)
+    encoded = text.encode()
+    return _two_ints(_CHARACTERS | (_ASCII if text.isascii() else _UTF8), len(encoded)) + encoded
 
 
-def _column(values: pd.Series) -> RObject:
+def _vector(kind: int, length: int, content: Any, attributes: dict[str, Pieces] | None = None) -> Pieces:
+    flags = kind | _HAS_ATTRIBUTES | _IS_OBJECT * ("class" in attributes) if attributes else kind
+    yield _two_ints(flags, length) if length < 2**31 else _two_ints(flags, -1) + struct.pack(">q", length)
+    yield from content
+    if attributes:
+        for name, entry in attributes.items():
+            yield _two_ints(_PAIR | _HAS_TAG, _SYMBOL) + _characters(name)
+            yield from entry
+        yield struct.pack(">i", _END)
+
+
+def _strings(values: Any) -> Pieces:
+    values = pd.Index(values, tupleize_cols=False)
+    texts = (None if gap else str(value) for value, gap in zip(values.tolist(), values.isna().tolist(), strict=True))
+    return _vector(_STRINGS, len(values), [b"".join(map(_characters, texts))])
+
+
+def _list(entries: list[Pieces], attributes: dict[str, Pieces] | None = None) -> Pieces:
+    return _vector(_LIST, len(entries), (piece for entry in entries for piece in entry), attributes)
+
+
+def _integers(values: Any, kind: int = _INTEGER, attributes: dict[str, Pieces] | None = None) -> Pieces:
+    return _vector(kind, len(values), [np.asarray(values, ">i4").tobytes()], attributes)
+
+
+def _reals(columns: np.ndarray, attributes: dict[str, Pieces] | None = None) -> Pieces:
+    content = (np.where(np.isnan(x), _REAL_NA, x.view(np.int64)).astype(">i8").tobytes() for x in columns)
+    return _vector(_REAL, columns.size, content, attributes)
+
+
+def _column(values: pd.Series) -> Pieces:
     if isinstance(values.dtype, pd.CategoricalDtype):
         codes = values.cat.codes.to_numpy().astype(np.int32)
         classes = ["ordered", "factor"] if values.cat.ordered else ["factor"]
         slots = {"levels": _strings(values.cat.categories), "class": _strings(classes)}
-        return _vector(RObjectType.INT, np.where(codes < 0, R_INT_NA, codes + 1), slots)
+        return _integers(np.where(codes < 0, _INTEGER_NA, codes + 1), attributes=slots)
     if values.dtype.kind not in "biuf":
         return _strings(values)
     numbers = values.to_numpy(np.float64, na_value=np.nan)
     if values.dtype.kind == "f" or (np.abs(numbers) >= 2**31).any():
-        return _vector(RObjectType.REAL, _with_na(numbers))
-    whole = np.where(np.isnan(numbers), R_INT_NA, numbers).astype(np.int32)
-    return _vector(RObjectType.LGL if values.dtype.kind == "b" else RObjectType.INT, whole)
+        return _reals(numbers[None])
+    return _integers(np.nan_to_num(numbers, nan=_INTEGER_NA), _LOGICAL if values.dtype.kind == "b" else _INTEGER)
 
 
-def _data_frame(frame: pd.DataFrame) -> RObject:
+def _data_frame(frame: pd.DataFrame) -> Pieces:
     slots = {"names": _strings(frame.columns), "class": _strings(["data.frame"]), "row.names": _strings(frame.index)}
-    return _vector(RObjectType.VEC, [_column(values) for _, values in frame.items()], slots)
+    return _list([_column(values) for _, values in frame.items()], slots)
 
 
 def write_rds(view: ExpressionView, path: Path) -> None:
     values = view.source()[:]
-    slots = {
-        "dim": _vector(RObjectType.INT, np.array(values.shape, dtype=np.int32)),
-        "dimnames": _vector(RObjectType.VEC, [_strings(view.genes.index), _strings(view.samples.index)]),
-    }
+    names = _list([_strings(view.genes.index), _strings(view.samples.index)])
+    slots = {"dim": _integers(values.shape), "dimnames": names}
     tables = {"samples": view.samples, "genes": view.genes}
     slots.update({name: _data_frame(frame) for name, frame in tables.items() if len(frame.columns)})
-    content = convert_python_to_r_data(None)
-    content.object = _vector(RObjectType.REAL, _with_na(values.ravel(order="F")), slots)
-    with gzip.GzipFile(path, "wb", compresslevel=4, mtime=0) as file:
-        unparse_fileobj(file, content)
+    with igzip.IGzipFile(path, "wb", mtime=0) as file:
+        file.write(_START)
+        file.writelines(_reals(values.T, slots))

@@ -21,6 +21,7 @@ from exprkit.io._atomic import atomic_path
 from exprkit.io._cells import guarded
 
 SEPARATORS = {".tsv": "\t", ".txt": "\t", ".tab": "\t", ".csv": ","}
+_FLOATS = (float, np.floating)
 _COMPRESSED = (".gz", ".bz2", ".xz")
 
 
@@ -48,14 +49,17 @@ def open_text(path: Path) -> Iterator[IO[str]]:
 
 def cell_text(value: Any) -> str:
     """A value as text, before any quoting."""
-    if pd.isna(value) is True:
-        return "NA"
-    return str(value).replace("inf", "Inf") if isinstance(value, float | np.floating) else str(value)
+    if isinstance(value, _FLOATS):
+        return str(value).replace("inf", "Inf") if value == value else "NA"
+    return "NA" if pd.isna(value) is True else str(value)
 
 
 def line(values: Iterable[Any], separator: str) -> str:
     """Cells with separators between them, and no line end."""
-    texts = (guarded(value) if isinstance(value, str) else cell_text(value) for value in values)
+    texts = [guarded(value) if isinstance(value, str) else cell_text(value) for value in values]
+    joined = separator.join(texts)
+    if joined.count(separator) < len(texts) and not ('"' in joined or "\n" in joined or "\r" in joined):
+        return joined
     special = {separator, '"', "\n", "\r"}
     return separator.join(text if special.isdisjoint(text) else '"' + text.replace('"', '""') + '"' for text in texts)
 
@@ -74,7 +78,7 @@ def frame_rows(frame: pd.DataFrame) -> Iterator[Iterable[Any]]:
     with_index = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels * with_index)]
     yield [*(level.name or "" for level in levels), *frame.columns]
-    yield from zip(*levels, *(column for _, column in frame.items()), strict=True)
+    yield from zip(*(column.tolist() for column in [*levels, *(column for _, column in frame.items())]), strict=True)
 
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:

@@ -17,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.worksheet.formula import ArrayFormula, DataTableFormula
 
 from exprkit.access.view import ExpressionView
 from exprkit.errors import InputError, check_choice, quote_some
@@ -31,6 +32,7 @@ from exprkit.io._table_out import cell_text, frame_rows
 _MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT = 2**20, 2**14, 2**15 - 1
 #: The sheets that `write_xlsx` makes.
 _SHEETS = ["expression", "samples", "genes"]
+_FORMULAS = (ArrayFormula, DataTableFormula)
 
 
 class SheetRows(Rows):
@@ -56,23 +58,22 @@ def _opened(data: pa.Buffer, *, formulas: bool) -> Iterator[Any]:
         raise InputError(f"It is damaged, cut off or not an xlsx workbook ({error}).") from error
 
 
-def sheet_names(data: pa.Buffer) -> list[str]:
+def _titles(book: Any) -> list[str]:
     """The visible sheets, then the hidden ones."""
-    with _opened(data, formulas=True) as book:
-        return [sheet.title for sheet in sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible")]
+    return [sheet.title for sheet in sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible")]
 
 
-def sheet_rows(data: pa.Buffer, title: str, reading: Reading) -> SheetRows:
+def _sheet_rows(data: pa.Buffer, sheet: Any, reading: Reading) -> SheetRows:
     rows: dict[int, list[str]] = {}
     formulas: set[tuple[int, int]] = set()
-    with _opened(data, formulas=True) as book:
-        for line, cells in _cells(book[title]):
-            formulas.update((line, column) for column, cell in enumerate(cells) if cell.data_type == "f")
-            rows[line] = [_text(cell.value, reading.options.decimal) for cell in cells]
+    decimal = reading.options.decimal
+    for line, values in _cells(sheet, values_only=True):
+        rows[line] = [_text(value, decimal) for value in values]
+        formulas.update((line, column) for column, value in enumerate(values) if _may_be_formula(value))
     if formulas:
         # A second pass finds the results that the spreadsheet program saved with them.
         with _opened(data, formulas=False) as book:
-            for line, cells in _cells(book[title]):
+            for line, cells in _cells(book[sheet.title], values_only=False):
                 for column, cell in enumerate(cells):
                     if (line, column) in formulas:
                         if cell.value is None and cell.data_type == "n":
@@ -80,21 +81,25 @@ def sheet_rows(data: pa.Buffer, title: str, reading: Reading) -> SheetRows:
                                 f"Line {line}, column {column + 1}, holds a formula that was never calculated. Open "
                                 "the workbook in a spreadsheet program and save it."
                             )
-                        rows[line][column] = _text(cell.value, reading.options.decimal)
+                        rows[line][column] = _text(cell.value, decimal)
     filled = [Row(line, cells) for line, cells in rows.items() if any(cells)]
     if len(filled) * max((row.extent for row in filled), default=0) > MAX_SHEET_CELLS:
-        raise _too_large(title)
+        raise _too_large(sheet.title)
     return SheetRows(filled, reading)
+
+
+def _may_be_formula(value: Any) -> bool:
+    return value.startswith("=") if isinstance(value, str) else isinstance(value, _FORMULAS)
 
 
 def _too_large(title: str) -> InputError:
     return InputError(f"Its sheet {title!r} spans more than {MAX_SHEET_CELLS:,} cells, the limit. Save it as CSV.")
 
 
-def _cells(sheet: Any) -> Iterator[tuple[int, tuple[Any, ...]]]:
+def _cells(sheet: Any, *, values_only: bool) -> Iterator[tuple[int, tuple[Any, ...]]]:
     sheet.reset_dimensions()  # Some programs declare a wrong size, which would cut the sheet short.
     count = 0
-    for line, cells in enumerate(sheet.iter_rows(), 1):
+    for line, cells in enumerate(sheet.iter_rows(values_only=values_only), 1):
         count += len(cells)
         if count > MAX_SHEET_CELLS or line > _MAX_ROWS:
             raise _too_large(sheet.title)
@@ -116,11 +121,16 @@ def _text(value: Any, decimal: str | None) -> str:
 
 def first_sheet(data: pa.Buffer, reading: Reading, prefer: str | None = None) -> SheetRows:
     """The sheet that the options name, or the preferred one, or else the first that holds a table."""
-    titles, chosen = sheet_names(data), reading.options.sheet
+    with _opened(data, formulas=True) as book:
+        return _first_sheet(data, book, reading, prefer)
+
+
+def _first_sheet(data: pa.Buffer, book: Any, reading: Reading, prefer: str | None = None) -> SheetRows:
+    titles, chosen = _titles(book), reading.options.sheet
     if chosen is not None:
         check_choice("sheet", chosen, titles)
     for title in [chosen] if chosen else sorted(titles, key=lambda title: title.lower() != prefer):
-        rows = sheet_rows(data, title, reading)
+        rows = _sheet_rows(data, book[title], reading)
         if chosen or sum(row.filled > 1 for row in rows.rows) > 1:
             reading.facts["sheet"] = title
             if not chosen and len(titles) > 1 and titles != _SHEETS:
@@ -130,16 +140,18 @@ def first_sheet(data: pa.Buffer, reading: Reading, prefer: str | None = None) ->
 
 
 def read_xlsx(data: pa.Buffer, reading: Reading) -> Matrix:
-    rows = first_sheet(data, reading)
+    with _opened(data, formulas=True) as book:
+        rows = _first_sheet(data, book, reading)
+        ours = reading.facts["sheet"] == _SHEETS[0] and _titles(book) == _SHEETS
+        tables = [_sheet_rows(data, book[title], Reading()) for title in _SHEETS[1:] if ours]
     matrix = read_layout(rows)
-    if reading.facts["sheet"] == _SHEETS[0] and sheet_names(data) == _SHEETS:
-        matrix.sample_columns += _annotations(data, "samples", matrix.samples, reading.notes)
-        matrix.gene_columns += _annotations(data, "genes", matrix.genes, reading.notes)
+    if tables:
+        matrix.sample_columns += _annotations(tables[0], "samples", matrix.samples, reading.notes)
+        matrix.gene_columns += _annotations(tables[1], "genes", matrix.genes, reading.notes)
     return matrix
 
 
-def _annotations(data: pa.Buffer, title: str, names: list[str], notes: list[str]) -> Columns:
-    rows = sheet_rows(data, title, Reading())
+def _annotations(rows: SheetRows, title: str, names: list[str], notes: list[str]) -> Columns:
     table = rows.table(rows.rows[0]) if rows.rows else None
     if table is None or table.text(0) != names:
         notes.append(f"Left out the sheet {title!r}, since it does not list the names of the matrix in their order.")
@@ -178,16 +190,23 @@ def write_workbook(path: Path, sheets: Mapping[str, Iterable[Iterable[Any]]], sh
 
 
 def _cell(sheet: Any, value: Any) -> Any:
+    if isinstance(value, float) and math.isfinite(value):
+        # Given as text of a numeric type, a number keeps all 17 digits; openpyxl itself would write 16.
+        short = float(f"{value:.16g}") == value
+        return value if short else _typed(sheet, str(value), "n")
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if pd.isna(value) is True:
         return None
-    # Given as text of a numeric type, a number keeps all 17 digits; openpyxl itself would write 16.
-    is_number, text = isinstance(value, Real) and math.isfinite(value), cell_text(value)
+    text = cell_text(value)
     if len(text) > _MAX_TEXT or ILLEGAL_CHARACTERS_RE.search(text):
         raise InputError(
             f"{text[:40]!r} is too long for a cell of xlsx, or holds a control character. Write tsv instead."
         )
+    return _typed(sheet, text, "n" if isinstance(value, Real) and math.isfinite(value) else "s")
+
+
+def _typed(sheet: Any, text: str, kind: str) -> Any:
     cell = WriteOnlyCell(sheet, text)
-    cell.data_type = "n" if is_number else "s"
+    cell.data_type = kind
     return cell
