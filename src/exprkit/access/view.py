@@ -85,16 +85,17 @@ class ExpressionView:
         as_it_is = type(self.stored) is np.ndarray and self.stored.dtype.kind in "fb"
         return self.turn(self.stored) if as_it_is else self.source()
 
+    def complete_rows(self, purpose: str, n_jobs: int | None = None) -> RowSource:
+        """`source` for a method that cannot work with gaps. A dense float64 matrix is not copied, so may lie turned."""
+        as_it_is = type(self.stored) is np.ndarray and self.stored.dtype == np.float64
+        rows = self.rows() if as_it_is else self.source()
+        check_complete(purpose, rows, self.genes.index, self.samples.index, n_jobs)
+        return rows
+
     def values(self) -> Floats:
         """Genes x samples in memory, with NaN for gaps. It may be the user's own array: never write to it."""
         values = self.source()[:]
         check_no_infinity(values, self.genes.index, self.samples.index)
-        return values
-
-    def complete_values(self, purpose: str) -> Floats:
-        """`values`, for a method that cannot work with gaps."""
-        values = self.source()[:]
-        check_complete(purpose, values, self.genes.index, self.samples.index)
         return values
 
     @property
@@ -151,10 +152,12 @@ class ExpressionView:
 
         A missing or blank value has code -1.
         """
-        groups = pd.Categorical(self.column(name)).remove_unused_categories()
-        names = [class_name(label) for label in groups.categories]
-        groups = groups.rename_categories(names)
-        return groups.remove_categories([name for name in names if not name.strip()])
+        groups = pd.Categorical(self.column(name))
+        names = [class_name(label) for label in groups.categories.tolist()]
+        kept = [code for code in np.unique(groups.codes) if code >= 0 and names[code].strip()]
+        codes = np.full(len(names) + 1, -1)
+        codes[kept] = range(len(kept))
+        return pd.Categorical.from_codes(codes[groups.codes], [names[code] for code in kept], groups.ordered)
 
     def result(self, key: str, made_by: str) -> dict[str, Any]:
         """The record that a function left in ``uns``."""

@@ -1,5 +1,7 @@
 """The commands, and what becomes of errors."""
 
+import atexit
+import gc
 import shlex
 import sys
 from typing import Annotated
@@ -61,6 +63,8 @@ def exprkit(
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with its status."""
     words = sys.argv[1:] if arguments is None else arguments
+    # Python's last garbage collections would walk all that the libraries loaded, for half a second.
+    atexit.register(gc.freeze)
     try:
         with notes_from_warnings():
             app(words, prog_name="exprkit", obj=shlex.join(["exprkit", *words]))

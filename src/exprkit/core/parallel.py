@@ -43,9 +43,9 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 @lru_cache(maxsize=1)
-def _native_pools(modules_loaded: int) -> ThreadpoolController:
+def _blas_libraries(modules_loaded: int) -> list[Any]:
     """The search takes milliseconds, so it is repeated only after an import, which may have loaded another BLAS."""
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -58,7 +58,10 @@ def single_threaded_blas() -> Iterator[None]:
     # The limit is the whole process's, and callers on several threads may overlap: the last to leave lifts it.
     with _blas_lock:
         _blas_holders += 1
-        _blas_limits.enter_context(_native_pools(len(sys.modules)).limit(limits=1, user_api="blas"))
+        for library in _blas_libraries(len(sys.modules)):
+            if (threads := library.get_num_threads()) not in (1, None):
+                _blas_limits.callback(library.set_num_threads, threads)
+                library.set_num_threads(1)
     try:
         yield
     finally:

@@ -1,6 +1,7 @@
 """Progress bars on standard error, for runs that turn out to be long. ``TQDM_DISABLE=1`` turns them off."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -21,22 +22,37 @@ class _Lines(tqdm):
         return False
 
 
+class _Bar:
+    """A bar that is made only once the run has proved long, since making one costs as much as a small task."""
+
+    def __init__(self, label: str, total: int) -> None:
+        self.label, self.total, self.done = label, total, 0
+        self.due, self.lock = time.monotonic() + _QUIET_SECONDS, Lock()
+        self.shown: tqdm | None = None
+
+    def advance(self, amount: int) -> None:
+        with self.lock:
+            self.done += amount
+            if self.shown is not None:
+                self.shown.update(amount)
+            elif time.monotonic() >= self.due:
+                in_terminal = sys.stderr is not None and sys.stderr.isatty()
+                show, interval = (tqdm, 0.2) if in_terminal else (_Lines, _QUIET_SECONDS)
+                self.shown = show(
+                    total=self.total, initial=self.done, desc=self.label, unit="step", mininterval=interval, leave=False
+                )
+
+
 @contextmanager
 def progress(label: str | None, total: int) -> Iterator[Callable[[int], None]]:
     """Yield a function to call with each amount of work done. Only the outermost labelled loop is shown."""
     if label is None or _showing.get():
         yield lambda amount: None
         return
-    show, interval = (tqdm, 0.2) if sys.stderr is not None and sys.stderr.isatty() else (_Lines, _QUIET_SECONDS)
-    lock = Lock()
-    token = _showing.set(True)
+    bar, token = _Bar(label, total), _showing.set(True)
     try:
-        with show(total=total, desc=label, unit="step", delay=_QUIET_SECONDS, mininterval=interval, leave=False) as bar:
-
-            def advance(amount: int) -> None:
-                with lock:
-                    bar.update(amount)
-
-            yield advance
+        yield bar.advance
     finally:
         _showing.reset(token)
+        if bar.shown is not None:
+            bar.shown.close()

@@ -1,5 +1,6 @@
 """Label propagation by Gauss-Seidel sweeps."""
 
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
@@ -8,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from exprkit.core.arrays import Floats, Ints, check_count, check_fraction
 from exprkit.core.propagation.labelling import Labelling
 from exprkit.core.propagation.review import label_support, suggest, without_contradicted
-from exprkit.core.propagation.solve import HISTORY_UP_TO, KEPT_SWEEPS, gauss_seidel
+from exprkit.core.propagation.solve import HISTORY_UP_TO, KEPT_SWEEPS, Sweeps, gauss_seidel
 from exprkit.errors import InputError
 from exprkit.estimators._propagation_base import GraphClassifier
 
@@ -94,10 +95,23 @@ class GaussSeidelLabelPropagation(GraphClassifier):
         self._labelling = Labelling(self.graph_, n_classes, mu=mu, balance=self.balance, profiles=profiles)
         if self.drop_flagged:
             codes = without_contradicted(codes, label_support(self._labelling, codes, self.n_jobs))
-        sweeps = gauss_seidel(self.graph_, codes, n_classes, mu=mu, max_sweeps=n_sweeps, tol=self.tol)
-        self.history_, self.changes_ = sweeps.history, sweeps.changes
-        self.scores_ = self._labelling.limit(codes) if self.n_sweeps is None else sweeps.scores
+        self._sweep = partial(gauss_seidel, self.graph_, codes, n_classes, mu=mu, max_sweeps=n_sweeps, tol=self.tol)
+        self.__dict__.pop("_sweeps", None)
+        self.scores_ = self._labelling.limit(codes) if self.n_sweeps is None else self._sweeps.scores
         return self._labelling.shares(codes, self.scores_)
+
+    @cached_property
+    def _sweeps(self) -> Sweeps:
+        """The limit does not need them, so they are run when first asked for."""
+        return self._sweep()
+
+    @property
+    def history_(self) -> Floats:
+        return self._sweeps.history
+
+    @property
+    def changes_(self) -> Floats:
+        return self._sweeps.changes
 
     def label_support(self) -> Floats:
         """From -1 to 1, how far the other known labels bear out each one. Below -0.2, the label is flagged.

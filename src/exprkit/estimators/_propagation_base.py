@@ -26,15 +26,18 @@ def _encode(y: Any) -> tuple[np.ndarray, Ints]:
         y = np.array(y.astype(object))
     # As objects, or numpy would turn NaN and -1 beside text into text.
     listed_text = isinstance(y, list | tuple) and any(isinstance(label, str) for label in y)
-    labels = column_or_1d(np.array(y, dtype=object if listed_text else None), warn=True)
+    labels = np.array(y, dtype=object if listed_text else None)
+    labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
     unknown = pd.isna(labels)
     distinct = pd.unique(labels[~unknown]).tolist()
     marks = [] if set(distinct) == {-1, 1} else [mark for mark in distinct if str(mark).strip() in ("", "-1", "-1.0")]
-    unknown |= pd.Series(labels, dtype=object).isin(marks).to_numpy() if marks else False
+    for mark in marks:
+        unknown[~unknown] = labels[~unknown] == mark
     known = np.array(labels[~unknown].tolist()) if labels.dtype == object else labels[~unknown]
     if known.dtype.kind == "f" and np.isinf(known).any():
         raise InputError("y holds an infinity. Mark an unlabelled sample with -1, None or NaN.")
-    check_classification_targets(known[:20] if known.dtype.kind in "biuU" else known)
+    if known.dtype.kind not in "biuU":
+        check_classification_targets(known)
     classes, known_codes = np.unique(known, return_inverse=True)
     if classes.size < 2:
         found = "one class" if classes.size else "none"
@@ -58,7 +61,7 @@ class FewLabelsClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _validated(self, X: Any, *, reset: bool) -> Any:
-        X = validate_data(self, X, reset=reset, dtype=np.float64, accept_sparse="csr")
+        X = validate_data(self, X, reset=reset, dtype=np.float64, order="C", accept_sparse="csr")
         return X.toarray() if sparse.issparse(X) and not self.__sklearn_tags__().input_tags.pairwise else X
 
     def _labels(self, shares: Floats) -> np.ndarray:

@@ -40,7 +40,7 @@ def sample_overview(
     view = expression_view(adata, layer, gene_axis)
     if len(view.samples) < 2:
         raise InputError("A sample overview needs at least two samples.")
-    points, shares = _two_components(view.complete_values("A sample overview"))
+    points, shares = _two_components(view.complete_rows("A sample overview")[:])
     column = None if color is None else view.column(color)
     ax = axes(ax)
     if color is None or column is None:

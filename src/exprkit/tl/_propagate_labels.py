@@ -165,7 +165,7 @@ def _forget(view: ExpressionView, earlier: dict[str, Any]) -> None:
 
 
 def _expression(view: ExpressionView) -> Floats:
-    values, unmeasured = view.complete_values("Labelling samples"), view.never_measured()
+    values, unmeasured = view.complete_rows("Labelling samples")[:], view.never_measured()
     return (values[~unmeasured] if unmeasured.any() else values).T
 
 

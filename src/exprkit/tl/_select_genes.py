@@ -12,7 +12,7 @@ from exprkit.access.folds import data_for_folds
 from exprkit.access.record import check_key, own_data, record
 from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.core.arrays import Floats, Ints, as_floats, check_count
-from exprkit.core.blocks import RowSource, check_complete
+from exprkit.core.blocks import RowSource
 from exprkit.core.folds import fold_splits, make_folds
 from exprkit.core.parallel import task_map
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
@@ -102,8 +102,7 @@ def select_genes(
         raise InputError(f"Selecting genes needs at least two classes in {groupby!r}; it has {found}.")
     codes = groups.codes.astype(np.int64)
     trainings = _training_codes(codes, n_folds, seed, None if subject is None else view.groups(subject).codes)
-    x = view.source()
-    check_complete("Selecting genes", x, view.genes.index, view.samples.index, n_jobs)
+    x = view.complete_rows("Selecting genes", n_jobs)
     genes = np.flatnonzero(view.measured_counts(np.flatnonzero(codes >= 0)) > 1)
 
     selection = selector.select(x, codes, genes)

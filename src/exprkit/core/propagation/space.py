@@ -6,6 +6,7 @@ technical factor. `Profiles` takes each of these out, without looking at any lab
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -28,7 +29,8 @@ _MAX_SIDE = 2000
 def varying_genes(X: Floats, min_spread: float) -> Ints:
     """The columns whose range is above 0 and at least ``min_spread`` times their absolute mean."""
     spread = np.ptp(X, axis=0)
-    return np.flatnonzero((spread > 0) & (spread >= min_spread * np.abs(X.mean(axis=0))))
+    varies = spread > 0
+    return np.flatnonzero(varies & (spread >= min_spread * np.abs(X.mean(axis=0))) if min_spread else varies)
 
 
 def _cofactor(X: Floats, genes: Ints) -> float | None:
@@ -69,20 +71,15 @@ class Coordinates:
         return np.ascontiguousarray(X if self.genes.size == X.shape[1] else X[:, self.genes])
 
 
-def _compressed(X: Floats, genes: Ints, cofactor: float | None) -> Iterator[Floats]:
-    """Copies of runs of samples."""
-    for rows in row_blocks(X.shape):
-        block = X[rows].copy() if genes.size == X.shape[1] else X[rows].take(genes, axis=1)
-        if cofactor is not None:
-            np.arcsinh(np.divide(block, cofactor, out=block), out=block)
-        yield block
-
-
-def _centre(block: Floats) -> tuple[Floats, Floats]:
-    """Take out each sample's level, in place; return the levels and the spreads."""
-    levels = block.mean(axis=1)
-    block -= levels[:, None]
-    return levels, np.sqrt(np.einsum("ij,ij->i", block, block) / block.shape[1])
+def _centred(X: Floats, genes: Ints, cofactor: float | None) -> tuple[Floats, Floats, Floats]:
+    """A copy of the samples, compressed and each without its level; their levels; and their spreads."""
+    if genes.size < X.shape[1]:
+        X = X.take(genes, axis=1)
+    if cofactor is not None:
+        X = np.arcsinh(X / cofactor)
+    levels = X.mean(axis=1)
+    block = X - levels[:, None]
+    return block, levels, np.sqrt(np.einsum("ij,ij->i", block, block) / block.shape[1])
 
 
 @dataclass(frozen=True)
@@ -94,21 +91,22 @@ class _Standardiser:
     plateaus: Floats
     spread: float
 
+    @classmethod
+    def of(cls, genes: Ints, cofactor: float | None, levels: Floats, spreads: Floats) -> Self:
+        return cls(genes, cofactor, _plateaus(levels), float(np.median(spreads) or np.ptp(levels) or 1))
+
+    def finish(self, block: Floats, levels: Floats, spreads: Floats) -> Floats:
+        """Standardise, in place, what `_centred` gives."""
+        varies = (spreads > 1e-9 * self.spread) & (self.cofactor is not None)
+        block *= 1 / np.where(varies, spreads, self.spread)[:, None]
+        if self.plateaus.size > 1:
+            plateaus = self.plateaus[np.abs(levels[:, None] - self.plateaus).argmin(axis=1)]
+            block += (plateaus[:, None] - self.plateaus[0]) / self.spread
+        return block
+
     def __call__(self, X: Floats) -> Iterator[Floats]:
-        for block in _compressed(X, self.genes, self.cofactor):
-            levels, spreads = _centre(block)
-            varies = (spreads > 1e-9 * self.spread) & (self.cofactor is not None)
-            block *= 1 / np.where(varies, spreads, self.spread)[:, None]
-            if self.plateaus.size > 1:
-                plateaus = self.plateaus[np.abs(levels[:, None] - self.plateaus).argmin(axis=1)]
-                block += (plateaus[:, None] - self.plateaus[0]) / self.spread
-            yield block
-
-
-def _fit_standardiser(X: Floats, genes: Ints) -> _Standardiser:
-    cofactor = _cofactor(X, genes)
-    levels, spreads = np.concatenate([_centre(block) for block in _compressed(X, genes, cofactor)], axis=1)
-    return _Standardiser(genes, cofactor, _plateaus(levels), float(np.median(spreads) or np.ptp(levels) or 1))
+        """Runs of samples."""
+        return (self.finish(*_centred(X[rows], self.genes, self.cofactor)) for rows in row_blocks(X.shape))
 
 
 def _height(components: Floats) -> float:
@@ -163,17 +161,22 @@ def fit_profiles(X: Floats, genes: Ints) -> tuple[Profiles, Floats]:
 
     Genes are weighted by the root of their standard deviation, so that those which vary most count most.
     """
-    standardiser = _fit_standardiser(X, genes)
+    cofactor = _cofactor(X, genes)
     if len(X) <= min(genes.size, _MAX_SIDE):
-        Z = np.concatenate(list(standardiser(X)))
+        Z, *measures = _centred(X, genes, cofactor)
+        standardiser = _Standardiser.of(genes, cofactor, *measures)
+        standardiser.finish(Z, *measures)
         mean = Z.mean(axis=0)
         Z -= mean
-        weights = (np.einsum("ij,ij->j", Z, Z) / len(Z)) ** 0.25
+        weights = np.sqrt(np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z)))
         Z *= weights
         vectors, lengths, damping, dominant = _components(Z @ Z.T)
-        loadings = ((vectors * (damping / lengths)).T @ Z * weights).T
+        loadings = ((vectors * (damping / lengths)).T @ Z).T
+        loadings *= weights[:, None]
         components = vectors * lengths * damping
     else:
+        parts = [_centred(X[rows], genes, cofactor)[1:] for rows in row_blocks(X.shape)]
+        standardiser = _Standardiser.of(genes, cofactor, *np.concatenate(parts, axis=1))
         mean, loadings, dominant = _tall_loadings(X, standardiser)
         components = _projected(X, standardiser, loadings) - mean @ loadings
     if dominant and _plateaus(components[:, 0]).size == 1:

@@ -89,7 +89,7 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """Fit on X and return it with its gaps filled."""
-        return self.fit(X).completed_.T.copy()
+        return self.fit(X).completed_.copy().T
 
     def transform(self, X: Any) -> Floats:
         """X with its gaps filled, each sample on its own."""
