@@ -22,6 +22,14 @@ def class_name(label: Any) -> str:
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
 
 
+def well_measured(counts: Ints) -> Ints:
+    """The genes that may be tested or chosen, given their numbers of measured values.
+
+    With fewer than two, fills would make any difference between classes.
+    """
+    return np.flatnonzero(counts > 1)
+
+
 def _count_unmarked(samples: Ints, mask: Floats, rows: slice) -> Ints:
     return samples.size - np.count_nonzero(mask[:, samples], axis=1)
 

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from exprkit.access.folds import data_for_folds
-from exprkit.access.view import ExpressionView
+from exprkit.access.view import ExpressionView, well_measured
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.c45.evaluation import class_priors, information_scores
 from exprkit.core.folds import fold_splits, make_folds
@@ -92,8 +92,8 @@ class Task:
         return cls(np.ascontiguousarray(X), imputer, codes.astype(np.int64), subjects)
 
     def measured_in(self, samples: Ints) -> Ints:
-        """The genes that have at least two values in these samples. In the others, fills would make any difference."""
-        return np.flatnonzero((~np.isnan(self.X[samples])).sum(axis=0) > 1)
+        """The genes that are `well_measured` in these samples."""
+        return well_measured((~np.isnan(self.X[samples])).sum(axis=0))
 
     def completed(self, train: Ints, test: Ints) -> tuple[Floats, Floats]:
         """Both sets of samples without gaps, on the genes measured in training. Only those samples lend values."""

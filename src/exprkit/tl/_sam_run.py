@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exprkit.access.view import ExpressionView
+from exprkit.access.view import ExpressionView, well_measured
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.blocks import RowSource, check_complete, row_blocks
 from exprkit.core.logscale import why_unlogged
@@ -18,6 +18,7 @@ from exprkit.core.sam.delta import check_fold_change, delta_table, ever_called, 
 from exprkit.core.sam.fit import Fit, fit_array, fit_counts
 from exprkit.core.sam.labellings import count_distinct
 from exprkit.core.sam.local_fdr import local_fdr
+from exprkit.core.selection.choice import spread
 from exprkit.errors import InputError, check_choice
 from exprkit.tl._sam_design import read_study
 
@@ -60,7 +61,7 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
     if "s0" in params and (ranked or params["scale"] == "counts"):
         raise InputError("s0 does not apply to rank statistics or counts; leave it out.")
     measured = view.measured_counts(study.samples)
-    if not (tested := np.flatnonzero(measured > 1)).size:
+    if not (tested := well_measured(measured)).size:
         raise InputError("No gene has two measured values in the samples of this design.")
     has_fills = (measured[tested] < study.samples.size).any()
     source = _matrix(view, tested, study.samples)
@@ -85,28 +86,26 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
     fit = fit_to(source, stream)
     table = delta_table(fit, cut)
 
-    def spread(values: Floats, untested: float) -> Floats:
-        everywhere = np.full((len(view.genes), *values.shape[1:]), untested, dtype=float)
-        everywhere[tested] = values
-        return everywhere
+    def per_gene(values: Floats, untested: float) -> Floats:
+        return spread(values, tested, len(view.genes), untested)
 
     expected = np.empty(tested.size)
     expected[fit.order] = fit.summary.expected
     log2fc, per_class = _effects(fit, ranked)
     columns = {
-        "score": spread(fit.scores, 0),
-        "log2fc": spread(log2fc * to_log2, np.nan),
-        "pval": spread(fit.summary.p_values, 1),
-        "qvalue": spread(q_values(fit, table, cut), 1),
+        "score": per_gene(fit.scores, 0),
+        "log2fc": per_gene(log2fc * to_log2, np.nan),
+        "pval": per_gene(fit.summary.p_values, 1),
+        "qvalue": per_gene(q_values(fit, table, cut), 1),
         "significant": False,
-        "expected": spread(expected, np.nan),
+        "expected": per_gene(expected, np.nan),
     }
     if blinded_q is not None:
-        columns["qvalue_blinded"] = spread(blinded_q, 1)
+        columns["qvalue_blinded"] = per_gene(blinded_q, 1)
     if view.mask is not None:
         columns["n_filled"] = study.samples.size - measured
     if "local_fdr" in params:
-        columns["local_fdr"] = spread(local_fdr(fit, stream), 1)
+        columns["local_fdr"] = per_gene(local_fdr(fit, stream), 1)
     distinct = count_distinct(design)
     results = {
         "design": design.kind,
@@ -121,7 +120,7 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
     }
     if per_class:
         per_class["log2fc"] *= to_log2
-    arrays = {ending: spread(values, 0) for ending, values in per_class.items()}
+    arrays = {ending: per_gene(values, 0) for ending, values in per_class.items()}
     return Outcome(pd.DataFrame(columns, index=view.genes.index), arrays, results)
 
 

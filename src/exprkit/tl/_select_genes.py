@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from exprkit.access.folds import data_for_folds
 from exprkit.access.record import check_key, own_data, record
-from exprkit.access.view import ExpressionView, GeneAxis, expression_view
+from exprkit.access.view import ExpressionView, GeneAxis, expression_view, well_measured
 from exprkit.core.arrays import Floats, Ints, as_floats, check_count
 from exprkit.core.blocks import RowSource
 from exprkit.core.folds import fold_splits, make_folds
@@ -103,7 +103,7 @@ def select_genes(
     codes = groups.codes.astype(np.int64)
     trainings = _training_codes(codes, n_folds, seed, None if subject is None else view.groups(subject).codes)
     x = view.complete_rows("Selecting genes", n_jobs)
-    genes = np.flatnonzero(view.measured_counts(np.flatnonzero(codes >= 0)) > 1)
+    genes = well_measured(view.measured_counts(np.flatnonzero(codes >= 0)))
 
     selection = selector.select(x, codes, genes)
     chosen = selection.chosen
@@ -152,7 +152,7 @@ def _chosen(selector: BaseSelector, x: RowSource, genes: Ints, codes: Ints) -> I
 
 def _chosen_after_imputing(selector: BaseSelector, imputer: Any, X: Floats, codes: Ints) -> Ints:
     x = as_floats(X[codes >= 0].T)
-    measured = np.flatnonzero((~np.isnan(x)).sum(axis=1) > 1)
+    measured = well_measured((~np.isnan(x)).sum(axis=1))
     return _chosen(selector, clone(imputer).impute(x).complete(x), measured, codes[codes >= 0])
 
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from exprkit.core.arrays import Floats, Ints, as_floats
+from exprkit.core.blocks import row_blocks
 from exprkit.core.jit import kernel
 from exprkit.core.progress import progress
 from exprkit.core.rng.distributions import poisson
 from exprkit.core.rng.uniform import State, uniform, uniforms
 from exprkit.core.sam.arithmetic import quantile
+from exprkit.core.sam.design import Design
 from exprkit.core.sam.labellings import Labellings
 from exprkit.core.sam.scores import Terms, cox_terms
 from exprkit.core.sam.tiles import Tile
@@ -23,11 +25,14 @@ def sequencing_depth(counts: Floats) -> Floats:
     totals = counts.sum(axis=1, keepdims=True)
     shares = _shares(counts)
     for _ in range(5):
-        expected = totals * shares
-        misfit = ((counts - expected) ** 2 / (expected + 1e-8)).sum(axis=1)
+        misfit = np.concatenate([_misfit(counts[rows], totals[rows] * shares) for rows in row_blocks(counts.shape)])
         lower, upper = quantile(np.sort(misfit), [0.25, 0.75])
         shares = _shares(counts[(misfit >= lower) & (misfit <= upper)])
     return shares / shares.mean()
+
+
+def _misfit(counts: Floats, expected: Floats) -> Floats:
+    return ((counts - expected) ** 2 / (expected + 1e-8)).sum(axis=1)
 
 
 def _shares(counts: Floats) -> Floats:
@@ -40,29 +45,35 @@ def _shares(counts: Floats) -> Floats:
     return sums / sums.sum()
 
 
-def resampled_ranks(counts: Floats, depth: Floats, resamples: int, state: State) -> Ints:
-    """Genes x resamples x samples: the ranks within each gene, from 1."""
+def resampled_ranks(counts: Floats, depth: Floats, slots: Ints, state: State) -> Ints:
+    """Genes x slots x samples: the ranks within each gene, from 1. Each resample's are added to the slot given for it."""
     genes, samples = counts.shape
-    ranks = np.empty((genes, resamples, samples), np.min_scalar_type(samples))
+    ranks = np.zeros((genes, slots.max() + 1, samples), np.min_scalar_type(samples * np.bincount(slots).max()))
     factors = np.exp(np.log(depth).mean()) / depth
-    places = np.arange(1, samples + 1, dtype=ranks.dtype)[None]
-    with progress("SAMseq resamples", resamples) as advance:
-        for resample in range(resamples):
-            order = _jittered_draws(counts, factors, state).argsort(axis=1)
-            np.put_along_axis(ranks[:, resample], order, places, axis=1)
+    draws = np.empty(counts.shape)
+    with progress("SAMseq resamples", slots.size) as advance:
+        for slot in slots:
+            _draw_jittered(counts, factors, state, draws)
+            for rows in row_blocks(counts.shape):
+                _add_ranks(draws[rows].argsort(axis=1), slot, ranks[rows])
             advance(1)
     return ranks
 
 
 @kernel
-def _jittered_draws(counts: Floats, factors: Floats, state: State) -> Floats:
-    draws = np.empty(counts.shape)
+def _add_ranks(order: Ints, slot: int, ranks: Ints) -> None:
+    for g in range(order.shape[0]):
+        for place in range(order.shape[1]):
+            ranks[g, slot, order[g, place]] += place + 1
+
+
+@kernel
+def _draw_jittered(counts: Floats, factors: Floats, state: State, draws: Floats) -> None:
     for j in range(counts.shape[1]):
         for g in range(counts.shape[0]):
             draws[g, j] = poisson(state, counts[g, j] * factors[j])
         for g in range(counts.shape[0]):
             draws[g, j] += uniform(state) * 0.1
-    return draws
 
 
 def with_outcome_ranks(labels: Labellings, resamples: int, state: State) -> Labellings:
@@ -82,17 +93,17 @@ class CountStatistic:
     """The score of any design from `resampled_ranks`. Sums of ranks are exact, in whatever order BLAS adds them."""
 
     ranks: Ints
+    resamples: int
 
     def __call__(self, tile: Tile, labels: Labellings) -> Terms:
-        ranks = self.ranks[tile.rows]
-        score = {"multiclass": _kruskal_wallis, "quantitative": _spearman, "survival": _cox}
-        r = score.get(labels.design.kind, _rank_sum)(ranks, labels)
+        ranks, score = self.ranks[tile.rows], _NONLINEAR.get(labels.design.kind)
+        r = score(ranks, labels) if score else _rank_sum(ranks, self.resamples, labels)
         return r, np.ones(r.shape)
 
     def contrasts(self, tile: Tile, labels: Labellings) -> Floats:
         """Labellings x classes x genes: the standardised rank sum of each class."""
         n, sizes = labels.design.y.size, labels.design.sizes[:, None]
-        sums = _class_sums(self.ranks[tile.rows].sum(axis=1, dtype=float), labels) / self.ranks.shape[1]
+        sums = _class_sums(self.ranks[tile.rows].sum(axis=1, dtype=float), labels) / self.resamples
         return (sums - sizes * (n + 1) / 2) / np.sqrt(sizes * (n - sizes) * (n + 1) / 12)
 
 
@@ -100,8 +111,8 @@ def _class_sums(ranks: Floats, labels: Labellings) -> Floats:
     return (labels.y[:, None] == np.arange(labels.design.sizes.size)[:, None]).astype(float) @ ranks.T
 
 
-def _rank_sum(ranks: Ints, labels: Labellings) -> Floats:
-    _, resamples, n = ranks.shape
+def _rank_sum(ranks: Ints, resamples: int, labels: Labellings) -> Floats:
+    n = ranks.shape[2]
     return (labels.y @ ranks.sum(axis=1, dtype=float).T - resamples * labels.design.sizes[1] * (n + 1) / 2) / resamples
 
 
@@ -128,3 +139,18 @@ def _cox(ranks: Ints, labels: Labellings) -> Floats:
         r, s = cox_terms(as_floats(ranks[:, resample].T), labels)
         total += r / (s + 1e-8)
     return total / resamples
+
+
+#: The scores that need each resample's own ranks. For the others, their sums will do.
+_NONLINEAR = {"multiclass": _kruskal_wallis, "quantitative": _spearman, "survival": _cox}
+
+
+def count_statistics(
+    counts: Floats, depth: Floats, design: Design, resamples: int, null_resamples: int, state: State
+) -> tuple[CountStatistic, CountStatistic]:
+    """The statistic over all resamples, and that over the first few, for the permutations."""
+    slots = np.arange(resamples)
+    if design.kind not in _NONLINEAR:
+        slots = (slots >= null_resamples).astype(int)
+    ranks = resampled_ranks(counts, depth, slots, state)
+    return CountStatistic(ranks, resamples), CountStatistic(ranks[:, : slots[null_resamples - 1] + 1], null_resamples)

@@ -127,13 +127,12 @@ def fit_counts(
         raise InputError("Counts cannot be analysed as one class or as time courses. Take logs and use those.")
     x = as_floats(x)
     depth = counts.sequencing_depth(x)
-    ranks = counts.resampled_ranks(x, depth, resamples, stream.state)
-    statistic = counts.CountStatistic(ranks)
+    null_resamples = null_resamples or resamples
+    statistic, for_null = counts.count_statistics(x, depth, design, resamples, null_resamples, stream.state)
     observed = counts.with_outcome_ranks(observed_labelling(design), resamples, stream.state)
     r, s = _observed_terms(statistic, x, observed, n_jobs)
-    null_resamples = null_resamples or resamples
     labels = counts.with_outcome_ranks(permute(design, nperms, stream.state), null_resamples, stream.state)
-    score = Score(counts.CountStatistic(ranks[:, :null_resamples]), 0.0, 1.0)
+    score = Score(for_null, 0.0, 1.0)
     null = NullScores(score, x, labels, n_jobs)
     return Fit(x, design, Scale(False, depth), score, r, s, r, null, summarise(null, r), statistic.contrasts)
 

@@ -36,9 +36,9 @@ def gather(x: RowSource, genes: Ints, codes: Ints) -> tuple[Floats, Ints]:
     return np.concatenate(map_blocks(partial(_cut, genes, samples), x)).T, codes[samples]
 
 
-def spread(values: Floats, genes: Ints, n_genes: int) -> Floats:
-    """One value per gene, from those of some."""
-    everywhere = np.full(n_genes, np.nan)
+def spread(values: Floats, genes: Ints, n_genes: int, others: float = np.nan) -> Floats:
+    """One value or row per gene, from those of some."""
+    everywhere = np.full((n_genes, *values.shape[1:]), others, dtype=float)
     everywhere[genes] = values
     return everywhere
 

@@ -1,8 +1,9 @@
 """Imputers for log intensities whose gaps all lie under the detection limit."""
 
 from dataclasses import replace
+from functools import cached_property
 from numbers import Real
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -61,16 +62,25 @@ class MinProbImputer(BaseImputer):
         self.colmax = colmax
         self.random_state = random_state
 
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fill the gaps of X (samples x genes), and keep it for `transform`."""
+        self.__dict__.pop("_training_spread", None)
+        return super().fit(X)
+
+    @cached_property
+    def _training_spread(self) -> float:
+        return typical_spread(np.where(self.was_missing_, np.nan, self.completed_))
+
     def _impute(self, x: Floats) -> Imputation:
-        return _marked(self._draw(x, x), x)
+        return _marked(self._draw(x, typical_spread(x)), x)
 
     def _fill_new(self, sample: Floats) -> Floats:
         if self.rows == "samples":
             return super()._fill_new(sample)
-        return self._draw(sample[:, None], np.where(self.was_missing_, np.nan, self.completed_)).fills
+        return self._draw(sample[:, None], self._training_spread).fills
 
-    def _draw(self, x: Floats, spread_from: Floats) -> Imputation:
-        q, spread = check_fraction("q", self.q), _check_factor(self.tune_sigma) * typical_spread(spread_from)
+    def _draw(self, x: Floats, typical: float) -> Imputation:
+        q, spread = check_fraction("q", self.q), _check_factor(self.tune_sigma) * typical
         return impute_minprob(x, q, spread, as_stream(self.random_state).generator())
 
 
