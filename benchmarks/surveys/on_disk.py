@@ -1,4 +1,4 @@
-"""A matrix of three times the memory cap, worked through on disk. Linux only; needs 5 GB of scratch space.
+"""A matrix of three times the memory cap, worked through on disk. Linux only; needs 14 GB of scratch space.
 
 The cap is the kernel's limit on a process's data (RLIMIT_DATA), which counts all that it allocates, touched or not.
 """
@@ -19,7 +19,7 @@ from anndata import AnnData
 import exprkit as ek
 from benchmarks.measure import print_heading, print_row, resident_megabytes
 
-PROBES, SAMPLES, CHANGED = 850_000, 700, 1000
+PROBES, SAMPLES, CHANGED = 850_000, 2000, 1000
 CAP = PROBES * SAMPLES * 8 // 3
 STEPS = ("knn", "mixture", "sam", "ks")
 

@@ -46,7 +46,7 @@ def _shares(counts: Floats) -> Floats:
 
 
 def resampled_ranks(counts: Floats, depth: Floats, slots: Ints, state: State) -> Ints:
-    """Genes x slots x samples: the ranks within each gene, from 1. Each resample's are added to the slot given for it."""
+    """Genes x slots x samples: the ranks within each gene, from 1. Each resample adds its own to its slot."""
     genes, samples = counts.shape
     ranks = np.zeros((genes, slots.max() + 1, samples), np.min_scalar_type(samples * np.bincount(slots).max()))
     factors = np.exp(np.log(depth).mean()) / depth
