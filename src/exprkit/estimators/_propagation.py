@@ -1,5 +1,6 @@
 """Label propagation by Gauss-Seidel sweeps."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any
@@ -60,6 +61,7 @@ class GaussSeidelLabelPropagation(GraphClassifier):
     """
 
     _labelling: Labelling
+    _sweep: Callable[[], Sweeps]
 
     def __init__(
         self,

@@ -1,5 +1,7 @@
 """The baselines: means and the hot deck."""
 
+import numpy as np
+
 from exprkit.core.arrays import Floats
 from exprkit.core.impute.result import Imputation
 from exprkit.core.impute.simple import hot_deck, mean_fills
@@ -25,6 +27,9 @@ class GeneMeanImputer(BaseImputer):
 
     def _impute(self, x: Floats) -> Imputation:
         return mean_fills(x, axis=1 if self.rows == "genes" else 0)
+
+    def _fill_new(self, sample: Floats) -> Floats:
+        return self.completed_[np.isnan(sample)].mean(axis=1)
 
 
 class SampleMeanImputer(BaseImputer):
