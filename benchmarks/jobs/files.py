@@ -71,7 +71,7 @@ JOBS = [
         in_r("read.arff", "RWeka", "RWeka::read.arff", lambda path: (path,)),
     ),
     *_both_ways("gct"),
-    Job("convert", {}, command="convert -o out.csv --overwrite"),
+    Job("convert", {}, command="convert -o out.csv"),
     Job(
         "write a table",
         {"AnnData": lambda frame: ek.io.write_table(frame, "table.tsv")},

@@ -53,7 +53,7 @@ def _imputing(method):
         "AnnData": lambda a: ek.pp.impute(a, method, **options),
         "estimator": lambda a: make_imputer(method, {}).fit_transform(a.X),
     } | ({"R-shaped": _R_SHAPED[method]} if method in _R_SHAPED else {})
-    command = f"impute --method {method} -o out.tsv --overwrite" + " --time time" * bool(options)
+    command = f"impute --method {method} -o out.tsv" + " --time time" * bool(options)
     return Job(f"impute, {method}", calls, PEERS.get(method), command, needs_gaps=True)
 
 

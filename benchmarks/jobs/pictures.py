@@ -40,5 +40,5 @@ def _draw(name, data):
 JOBS = [
     *(Job(f"plot {name}", {"AnnData": partial(_draw, name)}, None, None, True, _analysed) for name in ek.pl.__all__),
     Job("report", {"AnnData": lambda data: ek.report.write(data[0], "report.html")}, None, None, True, _analysed),
-    Job("analyze", {}, command="analyze --group group -o results --overwrite", needs_gaps=True),
+    Job("analyze", {}, command="analyze --group group -o results", needs_gaps=True),
 ]

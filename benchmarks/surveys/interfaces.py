@@ -31,6 +31,7 @@ SMALL, USUAL, TENFOLD, WIDE, GAPPY = INPUTS
 #: A peer that takes longer than this on the usual input is spared the tenfold one.
 _PATIENCE = 3.0
 _BUDGET = 0.3
+_FILES = ("data.tsv", "--samples", "samples.tsv", "--overwrite")
 
 
 def _run(*command: str) -> None:
@@ -43,7 +44,7 @@ def _time_call(call: Call, data: Any) -> Measurement:
 
 def _time_command(words: str) -> Measurement:
     """The memory of another process is not measured."""
-    command = partial(_run, sys.executable, "-m", "exprkit", *words.split(), "data.tsv", "--samples", "samples.tsv")
+    command = partial(_run, sys.executable, "-m", "exprkit", *words.split(), *_FILES)
     return replace(measure(command, _BUDGET), megabytes=float("nan"))
 
 

@@ -63,8 +63,6 @@ def exprkit(
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with its status."""
     words = sys.argv[1:] if arguments is None else arguments
-    # Python's last garbage collections would walk all that the libraries loaded, for half a second.
-    atexit.register(gc.freeze)
     try:
         with notes_from_warnings():
             app(words, prog_name="exprkit", obj=shlex.join(["exprkit", *words]))
@@ -74,3 +72,6 @@ def main(arguments: list[str] | None = None) -> None:
     except MemoryError:
         say("Error: Out of memory. For a large matrix, convert it to h5ad or zarr and use --backed.")
         sys.exit(1)
+    finally:
+        # Python's last garbage collections would walk all that the libraries loaded, for half a second.
+        atexit.register(gc.freeze)

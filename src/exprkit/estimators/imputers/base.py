@@ -74,17 +74,18 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return Imputation(result.fills[order], fallback, error, draws, result.info)  # type: ignore[arg-type]
 
     def _validated(self, X: Any, *, reset: bool) -> Floats:
-        """Genes x samples."""
+        """Samples x genes. It may be the caller's own array."""
         X = validate_data(self, X, reset=reset, dtype=np.float64, accept_sparse=True, ensure_all_finite=False)
-        return as_floats((X.toarray() if sparse.issparse(X) else X).T)
+        return X.toarray() if sparse.issparse(X) else X
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fill the gaps of X (samples x genes), and keep it for `transform`."""
-        x = self._validated(X, reset=True)
+        x = self._validated(X, reset=True).T.copy()
         self.imputation_ = self.impute(x, *_labels(X))
-        #: Genes x samples.
-        self.completed_ = self.imputation_.complete(x)
         self.was_missing_ = np.isnan(x)
+        x[self.was_missing_] = self.imputation_.fills
+        #: Genes x samples.
+        self.completed_ = x
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
@@ -94,7 +95,7 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Floats:
         """X with its gaps filled, each sample on its own."""
         check_is_fitted(self)
-        samples = self._validated(X, reset=False).T.copy()
+        samples = self._validated(X, reset=False).copy()
         self._check_samples(samples.T, *_labels(X))
         for sample in samples:
             if (gaps := np.isnan(sample)).any():
