@@ -99,7 +99,7 @@ JOBS = [
             "AnnData": lambda a: ek.tl.sam(a, "group", scale="counts"),
             "R-shaped": lambda a: ek.r.SAMseq(a.X.T, codes(a) + 1, resp_type="Two class unpaired"),
         },
-        _beside_samr("function(x, y) samr::SAMseq(x, y, resp.type = 'Two class unpaired')"),
+        # No peer: on these inputs samr's sorting routine can hang. The races time it on another.
         prepare=_as_counts,
     ),
     Job("SAM at another FDR", {"AnnData": lambda a: ek.tl.sam_threshold(a, fdr=0.1)}, prepare=_after_sam),
