@@ -26,7 +26,7 @@ def from_adjacent(completed: Floats, surprises: Floats, gaps: Gaps) -> tuple[Flo
     surprises *= np.sqrt((surprises.shape[1] - gaps.counts + 2) / squares)[:, None]
     np.clip(surprises, -3, 3, out=surprises)
 
-    # An autoregression along the samples, which keeps only the lags that stand out from noise.
+    # An autoregression down the rows, which keeps only the lags that stand out from noise.
     products = np.array([np.vdot(surprises[lag:], surprises[: len(surprises) - lag]) for lag in range(_LAGS + 1)])
     products[0] += 1e-9
     lags = np.linalg.solve(toeplitz(products[:-1]), products[1:])

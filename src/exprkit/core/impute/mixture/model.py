@@ -62,10 +62,8 @@ class Model:
 
     def _from_relatives(self, genes: Genes, sums: Floats, n_jobs: int | None) -> tuple[Floats, Floats]:
         """How far twins and adjacent rows move each gap's mean, and the share of its variance that they leave."""
-        mean, variance = _moments([sums])
-        completed = genes.completed(mean)
-        if self.curves is not None:
-            mean, variance = sums[BLIND_MEAN], sums[BLIND_VARIANCE]
+        completed = genes.completed(sums[MEAN])
+        mean, variance = _moments(sums) if self.curves is None else (sums[BLIND_MEAN], sums[BLIND_VARIANCE])
         variance = variance * self.calibration.overall**2
         surprises = self.single.covariances[0].surprises(completed - self.single.centers[0])
         surprise, left_by_rows = from_adjacent(completed, surprises, genes.gaps)
@@ -88,7 +86,7 @@ class Model:
         work = [(values[rows], places[rows], generator.spawn(1)[0]) for rows in chunks]
         parts = thread_map(partial(self._see, n_draws), work, n_jobs)
         sums, deviations = (np.concatenate(field, axis=-1) for field in zip(*parts, strict=True))
-        mean, variance = _moments([sums])
+        mean, variance = _moments(sums)
         shift, left = self._from_relatives(genes, sums, n_jobs)
         factors = self.calibration.factors(genes.gaps.columns, mean, variance, left)
         mean, variance = mean + shift, variance * factors**2
@@ -106,9 +104,8 @@ class Model:
         return Fills(mean, variance, draws)
 
 
-def _moments(sums: list[Floats]) -> tuple[Floats, Floats]:
-    average = np.mean(sums, axis=0)
-    return average[MEAN], np.maximum(average[SQUARE] - average[MEAN] ** 2, LEAST_VARIANCE)
+def _moments(sums: Floats) -> tuple[Floats, Floats]:
+    return sums[MEAN], np.maximum(sums[SQUARE] - sums[MEAN] ** 2, LEAST_VARIANCE)
 
 
 def fit_model(
@@ -130,7 +127,7 @@ def fit_model(
 
     fit_one = partial(_fit_mixture, pilot, coordinates(pilot.completed(), generator), plan, whole)
     fitted = thread_map(fit_one, generator.spawn(plan.mixtures), n_jobs, label="Fitting mixtures")
-    mean, variance = _moments([sums for _, sums in fitted])
+    mean, variance = _moments(np.mean([sums for _, sums in fitted], axis=0))
     calibration = Calibration.of(values, probes, mean[~real], variance[~real], curves)
     absence = None
     if may_censor and intensities and shape[1] > 3 and np.nanmean(values, axis=1).var() > 0.5 * np.nanvar(values):
@@ -154,4 +151,4 @@ def _fit_mixture(
 
 def _unmeasured(mixture: Mixture, n_samples: int, curves: Floats | None) -> tuple[Floats, Floats]:
     gene, place = Genes.of(np.full((1, n_samples), np.nan), curves), np.array([-1])
-    return _moments([mixture.sums(gene, place, mixture.shares(gene, place))])
+    return _moments(mixture.sums(gene, place, mixture.shares(gene, place)))
