@@ -133,3 +133,10 @@ class NeighborSearch:
             distances[candidates == np.arange(len(points))[:, None]] = np.inf
         closest = np.argsort(distances, axis=1, kind="stable")[:, :count]
         return np.take_along_axis(candidates, closest, 1), np.take_along_axis(distances, closest, 1)
+
+    def nearest_others(self, rows: Ints, count: int, n_jobs: int | None = None) -> Ints:
+        """For these references, the positions of their nearest others."""
+        if 2 * len(rows) > len(self.references):
+            return self.nearest(None, count, n_jobs)[0][rows]
+        found = self.nearest(self.references[rows], count + 1, n_jobs)[0]
+        return np.take_along_axis(found, np.argsort(found == rows[:, None], axis=1, kind="stable")[:, :count], 1)

@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 from scipy.special import gammaln
 
-from exprkit.core.impute.mixture.dense import DenseCovariance
+from exprkit.core.impute.mixture.dense import DenseCovariances
 from exprkit.core.impute.mixture.detection import Cells, Detection, given_lost, given_seen
 from exprkit.core.impute.mixture.em import Mixture, new_sums
 from exprkit.core.impute.mixture.genes import FREEDOM, MEAN, SQUARE, Genes
-from exprkit.core.impute.mixture.low_rank import LowRankCovariance
+from exprkit.core.impute.mixture.low_rank import LowRankCovariances
 from exprkit.core.impute.mixture.plan import Plan
 
 LOADINGS = np.random.default_rng(0).normal(size=(6, 2))
@@ -22,10 +22,11 @@ CURVE = np.array([0.05, 0.95, -0.5, 0.6])
 
 
 @pytest.fixture(
-    params=[DenseCovariance.of(SHAPE, np.zeros(6)), LowRankCovariance(LOADINGS, NOISE)], ids=["dense", "low"]
+    params=[DenseCovariances.of(SHAPE[None], np.zeros((1, 6))), LowRankCovariances(LOADINGS[None], NOISE[None])],
+    ids=["dense", "low"],
 )
 def mixture(request):
-    return Mixture(np.zeros(1), [CENTER], [request.param], np.zeros((1, 1)))
+    return Mixture(np.zeros(1), CENTER[None], request.param, np.zeros((1, 1)))
 
 
 def conditional():
@@ -43,8 +44,8 @@ def chance_of_loss(values):
 def see(mixture, curves=None):
     genes = Genes.of(GENE[None], curves)
     sums = new_sums(genes)
-    seen = mixture.see(0, genes, np.array([-1]), np.array([0]), np.ones(1), sums)
-    return seen.log_density[0], sums[MEAN], sums[SQUARE] - sums[MEAN] ** 2
+    seen = mixture.see(genes, np.array([-1]), np.ones((1, 1), dtype=bool), np.ones((1, 1)), sums)
+    return seen.log_density[0, 0], sums[MEAN], sums[SQUARE] - sums[MEAN] ** 2
 
 
 def test_moments_and_density_are_those_of_the_t_distribution(mixture):

@@ -87,3 +87,10 @@ def test_a_dominant_gradient_counts_no_more_than_the_next_factor_unless_it_has_g
     spreads = (points[:, :2] / points[:, -1:]).std(axis=0)
     assert spreads[0] > 1.2 * spreads[1] if grouped else spreads[0] == pytest.approx(spreads[1])
     np.testing.assert_allclose(profiles(X), points, atol=1e-10)
+
+
+@pytest.mark.parametrize("step", [1, 7])
+def test_a_point_is_not_its_own_neighbour_even_beside_its_copy(step):
+    points = np.repeat(np.random.default_rng(0).normal(size=(50, 3)), 2, axis=0)
+    rows = np.arange(0, 100, step)
+    np.testing.assert_array_equal(NeighborSearch(points).nearest_others(rows, 3)[:, 0], rows ^ 1)

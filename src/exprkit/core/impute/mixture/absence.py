@@ -120,21 +120,19 @@ class Absence:
         )
         return expit(log_if_off - log_by_chance + logit(self.share))
 
-    def chances(self, values: Floats, gaps: Gaps, mean: Floats) -> Floats:
-        """Per gap, the probability that its gene is off there."""
+    def chances(self, values: Floats, gaps: Gaps, level: Floats) -> Floats:
+        """Per gap, the probability that its gene is off there, if it would otherwise lie at this level."""
         concerned, log_if_off = self._hypothesis(values, gaps)
-        return (
-            self._off(gaps, concerned, log_if_off, np.maximum(mean, self._least(values, gaps)))[gaps.rows] * concerned
-        )
+        return self._off(gaps, concerned, log_if_off, level)[gaps.rows] * concerned
 
-    def _least(self, values: Floats, gaps: Gaps) -> Floats:
+    def least(self, values: Floats, gaps: Gaps) -> Floats:
         """Per gap, its gene's least value, moved to the level of its sample."""
         return np.nanmin(values - self.sample_means, axis=1)[gaps.rows] + self.sample_means[gaps.columns]
 
-    def deepest(self, values: Floats, gaps: Gaps) -> Floats:
+    def deepest(self, gaps: Gaps, least: Floats) -> Floats:
         """Per gap, the lowest fill that the data support.
 
         Where a set of samples never sees a gene, the data say that it is under the limit, but not how far. Left to
         itself, the fit sinks such values a little further in every round.
         """
-        return np.minimum(self.curves[gaps.columns, 2] - _UNDER_LIMIT, self._least(values, gaps) - _UNDER_GENE)
+        return np.minimum(self.curves[gaps.columns, 2] - _UNDER_LIMIT, least - _UNDER_GENE)

@@ -18,11 +18,14 @@ from exprkit.core.impute.mixture.genes import (
     LEAST_VARIANCE,
     MEAN,
     SQUARE,
+    TOKEN_SHARE,
     Conditioned,
     Genes,
+    Members,
     Query,
-    Scatter,
     left_out,
+    observed_residuals,
+    weighted_residuals,
 )
 from exprkit.core.jit import fast_kernel
 
@@ -33,63 +36,72 @@ _OVERALL_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class DenseCovariance:
-    """A covariance matrix, its inverse, and the ridge that it holds."""
+class DenseCovariances:
+    """Per component, a covariance matrix, its inverse, and the ridge that it holds."""
 
-    matrix: Floats
-    precision: Floats
-    log_determinant: float
-    ridge: Floats
+    matrices: Floats
+    precisions: Floats
+    log_determinants: Floats
+    ridges: Floats
     rank = 0
 
     @classmethod
-    def of(cls, matrix: Floats, ridge: Floats) -> Self:
-        matrix = matrix + np.diag(ridge + LEAST_NOISE * matrix.diagonal() + LEAST_VARIANCE)
-        factor = np.linalg.cholesky(matrix)
-        inverse = lapack.dtrtri(factor.T, lower=False)[0]
-        return cls(matrix, inverse @ inverse.T, 2 * float(np.log(factor.diagonal()).sum()), ridge)
+    def of(cls, matrices: Floats, ridges: Floats) -> Self:
+        matrices = matrices.copy()
+        diagonals = np.einsum("kii->ki", matrices)
+        diagonals += ridges + LEAST_NOISE * diagonals + LEAST_VARIANCE
+        factors = np.linalg.cholesky(matrices)
+        inverses = np.array([lapack.dtrtri(factor.T, lower=False)[0] for factor in factors])
+        return cls(matrices, inverses @ inverses.mT, 2 * np.log(np.einsum("kii->ki", factors)).sum(axis=1), ridges)
 
-    def condition(self, genes: Genes, center: Floats, query: Query) -> Conditioned:
-        expected = np.zeros(genes.gaps.rows.size)
-        residuals = genes.residuals(query.rows, center, expected)
-        spread = np.zeros_like(self.matrix)
-        log_density, precision = _condition(
-            residuals, residuals @ self.precision, self.precision, center, expected, spread,
-            genes.gaps.starts, genes.gaps.columns, genes.most_gaps, genes.lost, genes.curves,
-            query.rows, query.shares, query.own, query.sums, query.noise,
+    def __getitem__(self, components: Ints, /) -> Self:
+        return type(self)(*(field[components] for field in vars(self).values()))
+
+    def condition(self, genes: Genes, centers: Floats, query: Query) -> Conditioned:
+        seen = Conditioned.blank(genes, self.matrices.shape)
+        _condition(
+            *genes.arrays, genes.most_gaps, genes.lost, genes.curves, centers, self.precisions, self.log_determinants,
+            query.asked, query.shares, query.own, query.sums, query.noise,
+            seen.log_density, seen.precision, seen.expected, seen.spread,
         )  # fmt: skip
-        return Conditioned(log_density - 0.5 * self.log_determinant, precision, expected, spread)
+        return seen
 
     def surprises(self, residuals: Floats) -> Floats:
-        return residuals @ self.precision / np.sqrt(self.precision.diagonal())
+        return residuals @ self.precisions[0] / np.sqrt(self.precisions[0].diagonal())
 
-    def pooled(self, scatter: Scatter) -> Self:
-        matrix = _total(scatter) / scatter.count
-        size = len(matrix)
+    def pooled(self, members: Members) -> tuple[Floats, Self]:
+        centers, scatters = _scatters(*members.genes.arrays, members.weights, members.expected)
+        count, size = members.counts[0], centers.shape[1]
+        matrix = (scatters[0] + members.spread[0]) / count
         variances = matrix.diagonal() + LEAST_VARIANCE
         eigenvalues = np.linalg.eigvalsh(matrix / np.sqrt(np.outer(variances, variances)))
-        noise = max(eigenvalues[: size - min(size // 2, int(scatter.count) // 4)].mean(), 0.0)
-        return self.of(matrix, _RIDGE * noise * size / max(scatter.count, size) * variances)
+        noise = max(eigenvalues[: size - min(size // 2, int(count) // 4)].mean(), 0.0)
+        return centers, self.of(matrix[None], _RIDGE * noise * size / max(count, size) * variances[None])
 
-    def components(self, scatters: list[Scatter], before: list[Self], strength: float) -> list[Self]:
-        totals = [_total(scatter) for scatter in scatters]
-        counts = np.array([scatter.count for scatter in scatters])
+    def components(self, members: Members, before: Self, strength: float) -> tuple[Floats, Self]:
+        centers, scatters = _scatters(*members.genes.arrays, members.weights, members.expected)
+        scatters += members.spread
+        counts, flat = members.counts, scatters.reshape(len(scatters), -1)
 
-        def sizes(shape: "DenseCovariance") -> Floats:
-            return (np.array([np.vdot(shape.precision, total) for total in totals]) / len(self.matrix) + 2) / (
-                counts + 2
-            )
+        def sizes(shape: Self) -> Floats:
+            return (flat @ shape.precisions.ravel() / centers.shape[1] + 2) / (counts + 2)
 
-        within = sum(total / size for total, size in zip(totals, sizes(self), strict=True)) / counts.sum()
-        shared = self.of((1 - _OVERALL_SHARE) * within + _OVERALL_SHARE * self.matrix, self.ridge)
-        return [
-            self.of((total + strength * size * shared.matrix) / (count + strength), self.ridge * size)
-            for total, size, count in zip(totals, sizes(shared), counts, strict=True)
-        ]
+        within = (1 / sizes(self) @ flat).reshape(self.matrices.shape) / counts.sum()
+        shared = self.of((1 - _OVERALL_SHARE) * within + _OVERALL_SHARE * self.matrices, self.ridges)
+        size = sizes(shared)[:, None]
+        scatters += strength * size[..., None] * shared.matrices
+        return centers, self.of(scatters / (counts + strength)[:, None, None], self.ridges * size)
 
 
-def _total(scatter: Scatter) -> Floats:
-    return scatter.residuals.T @ scatter.residuals + scatter.spread
+@fast_kernel
+def _scatters(values: Floats, starts: Ints, columns: Ints, weights: Floats, expected: Floats) -> tuple[Floats, Floats]:
+    """Per component, the weighted mean of the completed genes, and their scatter around it."""
+    count, size = len(weights), values.shape[1]
+    centers, scatters = np.empty((count, size)), np.empty((count, size, size))
+    for k in range(count):
+        residuals = weighted_residuals(values, starts, columns, weights[k], expected[k], centers[k])
+        np.dot(residuals.T, residuals, scatters[k])
+    return centers, scatters
 
 
 @fast_kernel
@@ -115,60 +127,64 @@ def _absorb_losses(
 
 @fast_kernel
 def _condition(
-    residuals: Floats, projected: Floats, precision: Floats, center: Floats, expected: Floats, spread: Floats,
-    starts: Ints, gap_columns: Ints, most_gaps: int, lost: Bools, curves: Floats,
-    rows: Ints, shares: Floats, own: Floats, sums: Floats, noise: Floats,
-) -> tuple[Floats, Floats]:  # fmt: skip
-    n_rows, n_samples = residuals.shape
-    log_density, gene_precision = np.empty(n_rows), np.empty(n_rows)
+    values: Floats, starts: Ints, gap_columns: Ints, most_gaps: int, lost: Bools, curves: Floats,
+    centers: Floats, precisions: Floats, log_determinants: Floats,
+    asked: Bools, shares: Floats, own: Floats, sums: Floats, noise: Floats,
+    log_density: Floats, gene_precision: Floats, expected: Floats, spread: Floats,
+) -> None:  # fmt: skip
+    n_samples = values.shape[1]
     block, factors = np.empty((most_gaps, most_gaps)), np.empty((2, most_gaps))
     mean, spare = np.empty(most_gaps), np.empty(most_gaps)
-    for row in range(n_rows):
-        first, last = starts[rows[row]], starts[rows[row] + 1]
-        size, observed = last - first, n_samples - (last - first)
-        distance = 0.0
-        for j in range(n_samples):
-            distance += residuals[row, j] * projected[row, j]
-        any_lost = False
-        for i in range(size):
-            any_lost |= lost[first + i]
-            for j in range(i + 1):
-                block[i, j] = precision[gap_columns[first + i], gap_columns[first + j]]
-        log_determinant = invert(block, size, spare)
-        for i in range(size):
-            spare[i] = projected[row, gap_columns[first + i]]
-        for i in range(size):
-            shift = 0.0
-            for j in range(size):
-                shift -= block[i, j] * spare[j]
-            distance += shift * spare[i]
-            mean[i] = center[gap_columns[first + i]] + shift
+    for k in range(len(centers)):
+        rows, residuals = observed_residuals(values, starts, gap_columns, asked[k], centers[k])
+        projected = np.dot(residuals, precisions[k])
+        for row in range(len(rows)):
+            gene = rows[row]
+            first, last = starts[gene], starts[gene + 1]
+            size, observed = last - first, n_samples - (last - first)
+            distance = 0.0
+            for j in range(n_samples):
+                distance += residuals[row, j] * projected[row, j]
+            any_lost = False
+            for i in range(size):
+                any_lost |= lost[first + i]
+                for j in range(i + 1):
+                    block[i, j] = precisions[k, gap_columns[first + i], gap_columns[first + j]]
+            log_determinant = invert(block, size, spare)
+            for i in range(size):
+                spare[i] = projected[row, gap_columns[first + i]]
+            for i in range(size):
+                shift = 0.0
+                for j in range(size):
+                    shift -= block[i, j] * spare[j]
+                distance += shift * spare[i]
+                mean[i] = centers[k, gap_columns[first + i]] + shift
 
-        distance, density = left_out(distance, own[row] * distance, observed)
-        log_density[row] = density - 0.5 * log_determinant
-        gene_precision[row] = (FREEDOM + observed) / (FREEDOM + distance)
-        share = shares[row]
-        if share == 0 and not any_lost:
-            continue
-        inflation = (FREEDOM + distance) / (FREEDOM + observed - 2)
-        for i in range(size):
-            for j in range(size):
-                block[i, j] *= inflation
-        if any_lost:
-            columns = gap_columns[first:last]
-            log_density[row] += _absorb_losses(block, mean, columns, lost[first:last], curves, factors, spare)
+            distance, density = left_out(distance, own[k, gene] * distance, observed)
+            log_density[k, gene] = density - 0.5 * (log_determinant + log_determinants[k])
+            gene_precision[k, gene] = (FREEDOM + observed) / (FREEDOM + distance)
+            share, inflation = shares[k, gene], (FREEDOM + distance) / (FREEDOM + observed - 2)
+            if share > TOKEN_SHARE or any_lost:
+                for i in range(size):
+                    for j in range(size):
+                        block[i, j] *= inflation
+            if any_lost:
+                columns = gap_columns[first:last]
+                log_density[k, gene] += _absorb_losses(block, mean, columns, lost[first:last], curves, factors, spare)
+            for i in range(size):
+                expected[k, first + i] = mean[i]
+            if share <= TOKEN_SHARE:
+                continue
 
-        for i in range(size):
-            gap, column, variance = first + i, gap_columns[first + i], block[i, i]
-            expected[gap] = mean[i] - center[column]
-            sums[MEAN, gap] += share * mean[i]
-            sums[SQUARE, gap] += share * (mean[i] * mean[i] + variance)
-            if lost[gap]:
-                blind_mean, blind_variance = without(mean[i], variance, factors[0, i], factors[1, i])
-                sums[BLIND_MEAN, gap] += share * blind_mean
-                sums[BLIND_VARIANCE, gap] += share * blind_variance
-            for j in range(size):
-                spread[column, gap_columns[first + j]] += share / inflation * block[i, j]
-        if noise.size:
-            correlate(block, size, noise[first:last])
-    return log_density, gene_precision
+            for i in range(size):
+                gap, column, variance = first + i, gap_columns[first + i], block[i, i]
+                sums[MEAN, gap] += share * mean[i]
+                sums[SQUARE, gap] += share * (mean[i] * mean[i] + variance)
+                if lost[gap]:
+                    blind_mean, blind_variance = without(mean[i], variance, factors[0, i], factors[1, i])
+                    sums[BLIND_MEAN, gap] += share * blind_mean
+                    sums[BLIND_VARIANCE, gap] += share * blind_variance
+                for j in range(size):
+                    spread[k, column, gap_columns[first + j]] += share / inflation * block[i, j]
+            if noise.size:
+                correlate(block, size, noise[first:last])

@@ -15,6 +15,8 @@ from exprkit.core.jit import fast_kernel, inlined
 FREEDOM = 12.0
 #: The least variance on the model's scale, and the least share of a sample's variance that counts as its own noise.
 LEAST_VARIANCE, LEAST_NOISE = 1e-10, 1e-6
+#: A share up to this asks for the expected values of a gene, but need not count in the sums.
+TOKEN_SHARE = 1e-12
 #: The rows of a table of sums per gap: the moments of its value, and the same as if its loss told nothing.
 MEAN, SQUARE, BLIND_MEAN, BLIND_VARIANCE = range(4)
 
@@ -47,20 +49,57 @@ class Genes:
         completed[self.gaps.rows, self.gaps.columns] = fills
         return completed
 
-    def residuals(self, rows: Ints, center: Floats, at_gaps: Floats) -> Floats:
-        """These rows less the center. ``at_gaps`` holds the residual of every gap."""
-        return _residuals(self.values, self.gaps.starts, self.gaps.columns, rows, center, at_gaps)
+    @property
+    def arrays(self) -> tuple[Floats, Ints, Ints]:
+        """What kernels take: the values, where each gene's gaps start, and their columns."""
+        return self.values, self.gaps.starts, self.gaps.columns
 
 
 @fast_kernel
-def _residuals(values: Floats, starts: Ints, columns: Ints, rows: Ints, center: Floats, at_gaps: Floats) -> Floats:
-    out = np.empty((len(rows), len(center)))
-    for i in range(len(rows)):
+def observed_residuals(
+    values: Floats, starts: Ints, columns: Ints, asked: Bools, center: Floats
+) -> tuple[Ints, Floats]:
+    """The rows that are asked for, and their values less the center, with zeros for the gaps."""
+    rows, count = np.empty(len(asked), np.int64), 0
+    for row in range(len(asked)):
+        rows[count] = row
+        count += asked[row]
+    out = np.empty((count, len(center)))
+    for i in range(count):
         row = rows[i]
         for j in range(len(center)):
             out[i, j] = values[row, j] - center[j]
         for gap in range(starts[row], starts[row + 1]):
-            out[i, columns[gap]] = at_gaps[gap]
+            out[i, columns[gap]] = 0.0
+    return rows[:count], out
+
+
+@fast_kernel
+def weighted_residuals(
+    values: Floats, starts: Ints, columns: Ints, weights: Floats, expected: Floats, center: Floats
+) -> Floats:
+    """The completed rows that have weight, less their mean, times its root. ``center`` receives that mean."""
+    count, total = 0, 0.0
+    for row in range(len(weights)):
+        count += weights[row] > 0
+        total += weights[row]
+    out, roots, i = np.empty((count, len(center))), np.empty(count), 0
+    for j in range(len(center)):
+        center[j] = 0.0
+    for row in range(len(weights)):
+        if weights[row] > 0:
+            for j in range(len(center)):
+                out[i, j] = values[row, j]
+            for gap in range(starts[row], starts[row + 1]):
+                out[i, columns[gap]] = expected[gap]
+            share = weights[row] / total
+            for j in range(len(center)):
+                center[j] += share * out[i, j]
+            roots[i] = math.sqrt(weights[row])
+            i += 1
+    for i in range(count):
+        for j in range(len(center)):
+            out[i, j] = (out[i, j] - center[j]) * roots[i]
     return out
 
 
@@ -71,64 +110,82 @@ def left_out(distance: float, leverage: float, observed: int) -> tuple[float, fl
     The distance is at most doubled: it sets the scale of the gene's gaps, and so feeds back into the next round.
     """
     distance, remaining = max(distance, 0.0), max(1.0 - leverage, 0.05)
-    density = -0.5 * (math.log(remaining) + (FREEDOM + observed) * math.log(1.0 + distance / (remaining * FREEDOM)))
+    density = -0.5 * (FREEDOM + observed) * math.log(1.0 + distance / (remaining * FREEDOM))
+    if leverage > 0:
+        density -= 0.5 * math.log(remaining)
     return distance / max(remaining, 0.5), density
 
 
 @dataclass(frozen=True)
 class Query:
-    """The genes to be seen under one component."""
+    """Which genes are to be seen under which components. The first three are components x genes."""
 
-    rows: Ints
-    #: Per row, its weight in the sums.
+    asked: Bools
+    #: The weights in the sums.
     shares: Floats
-    #: Per row, the weight that its own outer product has in the covariance. The density is corrected for it.
+    #: The weight that the gene's own outer product has in the covariance. The density is corrected for it.
     own: Floats
     #: The table of sums per gap, to add to.
     sums: Floats
     #: For a draw, a standard normal value per gap, to be turned in place into a deviation from the mean; else empty.
     noise: Floats
-    #: For a draw, rows x `Covariance.rank` more standard normal values.
+    #: For a draw, genes x `Covariances.rank` more standard normal values.
     factor_noise: Floats
 
 
 @dataclass(frozen=True)
 class Conditioned:
-    """The genes of a `Query` under one component."""
+    """The answer to a `Query`. Each array has a row per component."""
 
+    #: Per gene; minus infinity where it was not asked for.
     log_density: Floats
     #: The expected precision of each gene relative to the component's: small for one far out in the tails.
     precision: Floats
-    #: Per gap, its expected value less the center; zero for the genes that were not asked for.
+    #: Per gap, its expected value, if its gene has a share.
     expected: Floats
     #: The covariance of the gaps, summed with the shares: a matrix, or its diagonal.
     spread: Floats
 
+    @classmethod
+    def blank(cls, genes: Genes, spread_shape: tuple[int, ...]) -> Self:
+        shape = spread_shape[0], len(genes.values)
+        expected = np.zeros((shape[0], genes.gaps.rows.size))
+        return cls(np.full(shape, -np.inf), np.zeros(shape), expected, np.zeros(spread_shape))
+
 
 @dataclass(frozen=True)
-class Scatter:
-    """The expected scatter of a component's genes around their center: ``residuals.T @ residuals + spread``."""
+class Members:
+    """The genes that components are estimated from. Each array has a row per component."""
 
-    residuals: Floats
+    genes: Genes
+    weights: Floats
+    expected: Floats
+    #: What the gaps add to the scatter of the `weighted_residuals`: a matrix, or its diagonal.
     spread: Floats
-    count: float
+    counts: Floats
 
 
-class Covariance(Protocol):
-    """The shape of a component."""
+class Covariances(Protocol):
+    """The shapes of one or more components."""
 
     @property
     def rank(self) -> int:
-        """The number of factors; 0 for a full matrix."""
+        """The number of factors; 0 for full matrices."""
 
-    def condition(self, genes: Genes, center: Floats, query: Query) -> Conditioned:
-        """See some genes under a t distribution of this shape."""
+    def __getitem__(self, components: Ints, /) -> Self:
+        """Some of them."""
+
+    def condition(self, genes: Genes, centers: Floats, query: Query) -> Conditioned:
+        """See genes under t distributions of these shapes."""
 
     def surprises(self, residuals: Floats) -> Floats:
-        """How far each cell of complete genes lies from what the rest of its gene foretells, in standard errors."""
+        """How far each cell of complete genes lies from what the rest of its gene foretells under the first shape.
 
-    def pooled(self, scatter: Scatter) -> Self:
-        """The covariance of all genes as one component, following on this estimate of it."""
+        The unit is the standard error.
+        """
 
-    def components(self, scatters: list[Scatter], before: list[Self], strength: float) -> list[Self]:
-        """The covariances of several components, shrunk by ``strength`` genes of a shape that they share."""
+    def pooled(self, members: Members) -> tuple[Floats, Self]:
+        """The center and covariance of all genes as one component, following on this estimate of it."""
+
+    def components(self, members: Members, before: Self, strength: float) -> tuple[Floats, Self]:
+        """The centers and covariances of several, shrunk by ``strength`` genes of a shape that they share."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -19,9 +20,11 @@ from exprkit.core.impute.mixture.genes import (
     SQUARE,
     Conditioned,
     Genes,
+    Members,
     Query,
-    Scatter,
     left_out,
+    observed_residuals,
+    weighted_residuals,
 )
 from exprkit.core.jit import fast_kernel, inlined
 
@@ -30,56 +33,71 @@ _CAUTION = 0.8
 
 
 @dataclass(frozen=True)
-class LowRankCovariance:
-    """``loadings @ loadings.T + diag(noise)``."""
+class LowRankCovariances:
+    """Per component, ``loadings @ loadings.T + diag(noise)``."""
 
     loadings: Floats
     noise: Floats
 
     @property
     def rank(self) -> int:
-        return self.loadings.shape[1]
+        return self.loadings.shape[2]
 
-    def _factor_precision(self) -> tuple[Floats, Floats]:
+    def __getitem__(self, components: Ints, /) -> Self:
+        return type(self)(self.loadings[components], self.noise[components])
+
+    @cached_property
+    def _factor_precisions(self) -> tuple[Floats, Floats]:
         """The loadings over the noise, and the precision of a complete gene's factors."""
-        weighted = self.loadings / self.noise[:, None]
-        return weighted, np.eye(self.rank) + self.loadings.T @ weighted
+        weighted = self.loadings / self.noise[..., None]
+        return weighted, np.eye(self.rank) + self.loadings.mT @ weighted
 
-    def condition(self, genes: Genes, center: Floats, query: Query) -> Conditioned:
-        expected = np.zeros(genes.gaps.rows.size)
-        residuals = genes.residuals(query.rows, center, expected)
-        weighted, complete = self._factor_precision()
-        spread = np.zeros_like(self.noise)
-        log_density, precision = _condition(
-            residuals, residuals @ weighted, complete, self.loadings, self.noise, center, expected, spread,
-            genes.gaps.starts, genes.gaps.columns, genes.most_gaps, genes.lost, genes.curves,
-            query.rows, query.shares, query.own, query.sums, query.noise, query.factor_noise,
-        )  # fmt: skip
-        return Conditioned(log_density, precision, expected, spread)
+    def condition(self, genes: Genes, centers: Floats, query: Query) -> Conditioned:
+        seen, (weighted, complete) = Conditioned.blank(genes, self.noise.shape), self._factor_precisions
+        for k, center in enumerate(centers):
+            rows, residuals = observed_residuals(*genes.arrays, query.asked[k], center)
+            _condition(
+                rows, residuals, residuals @ weighted[k], complete[k], self.loadings[k], self.noise[k], center,
+                genes.gaps.starts, genes.gaps.columns, genes.most_gaps, genes.lost, genes.curves,
+                query.shares[k], query.own[k], query.sums, query.noise, query.factor_noise,
+                seen.log_density[k], seen.precision[k], seen.expected[k], seen.spread[k],
+            )  # fmt: skip
+        return seen
 
     def surprises(self, residuals: Floats) -> Floats:
-        weighted, complete = self._factor_precision()
+        noise, weighted, complete = (each[0] for each in (self.noise, *self._factor_precisions))
         back = np.linalg.solve(complete, weighted.T)
-        precisions = np.maximum(1 / self.noise - np.einsum("ij,ji->i", weighted, back), 1e-12 / self.noise)
-        return (residuals / self.noise - residuals @ weighted @ back) / np.sqrt(precisions)
+        precisions = np.maximum(1 / noise - np.einsum("ij,ji->i", weighted, back), 1e-12 / noise)
+        return (residuals / noise - residuals @ weighted @ back) / np.sqrt(precisions)
 
-    def pooled(self, scatter: Scatter) -> Self:
-        return self._towards(scatter, self, 0.0)
+    def pooled(self, members: Members) -> tuple[Floats, Self]:
+        return self.components(members, self, 0.0)
 
-    def components(self, scatters: list[Scatter], before: list[Self], strength: float) -> list[Self]:
-        return [start._towards(scatter, self, strength) for start, scatter in zip(before, scatters, strict=True)]
+    def components(self, members: Members, before: Self, strength: float) -> tuple[Floats, Self]:
+        centers, loadings, noise = (np.empty(each.shape) for each in (before.noise, before.loadings, before.noise))
+        for k, center in enumerate(centers):
+            residuals = weighted_residuals(*members.genes.arrays, members.weights[k], members.expected[k], center)
+            loadings[k], noise[k] = self._step(
+                before.loadings[k], before.noise[k], residuals, members.spread[k], members.counts[k], strength
+            )
+        return centers, type(self)(loadings, noise)
 
-    def _towards(self, scatter: Scatter, shared: Self, strength: float) -> Self:
-        """One step of subspace iteration on the scatter, which is never formed, in units of each sample's noise."""
-        residuals, count = scatter.residuals, scatter.count + strength
-        prior = strength * float(np.mean(self.noise / shared.noise))
-        diagonal = scatter.spread + prior * shared.noise
-        variances = np.einsum("ij,ij->j", residuals, residuals) + diagonal + prior * (shared.loadings**2).sum(axis=1)
+    def _step(
+        self, loadings: Floats, noise: Floats, residuals: Floats, spread: Floats, count: float, strength: float
+    ) -> tuple[Floats, Floats]:
+        """One step of subspace iteration on a scatter, which is never formed, in units of each sample's noise.
+
+        The scatter is ``residuals.T @ residuals + diag(spread)``, plus ``strength`` genes of this, the shared shape.
+        """
+        shared, count = self.loadings[0], count + strength
+        prior = strength * float(np.mean(noise / self.noise[0]))
+        diagonal = spread + prior * self.noise[0]
+        variances = np.einsum("ij,ij->j", residuals, residuals) + diagonal + prior * (shared**2).sum(axis=1)
         variances = variances / count + LEAST_VARIANCE
 
-        unit = np.sqrt(self.noise)[:, None]
-        basis = np.linalg.qr(self.loadings / unit)[0] / unit
-        image = residuals.T @ (residuals @ basis) + prior * shared.loadings @ (shared.loadings.T @ basis)
+        unit = np.sqrt(noise)[:, None]
+        basis = np.linalg.qr(loadings / unit)[0] / unit
+        image = residuals.T @ (residuals @ basis) + prior * shared @ (shared.T @ basis)
         image = image / count + (diagonal / count + LEAST_NOISE * variances)[:, None] * basis
         inner, rotation = np.linalg.eigh(basis.T @ image)
         loadings = image @ rotation / np.sqrt(np.maximum(inner, 1e-12 * inner[-1]))
@@ -90,7 +108,7 @@ class LowRankCovariance:
         loadings = loadings @ rotation * np.sqrt(np.maximum(1 - by_chance / np.maximum(sizes, 1), 1e-4))
         noise = np.maximum(variances - (loadings**2).sum(axis=1), LEAST_NOISE * variances)
         # A sample that the factors fit all too well would rule them.
-        return type(self)(loadings, np.maximum(noise, 0.1 * np.median(noise / variances) * variances))
+        return loadings, np.maximum(noise, 0.1 * np.median(noise / variances) * variances)
 
 
 @inlined
@@ -109,14 +127,13 @@ def _signal(loading: Floats, factors: Floats, covariance: Floats, link: Floats) 
 
 @fast_kernel
 def _condition(
-    residuals: Floats, projected: Floats, complete: Floats, loadings: Floats, noise_variance: Floats,
-    center: Floats, expected: Floats, spread: Floats,
-    starts: Ints, gap_columns: Ints, most_gaps: int, lost: Bools, curves: Floats,
-    rows: Ints, shares: Floats, own: Floats, sums: Floats, noise: Floats, factor_noise: Floats,
-) -> tuple[Floats, Floats]:  # fmt: skip
+    rows: Ints, residuals: Floats, projected: Floats, complete: Floats, loadings: Floats, noise_variance: Floats,
+    center: Floats, starts: Ints, gap_columns: Ints, most_gaps: int, lost: Bools, curves: Floats,
+    shares: Floats, own: Floats, sums: Floats, noise: Floats, factor_noise: Floats,
+    log_density: Floats, gene_precision: Floats, expected: Floats, spread: Floats,
+) -> None:  # fmt: skip
     n_rows, n_samples = residuals.shape
     rank = len(complete)
-    log_density, gene_precision = np.empty(n_rows), np.empty(n_rows)
     block, factors, spare = np.empty((rank, rank)), np.empty(rank), np.empty(rank)
     gathered, log_noise, noise_precision = np.empty((most_gaps, rank)), np.empty(n_samples), np.empty(n_samples)
     told, log_all_noise = np.empty((2, most_gaps)), 0.0
@@ -124,7 +141,8 @@ def _condition(
         log_noise[j], noise_precision[j] = math.log(noise_variance[j]), 1 / noise_variance[j]
         log_all_noise += log_noise[j]
     for row in range(n_rows):
-        first, last = starts[rows[row]], starts[rows[row] + 1]
+        gene = rows[row]
+        first, last = starts[gene], starts[gene + 1]
         size, observed = last - first, n_samples - (last - first)
         distance, log_determinant = 0.0, log_all_noise
         for j in range(n_samples):
@@ -149,10 +167,10 @@ def _condition(
             factor_distance += total * total
             distance -= total * projected[row, a]
 
-        distance, density = left_out(distance, own[row] * factor_distance, observed)
-        log_density[row] = density - 0.5 * log_determinant
-        gene_precision[row] = (FREEDOM + observed) / (FREEDOM + distance)
-        inflation, share = (FREEDOM + distance) / (FREEDOM + observed - 2), shares[row]
+        distance, density = left_out(distance, own[gene] * factor_distance, observed)
+        log_density[gene] = density - 0.5 * log_determinant
+        gene_precision[gene] = (FREEDOM + observed) / (FREEDOM + distance)
+        inflation, share = (FREEDOM + distance) / (FREEDOM + observed - 2), shares[gene]
         for a in range(rank):
             for b in range(rank):
                 block[a, b] *= inflation
@@ -164,7 +182,7 @@ def _condition(
                 signal, uncertain = _signal(loadings[column], factors, block, spare)
                 variance = uncertain + inflation * noise_variance[column]
                 chance, slope, bend = tilt(curves[column], center[column] + signal, variance)
-                log_density[row] += math.log(chance)
+                log_density[gene] += math.log(chance)
                 absorb(block, factors, rank, spare, slope, bend)
                 precision = bend / (1 - uncertain * bend)
                 pull = slope + precision * (signal + uncertain * slope)
@@ -174,7 +192,7 @@ def _condition(
 
         links = np.dot(gathered[:size], block)
         if noise.size:
-            correlate(block, rank, factor_noise[row])
+            correlate(block, rank, factor_noise[gene])
         for i in range(size):
             gap, column = first + i, gap_columns[first + i]
             signal, uncertain, own_noise = 0.0, 0.0, inflation * noise_variance[column]
@@ -189,13 +207,12 @@ def _condition(
                 sums[BLIND_VARIANCE, gap] += share * variance
                 _, slope, bend = tilt(curves[column], mean, variance)
                 mean, variance = mean + variance * slope, variance * (1 - variance * bend)
-            expected[gap] = mean - center[column]
+            expected[gap] = mean
             sums[MEAN, gap] += share * mean
             sums[SQUARE, gap] += share * (mean * mean + variance)
             spread[column] += share * variance / inflation
             if noise.size:
                 noise[gap] *= math.sqrt(own_noise)
                 for a in range(rank):
-                    noise[gap] += loadings[column, a] * factor_noise[row, a]
+                    noise[gap] += loadings[column, a] * factor_noise[gene, a]
                 noise[gap] *= math.sqrt(variance / (uncertain + own_noise))
-    return log_density, gene_precision

@@ -65,7 +65,7 @@ class Model:
         completed = genes.completed(sums[MEAN])
         mean, variance = _moments(sums) if self.curves is None else (sums[BLIND_MEAN], sums[BLIND_VARIANCE])
         variance = variance * self.calibration.overall**2
-        surprises = self.single.covariances[0].surprises(completed - self.single.centers[0])
+        surprises = self.single.covariances.surprises(completed - self.single.centers[0])
         surprise, left_by_rows = from_adjacent(completed, surprises, genes.gaps)
         shift, left = from_twins(genes, completed, mean, variance, n_jobs)
         shift += left * np.sqrt(variance) * surprise
@@ -91,17 +91,22 @@ class Model:
         factors = self.calibration.factors(genes.gaps.columns, mean, variance, left)
         mean, variance = mean + shift, variance * factors**2
         draws = mean + factors * deviations
-        if self.absence is not None and self.curves is not None:
-            lift = np.maximum(self.absence.deepest(values, genes.gaps) - mean, 0)
-            draws += lift + lift * generator.standard_normal((n_draws, len(values)))[:, genes.gaps.rows]
+        fills = Fills(mean, variance, draws)
+        return fills if self.absence is None else self._with_absence(self.absence, genes, fills, generator)
+
+    def _with_absence(self, absence: Absence, genes: Genes, fills: Fills, generator: np.random.Generator) -> Fills:
+        """Lift the fills that lie deeper than the data can tell, and lower those of genes that are off."""
+        mean, variance, draws, gaps = fills.mean, fills.variance, fills.draws, genes.gaps
+        least, shape = absence.least(genes.values, gaps), (len(draws), len(genes.values))
+        if self.curves is not None:
+            lift = np.maximum(absence.deepest(gaps, least) - mean, 0)
+            draws += lift + lift * generator.standard_normal(shape)[:, gaps.rows]
             mean, variance = mean + lift, variance + lift**2
-        if self.absence is not None:
-            off = self.absence.chances(values, genes.gaps, mean)
-            drop = np.maximum(mean - self.absence.low_values[genes.gaps.columns], 0)
-            draws -= drop * (generator.random((n_draws, len(values)))[:, genes.gaps.rows] < off)
-            # How far down the value of a gene that is off lies is itself uncertain, by half the drop.
-            mean, variance = mean - off * drop, variance + off * (1 - off + 0.5**2) * drop**2
-        return Fills(mean, variance, draws)
+        off = absence.chances(genes.values, gaps, np.maximum(mean, least))
+        drop = np.maximum(mean - absence.low_values[gaps.columns], 0)
+        draws -= drop * (generator.random(shape)[:, gaps.rows] < off)
+        # How far down the value of a gene that is off lies is itself uncertain, by half the drop.
+        return Fills(mean - off * drop, variance + off * (1 - off + 0.5**2) * drop**2, draws)
 
 
 def _moments(sums: Floats) -> tuple[Floats, Floats]:

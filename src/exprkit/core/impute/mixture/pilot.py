@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
-from exprkit.core.impute.mixture.dense import DenseCovariance
+from exprkit.core.impute.mixture.dense import DenseCovariances
 from exprkit.core.impute.mixture.detection import Cells, Detection
 from exprkit.core.impute.mixture.em import Fitting
 from exprkit.core.impute.mixture.genes import (
@@ -14,10 +14,10 @@ from exprkit.core.impute.mixture.genes import (
     LEAST_VARIANCE,
     MEAN,
     Conditioned,
-    Covariance,
+    Covariances,
     Genes,
 )
-from exprkit.core.impute.mixture.low_rank import LowRankCovariance
+from exprkit.core.impute.mixture.low_rank import LowRankCovariances
 from exprkit.core.impute.mixture.partition import coordinates, partition, principal_axes
 from exprkit.core.impute.mixture.plan import Plan
 
@@ -31,14 +31,16 @@ class Pilot:
         n_genes, n_samples = completed.shape
         variances = completed.var(axis=0) + LEAST_VARIANCE
         spread = 0.02 * variances * np.isnan(genes.values).mean(axis=0)
-        start: Covariance
+        start: Covariances
         if plan.rank:
             axes, deviations = principal_axes(completed - completed.mean(axis=0), plan.rank, generator)
             loadings = axes * deviations
-            start = LowRankCovariance(loadings, np.maximum(variances - (loadings**2).sum(axis=1), 1e-3 * variances))
+            noise = np.maximum(variances - (loadings**2).sum(axis=1), 1e-3 * variances)
+            start = LowRankCovariances(loadings[None], noise[None])
         else:
-            start, spread = DenseCovariance.of(np.eye(n_samples), variances), np.diag(spread)
-        seen = Conditioned(np.zeros(n_genes), np.ones(n_genes), completed[genes.gaps.rows, genes.gaps.columns], spread)
+            start, spread = DenseCovariances.of(np.eye(n_samples)[None], variances[None]), np.diag(spread)
+        expected = completed[genes.gaps.rows, genes.gaps.columns]
+        seen = Conditioned(np.zeros((1, n_genes)), np.ones((1, n_genes)), expected[None], spread[None])
         self.single = Fitting(genes, np.zeros(n_genes, dtype=int), seen, start, 0.0)
         for _ in range(plan.rounds - 2):
             self.sums = self.single.advance(genes)
@@ -48,8 +50,8 @@ class Pilot:
 
     def split(self, labels: Ints, strength: float) -> Fitting:
         """A mixture that starts from these clusters."""
-        seen = replace(self.single.seen[0], expected=self.sums[MEAN], spread=self.single.spreads[0])
-        return Fitting(self.genes, labels, seen, self.single.mixture.covariances[0], strength)
+        seen = replace(self.single.seen, expected=self.sums[None, MEAN])
+        return Fitting(self.genes, labels, seen, self.single.mixture.covariances, strength)
 
     def fit_curves(self, values: Floats, real: Bools, plan: Plan, generator: np.random.Generator) -> Floats:
         """Fit the detection curves in turn with the genes: under the single distribution, then under a few."""

@@ -30,23 +30,24 @@ def from_twins(
     profiles = completed[:, :: -(-n_samples // _SEARCH_SAMPLES)]
     profiles = profiles - profiles.mean(axis=1, keepdims=True)
     for pool in row_blocks((n_genes, 1), -(-n_genes // -(-n_genes // _POOL))):
-        candidates = NeighborSearch(profiles[pool]).nearest(None, _CANDIDATES, n_jobs)[0] + pool.start
-        _weigh(genes.values, pool.start, candidates, genes.gaps.starts, genes.gaps.columns, mean, variance, shift, left)
+        gappy = np.flatnonzero(genes.gaps.counts[pool])
+        if gappy.size:
+            candidates = NeighborSearch(profiles[pool]).nearest_others(gappy, _CANDIDATES, n_jobs)
+            _weigh(*genes.arrays, gappy + pool.start, candidates + pool.start, mean, variance, shift, left)
     return shift, left
 
 
 @fast_kernel
 def _weigh(
-    values: Floats, first_row: int, candidates: Ints, starts: Ints, columns: Ints, mean: Floats, variance: Floats,
+    values: Floats, starts: Ints, columns: Ints, genes: Ints, candidates: Ints, mean: Floats, variance: Floats,
     shift: Floats, left: Floats,
 ) -> None:  # fmt: skip
     """Treat candidates as replicates, as far as they differ less from the gene than its other candidates do."""
     count = candidates.shape[1]
     shared, offsets, spreads, weights = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
-    for gene in range(first_row, first_row + len(candidates)):
-        first, last, others = starts[gene], starts[gene + 1], candidates[gene - first_row]
-        if first == last:
-            continue
+    for place in range(len(genes)):
+        gene, others = genes[place], candidates[place]
+        first, last = starts[gene], starts[gene + 1]
         for i in range(count):
             both, total, squares = 0.0, 0.0, 0.0
             for j in range(values.shape[1]):
