@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import exprkit as ek
+from exprkit.estimators import GeneMeanImputer
 
 ANALYZE = "analyze expr.tsv --samples samples.csv --impute knn -o out"
 
@@ -40,6 +41,22 @@ def test_whole_analysis(run, study):
     accuracy = direct.uns["multistep_tree"]["cv"]["accuracy"]
     assert result.uns["multistep_tree"]["cv"]["accuracy"] == accuracy > 0.5
     assert f"{accuracy:.1%}" in outcome.out
+
+
+def test_signature_and_tree_share_the_fills_of_each_fold(run, study, monkeypatch):
+    adata = ek.datasets.simulate(200, changed=0.2, missing=0.05)
+    ek.write(adata, "gappy.h5ad")
+    impute, widths = GeneMeanImputer._impute, []
+    monkeypatch.setattr(GeneMeanImputer, "_impute", lambda self, x: widths.append(x.shape[1]) or impute(self, x))
+    assert run("analyze gappy.h5ad --group group --impute gene_mean -o out").status == 0
+    assert widths.count(18) == 10
+
+    result = anndata.read_h5ad("out/result.h5ad")
+    ek.pp.impute(adata, "gene_mean")
+    ek.tl.select_genes(adata, "group")
+    ek.tl.multistep_tree(adata, "group")
+    np.testing.assert_array_equal(result.var["selected_frequency"], adata.var["selected_frequency"])
+    np.testing.assert_array_equal(*(each.uns["multistep_tree"]["cv"]["n_genes"] for each in (result, adata)))
 
 
 def test_example(run, study):

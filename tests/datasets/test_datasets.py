@@ -33,3 +33,9 @@ def test_simulated_genes_change_as_marked():
     difference = np.abs(adata.X[50:].mean(axis=0) - adata.X[:50].mean(axis=0))
     np.testing.assert_array_equal(difference > 1.5, adata.var["changed"])
     assert adata.var["changed"].sum() == 10
+
+
+@pytest.mark.parametrize("sizes", [20, ()])
+def test_group_sizes_must_be_a_list(sizes):
+    with pytest.raises(ek.InputError, match="group_sizes must list"):
+        ek.datasets.simulate(50, sizes)

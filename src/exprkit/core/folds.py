@@ -40,6 +40,11 @@ def make_folds(codes: Ints, n_folds: int, seed: Seed, subjects: Ints | None = No
     return folds
 
 
+def repeated_folds(codes: Ints, n_folds: int, repeats: int, seed: Seed, subjects: Ints | None) -> list[Ints]:
+    """`make_folds` for each repeat. The first is the same whatever their number."""
+    return [make_folds(codes, n_folds, own, subjects) for own in as_stream(seed).seeds(repeats)]
+
+
 def fold_splits(folds: Ints) -> list[tuple[Ints, Ints]]:
     """The training and the test positions of each fold of `make_folds`. Unlabelled samples are in neither."""
     return [

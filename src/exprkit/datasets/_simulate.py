@@ -8,6 +8,7 @@ from anndata import AnnData
 
 from exprkit.core.arrays import check_count, check_fraction
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
+from exprkit.errors import InputError
 
 
 def simulate(
@@ -41,6 +42,8 @@ def simulate(
     """
     random = as_stream(rng).generator()
     n_genes = check_count("n_genes", n_genes)
+    if np.ndim(group_sizes) != 1 or not len(group_sizes):
+        raise InputError(f"group_sizes must list the samples per group, such as (10, 10); got {group_sizes!r}.")
     groups = np.repeat(np.arange(len(group_sizes)), [check_count("group_sizes", size) for size in group_sizes])
     shape = (groups.size, n_genes)
     X = random.normal(8, 1.5, n_genes) + random.normal(0, 1, shape) * random.uniform(0.2, 0.6, n_genes)

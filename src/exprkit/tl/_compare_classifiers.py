@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.base import BaseEstimator, clone, is_classifier
 
+from exprkit.access.folds import Task
 from exprkit.access.view import GeneAxis, expression_view
 from exprkit.core.arrays import check_count
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
@@ -18,7 +19,7 @@ from exprkit.estimators._multistep import MultistepTreeClassifier
 from exprkit.estimators._multistep_rivals import fit_after_forest, fit_after_sam
 from exprkit.estimators._sam import SAMSelector
 from exprkit.tl._contrast import Groups, contrast_classes
-from exprkit.tl._cross_validation import METRICS, Learner, Task, cross_validate, fit_copy
+from exprkit.tl._cross_validation import METRICS, Learner, cross_validate, fit_copy
 
 DEFAULT_METHODS = ("multistep", "sam_c45", "forest50_c45", "forest100_c45", "forest200_c45", "forest300_c45")
 

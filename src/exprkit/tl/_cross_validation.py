@@ -8,17 +8,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from exprkit.access.folds import data_for_folds
-from exprkit.access.view import ExpressionView, well_measured
+from exprkit.access.folds import Task
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.c45.evaluation import class_priors, information_scores
-from exprkit.core.folds import fold_splits, make_folds
+from exprkit.core.folds import fold_splits, repeated_folds
 from exprkit.core.parallel import task_map
-from exprkit.core.rng.stream import as_stream
-from exprkit.errors import InputError
 
 METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "information_score")
-_DEFAULT_FOLDS = 10
 
 #: Fits classifiers to samples x genes and their class codes, and returns them by name. It must pickle.
 Learner = Callable[[Floats, Ints], Mapping[str, Any]]
@@ -69,48 +65,6 @@ def class_rates(confusion: Ints) -> tuple[Floats, Floats]:
     return right / sizes, 1 - (confusion.sum(axis=0) - right) / (sizes.sum() - sizes)
 
 
-@dataclass(frozen=True)
-class Task:
-    """Samples to classify, as they were measured."""
-
-    #: Samples x genes, with the gaps that `imputer` must fill.
-    X: Floats
-    imputer: Any
-    #: Classes from 0, or -1 for a sample that takes no part.
-    codes: Ints
-    subjects: Ints | None
-
-    @classmethod
-    def of(cls, view: ExpressionView, codes: Ints, subject: str | None, seed: int, n_jobs: int | None) -> "Task":
-        subjects = None if subject is None else view.groups(subject).codes.astype(np.int64)
-        X, imputer = data_for_folds(view, seed)
-        if imputer is not None:
-            if (empty := np.isnan(X).all(axis=1)).any():
-                raise InputError(f"Sample {str(view.samples.index[empty][0])!r} has no value at all. Remove it first.")
-            if "n_jobs" in imputer.get_params():
-                imputer.set_params(n_jobs=n_jobs)
-        return cls(np.ascontiguousarray(X), imputer, codes.astype(np.int64), subjects)
-
-    def measured_in(self, samples: Ints) -> Ints:
-        """The genes that are `well_measured` in these samples."""
-        return well_measured((~np.isnan(self.X[samples])).sum(axis=0))
-
-    def completed(self, train: Ints, test: Ints) -> tuple[Floats, Floats]:
-        """Both sets of samples without gaps, on the genes measured in training. Only those samples lend values."""
-        if self.imputer is None:
-            return self.X[train], self.X[test]
-        X, imputer = self.X[:, self.measured_in(train)], clone(self.imputer)
-        return imputer.fit_transform(X[train]), imputer.transform(X[test]) if test.size else X[test]
-
-    def default_folds(self) -> int:
-        """Ten, but no more than the largest class can fill. Folds without it would tip the majority against it."""
-        units = np.arange(self.codes.size)
-        if self.subjects is not None:
-            units = np.where(self.subjects < 0, -1 - units, self.subjects)
-        largest = max(np.unique(units[self.codes == code]).size for code in range(self.codes.max() + 1))
-        return int(np.clip(largest, 2, _DEFAULT_FOLDS))
-
-
 def _run_fold(task: Task, learners: list[Learner], split: tuple[Ints, Ints]) -> dict[str, tuple[Ints, Floats, int]]:
     """Each method's classes, probabilities and number of genes. Nothing is fitted to a single class."""
     train, test = split
@@ -141,7 +95,7 @@ def cross_validate(
 ) -> list[dict[str, Predictions]]:
     """For each repeat, the predictions of each of the named methods. All methods meet the same folds."""
     n_folds = task.default_folds() if n_folds is None else n_folds
-    assignments = [make_folds(task.codes, n_folds, own, task.subjects) for own in as_stream(seed).seeds(repeats)]
+    assignments = repeated_folds(task.codes, n_folds, repeats, seed, task.subjects)
     splits = [fold_splits(folds) for folds in assignments]
     work = [split for repeat in splits for split in repeat]
     results = iter(task_map(partial(_run_fold, task, learners), work, n_jobs, label="Cross-validation"))

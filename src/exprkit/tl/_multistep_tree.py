@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.base import clone
 
+from exprkit.access.folds import Task
 from exprkit.access.record import check_key, own_data, record
 from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.core.arrays import Floats, Ints
@@ -21,7 +22,7 @@ from exprkit.estimators._model_state import logs_taken, to_state
 from exprkit.estimators._multistep import MultistepTreeClassifier
 from exprkit.estimators._tree_model import TreeModel
 from exprkit.tl._contrast import Groups, contrast_classes
-from exprkit.tl._cross_validation import Predictions, Task, class_rates, cross_validate, fit_copy
+from exprkit.tl._cross_validation import Predictions, class_rates, cross_validate, fit_copy
 
 _DEFAULT_KEY = "multistep_tree"
 

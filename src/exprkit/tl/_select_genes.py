@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 from anndata import AnnData
-from sklearn.base import clone
 
-from exprkit.access.folds import data_for_folds
+from exprkit.access.folds import Task
 from exprkit.access.record import check_key, own_data, record
 from exprkit.access.view import ExpressionView, GeneAxis, expression_view, well_measured
-from exprkit.core.arrays import Floats, Ints, as_floats, check_count
+from exprkit.core.arrays import Ints, check_count
 from exprkit.core.blocks import RowSource
-from exprkit.core.folds import fold_splits, make_folds
+from exprkit.core.folds import fold_splits, repeated_folds
 from exprkit.core.parallel import task_map
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.core.selection.choice import spread
@@ -141,7 +140,7 @@ def _training_codes(codes: Ints, n_folds: int, seed: int, subjects: Ints | None)
     """The class codes of each fold that still has two classes, with -1 for the samples left out."""
     if check_count("n_folds", n_folds, minimum=0) == 0:
         return []
-    splits = fold_splits(make_folds(codes, n_folds, seed, subjects))
+    splits = fold_splits(repeated_folds(codes, n_folds, 1, seed, subjects)[0])
     samples = np.arange(codes.size)
     return [np.where(np.isin(samples, train), codes, -1) for train, _ in splits if np.ptp(codes[train]) > 0]
 
@@ -150,10 +149,10 @@ def _chosen(selector: BaseSelector, x: RowSource, genes: Ints, codes: Ints) -> I
     return selector.select(x, codes, genes).chosen
 
 
-def _chosen_after_imputing(selector: BaseSelector, imputer: Any, X: Floats, codes: Ints) -> Ints:
-    x = as_floats(X[codes >= 0].T)
-    measured = well_measured((~np.isnan(x)).sum(axis=1))
-    return _chosen(selector, clone(imputer).impute(x).complete(x), measured, codes[codes >= 0])
+def _chosen_after_imputing(selector: BaseSelector, task: Task, codes: Ints) -> Ints:
+    train = np.flatnonzero(codes >= 0)
+    x = task.completed(train, train[:0])[0].T
+    return task.measured_in(train)[_chosen(selector, x, np.arange(len(x)), codes[train])]
 
 
 def _select_in_folds(
@@ -174,7 +173,5 @@ def _select_in_folds(
             message = "Stability was not measured: imputing again in each fold needs the matrix in memory."
             warnings.warn(message, ExprkitWarning, stacklevel=3)
             return []
-        X, imputer = data_for_folds(view, seed)
-        if imputer is not None:
-            choose = partial(_chosen_after_imputing, selector, imputer, X)
+        choose = partial(_chosen_after_imputing, selector, Task.of(view, trainings[0], None, seed, n_jobs))
     return task_map(choose, trainings, n_jobs, label="Selection stability")

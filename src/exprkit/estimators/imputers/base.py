@@ -12,6 +12,7 @@ from exprkit.core.arrays import Floats, Names, as_floats
 from exprkit.core.blocks import RowSource, gaps_per_sample
 from exprkit.core.impute.result import Imputation
 from exprkit.errors import InputError, check_choice, quote_some
+from exprkit.estimators.imputers.reuse import reused
 
 
 def _labels(X: Any) -> tuple[Names | None, Names | None]:
@@ -81,7 +82,7 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fill the gaps of X (samples x genes), and keep it for `transform`."""
         x = self._validated(X, reset=True).T.copy()
-        self.imputation_ = self.impute(x, *_labels(X))
+        self.imputation_ = reused(self, x, lambda: self.impute(x, *_labels(X)))
         self.was_missing_ = np.isnan(x)
         x[self.was_missing_] = self.imputation_.fills
         #: Genes x samples.
