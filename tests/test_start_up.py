@@ -28,6 +28,12 @@ def test_modules_loaded(code, allowed):
     assert set(output.splitlines()[-1].split()) & HEAVY <= allowed
 
 
+def test_the_steps_of_an_analysis_leave_the_slow_parts_of_scikit_learn_unloaded():
+    code = "import exprkit as ek, sys; ek.tl.select_genes, ek.tl.compare_classifiers; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {name for name in loaded if name.startswith(("sklearn.feature_selection", "sklearn.tree"))} == set()
+
+
 def test_kernels_are_cached_in_the_users_folder_when_the_package_cannot_hold_them(tmp_path):
     package = shutil.copytree(Path(exprkit.__file__).parent, tmp_path / "exprkit", ignore=lambda *_: ["__pycache__"])
     # A file in the cache folder's place stops root too, as permissions would not.

@@ -9,24 +9,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from exprkit.core.arrays import Bools, Floats, check_count, check_fraction
+from exprkit.core.arrays import Floats, check_count, check_fraction
 from exprkit.core.multistep.metagenes import fit_metagenes
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed
+from exprkit.core.sam.calls import significant_genes
 from exprkit.errors import ExprkitWarning, InputError
 from exprkit.estimators._c45 import C45Classifier
 from exprkit.estimators._metagenes import complete_matrix
-from exprkit.estimators._sam import SAMSelector
-
-
-def significant_genes(selector: SAMSelector, X: Floats, y: Any) -> Bools:
-    """The genes that SAM selects between the classes that have two samples or more; none without two such classes."""
-    check_fraction("fdr", selector.fdr)
-    check_count("nperms", selector.nperms)
-    _, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
-    if np.count_nonzero(sizes > 1) < 2:
-        return np.zeros(X.shape[1], dtype=bool)
-    usable = sizes[codes] > 1
-    return selector.fit(X if usable.all() else X[usable], codes[usable]).get_support()
 
 
 def tree_input(features: Floats) -> Floats:
@@ -102,8 +91,9 @@ class MultistepTreeClassifier(ClassifierMixin, BaseEstimator):
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
 
-        selector = SAMSelector(fdr=self.fdr, nperms=self.nperms, random_state=self.random_state, n_jobs=self.n_jobs)
-        self.support_ = significant_genes(selector, X, y)
+        self.support_ = significant_genes(
+            X, y, fdr=self.fdr, nperms=self.nperms, random_state=self.random_state, n_jobs=self.n_jobs
+        )
         X = X[:, self.support_]
         self.metagenes_, self.linkage_, self.explained_variance_ratio_ = fit_metagenes(X, *options, self.n_jobs)
         self.gene_spread_ = float(np.median(X.std(axis=0))) if X.size else 0.0

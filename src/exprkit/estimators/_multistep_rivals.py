@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.tree import DecisionTreeClassifier
 
 from exprkit.core.arrays import Floats, Ints
+from exprkit.core.sam.calls import significant_genes
 from exprkit.estimators._c45 import C45Classifier
-from exprkit.estimators._multistep import significant_genes, tree_input
-from exprkit.estimators._sam import SAMSelector
+from exprkit.estimators._multistep import tree_input
 
 
 class TreeOnGenes:
@@ -30,6 +29,8 @@ class TreeOnGenes:
 
 def forest_ranking(X: Floats, y: Ints, n_trees: int, seed: int) -> Ints:
     """The genes by falling Gini importance in a random forest. Equal ones, such as all unused, come in random order."""
+    from sklearn.tree import DecisionTreeClassifier
+
     # The trees work in single precision and ignore differences below 1e-7, so they get each gene on its own scale.
     spread = np.ptp(X, axis=0)
     scaled = np.asfortranarray((X - X.min(axis=0)) / np.where(spread > 0, spread, 1.0), dtype=np.float32)
@@ -44,9 +45,9 @@ def forest_ranking(X: Floats, y: Ints, n_trees: int, seed: int) -> Ints:
     return np.lexsort((random.permutation(X.shape[1]), -importances))
 
 
-def fit_after_sam(name: str, selector: SAMSelector, tree: C45Classifier, X: Floats, y: Ints) -> dict[str, TreeOnGenes]:
-    """C4.5 on SAM's significant genes."""
-    return {name: TreeOnGenes(tree, np.flatnonzero(significant_genes(clone(selector), X, y)), X, y)}
+def fit_after_sam(name: str, sam: dict[str, Any], tree: C45Classifier, X: Floats, y: Ints) -> dict[str, TreeOnGenes]:
+    """C4.5 on SAM's significant genes. ``sam`` holds the options of `significant_genes`."""
+    return {name: TreeOnGenes(tree, np.flatnonzero(significant_genes(X, y, **sam)), X, y)}
 
 
 def fit_after_forest(

@@ -3,8 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from sklearn.manifold import LocallyLinearEmbedding
 
 from exprkit.core.arrays import Floats, Ints, check_count
 from exprkit.core.nearest import NeighborSearch
@@ -61,6 +59,8 @@ class NormalizedCut(GraphClassifier):
     """
 
     def _fit(self, X: Any, codes: Ints) -> Floats:
+        from scipy.optimize import linear_sum_assignment
+
         self._fit_graph(X)
         n_classes = self.classes_.size
         clusters = normalized_cut(self.graph_, n_classes)
@@ -143,6 +143,8 @@ class LLEKNN(_NearestKnown):
         self.n_voters = n_voters
 
     def _fit_space(self, X: Floats, codes: Ints) -> Floats:
+        from sklearn.manifold import LocallyLinearEmbedding
+
         self._embedding = LocallyLinearEmbedding(
             n_neighbors=min(check_count("n_neighbors", self.n_neighbors), len(X) - 1),
             n_components=min(check_count("n_components", self.n_components), X.shape[1], len(X) - 1),

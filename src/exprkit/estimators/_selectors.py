@@ -4,35 +4,40 @@ All take ``n_genes``, ``threshold`` or both, work with any number of classes and
 ``fit`` they have ``selected_`` (positions, best first), ``scores_`` and ``stage_scores_``.
 """
 
-from numbers import Real
+from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
-from exprkit.core.arrays import Floats, Ints, check_count, check_fraction
-from exprkit.core.blocks import RowSource
-from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
-from exprkit.core.selection.choice import Selection, best_first, gather, spread, without_redundant
-from exprkit.core.selection.ks import ks_test
-from exprkit.core.selection.moments import f_scores, signal_to_noise
-from exprkit.core.selection.relief import METRICS, relief_weights
-from exprkit.core.selection.svm_rfe import eliminate
-from exprkit.errors import InputError, check_choice
+from exprkit.core.arrays import Bools, Floats
+from exprkit.errors import InputError
+from exprkit.estimators import _selection_methods as methods
 from exprkit.estimators._selectors_base import BaseSelector
 
 
-def _screen(x: RowSource, codes: Ints, genes: Ints, alpha: float, n_jobs: int | None) -> tuple[Ints, dict[str, Floats]]:
-    """The genes that pass the K-S test, and its scores.
+class _Signature(BaseSelector, methods.Method):
+    def fit(self, X: Any, y: Any) -> Self:
+        """Choose genes from X (samples x genes, without gaps) by the classes y."""
+        x, codes = self._genes_and_codes(X, y)
+        if self.classes_.size < 2:
+            raise InputError("Selecting genes needs at least two classes, but y has only one class.")
+        selection = self.select(x, codes, np.arange(len(x)))
+        #: The positions of the chosen genes, best first.
+        self.selected_ = selection.chosen
+        #: The scores of each stage by name; NaN where a gene did not get that far, or is constant.
+        self.stage_scores_ = selection.scores
+        #: The scores of the last stage.
+        self.scores_ = list(selection.scores.values())[-1]
+        return self
 
-    A gene that separates a class completely always passes: three samples against three cannot get below p = 0.1.
-    """
-    alpha = check_fraction("alpha", alpha)
-    statistic, pvalue = (scores[genes] for scores in ks_test(x, codes, n_jobs))
-    passes = (statistic == 1) | ((pvalue <= alpha * (1 + 1e-12)) & (statistic > 0))
-    scores = {"ks_pval": pvalue, "ks_statistic": statistic}
-    return genes[passes], {name: spread(values, genes, x.shape[0]) for name, values in scores.items()}
+    def _get_support_mask(self) -> Bools:
+        check_is_fitted(self)
+        mask = np.zeros(self.n_features_in_, dtype=bool)
+        mask[self.selected_] = True
+        return mask
 
 
-class KSSelector(BaseSelector):
+class KSSelector(methods.KS, _Signature):
     """Genes whose distribution differs between classes, by the Kolmogorov-Smirnov test; lowest p-value first.
 
     Parameters
@@ -47,26 +52,8 @@ class KSSelector(BaseSelector):
         Threads; all cores by default.
     """
 
-    def __init__(
-        self,
-        *,
-        n_genes: int | None = None,
-        threshold: float | None = None,
-        alpha: float = 0.05,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(n_genes=n_genes, threshold=threshold)
-        self.alpha = alpha
-        self.n_jobs = n_jobs
 
-    def select(self, x: RowSource, codes: Ints, genes: Ints) -> Selection:
-        limit = self._limit(default=None)
-        passed, scores = _screen(x, codes, genes, self.alpha, self.n_jobs)
-        passed = passed[best_first(scores["ks_statistic"][passed], self.threshold)]
-        return Selection(passed[best_first(-scores["ks_pval"][passed], limit=limit)], scores)
-
-
-class ReliefSelector(BaseSelector):
+class ReliefSelector(methods.Relief, _Signature):
     """Genes weighted by Relief (Kira and Rendell 1992): one nearest hit and miss, by Euclidean distance.
 
     Parameters
@@ -87,63 +74,12 @@ class ReliefSelector(BaseSelector):
         Threads; all cores by default.
     """
 
-    def __init__(
-        self,
-        *,
-        n_genes: int | None = None,
-        threshold: float | None = None,
-        n_neighbors: int = 1,
-        metric: str = "euclidean",
-        n_draws: int | None = None,
-        random_state: Seed = DEFAULT_SEED,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(n_genes=n_genes, threshold=threshold)
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.n_draws = n_draws
-        self.random_state = random_state
-        self.n_jobs = n_jobs
 
-    def _weights(self, X: Floats, codes: Ints) -> Floats:
-        check_choice("metric", self.metric, METRICS)
-        n_neighbors = check_count("n_neighbors", self.n_neighbors)
-        drawn = None
-        if self.n_draws is not None:
-            shuffled = as_stream(self.random_state).generator().permutation(len(X))
-            drawn = np.sort(shuffled[: check_count("n_draws", self.n_draws)])
-        return relief_weights(X, codes, n_neighbors=n_neighbors, metric=self.metric, drawn=drawn, n_jobs=self.n_jobs)
-
-    def select(self, x: RowSource, codes: Ints, genes: Ints) -> Selection:
-        return self._highest("relief_weight", self._weights(*gather(x, genes, codes)), genes, x)
-
-
-class ReliefFSelector(ReliefSelector):
+class ReliefFSelector(methods.ReliefF, ReliefSelector):
     """Genes weighted by ReliefF (Kononenko 1994): `ReliefSelector` with ten neighbours and Manhattan distance."""
 
-    def __init__(
-        self,
-        *,
-        n_genes: int | None = None,
-        threshold: float | None = None,
-        n_neighbors: int = 10,
-        metric: str = "manhattan",
-        n_draws: int | None = None,
-        random_state: Seed = DEFAULT_SEED,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            n_genes=n_genes,
-            threshold=threshold,
-            n_neighbors=n_neighbors,
-            metric=metric,
-            n_draws=n_draws,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
 
-
-class KSReliefSelector(ReliefSelector):
+class KSReliefSelector(methods.KSRelief, ReliefSelector):
     """A short signature: the K-S test screens the genes, Relief weighs them, and redundant ones are dropped.
 
     Parameters
@@ -156,38 +92,8 @@ class KSReliefSelector(ReliefSelector):
     The other parameters are those of `ReliefSelector`.
     """
 
-    def __init__(
-        self,
-        *,
-        n_genes: int | None = None,
-        threshold: float | None = None,
-        alpha: float = 0.05,
-        max_correlation: float = 0.9,
-        n_neighbors: int = 1,
-        metric: str = "euclidean",
-        n_draws: int | None = None,
-        random_state: Seed = DEFAULT_SEED,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(n_genes=n_genes, threshold=threshold)
-        self.alpha = alpha
-        self.max_correlation = max_correlation
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.n_draws = n_draws
-        self.random_state = random_state
-        self.n_jobs = n_jobs
 
-    def select(self, x: RowSource, codes: Ints, genes: Ints) -> Selection:
-        limit, max_correlation = self._limit(), check_fraction("max_correlation", self.max_correlation)
-        passed, scores = _screen(x, codes, genes, self.alpha, self.n_jobs)
-        X, codes = gather(x, passed, codes)
-        weights = self._weights(X, codes)
-        kept = without_redundant(X, best_first(weights, self.threshold), max_correlation, limit)
-        return Selection(passed[kept], scores | {"relief_weight": spread(weights, passed, x.shape[0])})
-
-
-class FScoreSelector(BaseSelector):
+class FScoreSelector(methods.FScore, _Signature):
     """Genes by F-score (Chen and Lin 2006): the scatter of the class means over the sum of the class variances.
 
     Parameters
@@ -198,22 +104,16 @@ class FScoreSelector(BaseSelector):
         Keep only genes whose score is above this.
     """
 
-    def select(self, x: RowSource, codes: Ints, genes: Ints) -> Selection:
-        return self._highest("f_score", f_scores(*gather(x, genes, codes)), genes, x)
 
-
-class SignalToNoiseSelector(BaseSelector):
+class SignalToNoiseSelector(methods.SignalToNoise, _Signature):
     """Genes by the distance between class means over the sum of the standard deviations (Golub et al. 1999).
 
     With more than two classes, a gene has its best score for one class against the rest. The parameters are those of
     `FScoreSelector`.
     """
 
-    def select(self, x: RowSource, codes: Ints, genes: Ints) -> Selection:
-        return self._highest("signal_to_noise", signal_to_noise(*gather(x, genes, codes)), genes, x)
 
-
-class SVMRFESelector(BaseSelector):
+class SVMRFESelector(methods.SVMRFE, _Signature):
     """Genes that survive longest when a linear SVM keeps dropping its lightest (Guyon et al. 2002).
 
     The ranks are those of scikit-learn's ``RFE(SVC(kernel="linear"))`` on standardised genes. ``ranking_`` is 1 for
@@ -231,40 +131,12 @@ class SVMRFESelector(BaseSelector):
         The SVM's cost of errors and its stopping tolerance.
     """
 
-    def __init__(
-        self,
-        *,
-        n_genes: int | None = None,
-        threshold: float | None = None,
-        step: float = 1,
-        C: float = 1.0,
-        tol: float = 1e-3,
-    ) -> None:
-        super().__init__(n_genes=n_genes, threshold=threshold)
-        self.step = step
-        self.C = C
-        self.tol = tol
-
     @property
     def ranking_(self) -> Floats:
         return self.stage_scores_["svm_rank"]
 
-    def select(self, x: RowSource, codes: Ints, genes: Ints) -> Selection:
-        limit = self._limit()
-        for name, value in (("step", self.step), ("C", self.C), ("tol", self.tol)):
-            if not isinstance(value, Real) or not 0 < value < np.inf:
-                raise InputError(f"{name} must be a number above 0; got {value!r}.")
-        step = max(1, int(self.step * genes.size)) if self.step < 1 else check_count("step", self.step)
-        X, codes = gather(x, genes, codes)
-        order, weights = eliminate(X, codes, cost=float(self.C), tol=float(self.tol), step=step, slow_from=limit or 1)
-        ranks = spread(np.arange(1.0, order.size + 1), genes[order], x.shape[0])
-        kept = order[:limit]
-        if self.threshold is not None:
-            kept = kept[: np.flatnonzero(weights[kept] > self.threshold).max(initial=-1) + 1]
-        return Selection(genes[kept], {"svm_rank": ranks, "svm_weight": spread(weights, genes, x.shape[0])})
 
-
-class FScoreSVMRFESelector(SVMRFESelector):
+class FScoreSVMRFESelector(methods.FScoreSVMRFE, SVMRFESelector):
     """`SVMRFESelector` among the genes with the highest F-score.
 
     Parameters
@@ -275,28 +147,9 @@ class FScoreSVMRFESelector(SVMRFESelector):
     The other parameters are those of `SVMRFESelector`.
     """
 
-    def __init__(
-        self,
-        *,
-        n_genes: int | None = None,
-        threshold: float | None = None,
-        n_candidates: int = 500,
-        step: float = 1,
-        C: float = 1.0,
-        tol: float = 1e-3,
-    ) -> None:
-        super().__init__(n_genes=n_genes, threshold=threshold, step=step, C=C, tol=tol)
-        self.n_candidates = n_candidates
-
-    def select(self, x: RowSource, codes: Ints, genes: Ints) -> Selection:
-        n_candidates = max(check_count("n_candidates", self.n_candidates), self._limit() or 1)
-        screened = FScoreSelector(n_genes=n_candidates).select(x, codes, genes)
-        survivors = super().select(x, codes, np.sort(screened.chosen))
-        return Selection(survivors.chosen, screened.scores | survivors.scores)
-
 
 #: The selectors by the names that `exprkit.tl.select_genes` takes.
-SELECTORS: dict[str, type[BaseSelector]] = {
+SELECTORS: dict[str, type[_Signature]] = {
     "ks_relief": KSReliefSelector,
     "ks": KSSelector,
     "relief": ReliefSelector,

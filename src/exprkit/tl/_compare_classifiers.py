@@ -17,7 +17,6 @@ from exprkit.errors import InputError, quote_some
 from exprkit.estimators._c45 import C45Classifier
 from exprkit.estimators._multistep import MultistepTreeClassifier
 from exprkit.estimators._multistep_rivals import fit_after_forest, fit_after_sam
-from exprkit.estimators._sam import SAMSelector
 from exprkit.tl._contrast import Groups, contrast_classes
 from exprkit.tl._cross_validation import METRICS, Learner, cross_validate, fit_copy
 
@@ -83,9 +82,9 @@ def compare_classifiers(
     classes = contrast_classes(view.groups(groupby), groupby, groups, reference)
     seed = as_integer_seed(rng)
     named = _named(methods)
-    selector = SAMSelector(fdr=fdr, nperms=nperms, random_state=seed, n_jobs=n_jobs)
+    sam = {"fdr": fdr, "nperms": nperms, "random_state": seed, "n_jobs": n_jobs}
     tree = C45Classifier(min_samples_leaf=min_samples_leaf, n_jobs=n_jobs)
-    learners = _learners(named, selector, tree, check_count("n_trees", n_trees), seed)
+    learners = _learners(named, sam, tree, check_count("n_trees", n_trees), seed)
     task = Task.of(view, classes.codes, subject, seed, n_jobs)
     threads = 1 if any(map(_runs_its_own_jobs, named.values())) else n_jobs
     outcome = cross_validate(task, learners, list(named), n_folds, check_count("repeats", repeats), seed, threads)
@@ -126,7 +125,7 @@ def _estimator_name(estimator: Any) -> str:
 
 
 def _learners(
-    methods: Mapping[str, Any], selector: SAMSelector, tree: C45Classifier, n_trees: int, seed: int
+    methods: Mapping[str, Any], sam: dict[str, Any], tree: C45Classifier, n_trees: int, seed: int
 ) -> list[Learner]:
     learners: list[Learner] = []
     forest_sizes = {}
@@ -134,10 +133,10 @@ def _learners(
         if isinstance(method, BaseEstimator) and is_classifier(method):
             learners.append(partial(fit_copy, name, _seeded(method, seed)))
         elif method == "multistep":
-            options = selector.get_params() | {"min_samples_leaf": tree.min_samples_leaf}
+            options: dict[str, Any] = sam | {"min_samples_leaf": tree.min_samples_leaf}
             learners.append(partial(fit_copy, name, MultistepTreeClassifier(**options, warn_if_empty=False)))
         elif method == "sam_c45":
-            learners.append(partial(fit_after_sam, name, selector, tree))
+            learners.append(partial(fit_after_sam, name, sam, tree))
         elif size := re.fullmatch(r"forest([1-9]\d*)_c45", str(method)):
             forest_sizes[name] = int(size[1])
         else:

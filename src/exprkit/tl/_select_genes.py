@@ -18,8 +18,7 @@ from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.core.selection.choice import spread
 from exprkit.errors import ExprkitWarning, InputError, check_choice, quote_some
 from exprkit.estimators._options import configure
-from exprkit.estimators._selectors import SELECTORS
-from exprkit.estimators._selectors_base import BaseSelector
+from exprkit.estimators._selection_methods import METHODS, Method
 
 
 def select_genes(
@@ -92,8 +91,8 @@ def select_genes(
     view = expression_view(adata, layer, gene_axis)
     key = "selected" if key_added is None else check_key(key_added)
     seed = as_integer_seed(rng)
-    check_choice("method", method, SELECTORS)
-    selector = SELECTORS[method](n_genes=n_genes, threshold=threshold)
+    check_choice("method", method, METHODS)
+    selector = METHODS[method](n_genes=n_genes, threshold=threshold)
     configure(selector, method, options, random_state=seed, n_jobs=n_jobs)
     groups = view.groups(groupby)
     if len(groups.categories) < 2:
@@ -145,18 +144,18 @@ def _training_codes(codes: Ints, n_folds: int, seed: int, subjects: Ints | None)
     return [np.where(np.isin(samples, train), codes, -1) for train, _ in splits if np.ptp(codes[train]) > 0]
 
 
-def _chosen(selector: BaseSelector, x: RowSource, genes: Ints, codes: Ints) -> Ints:
+def _chosen(selector: Method, x: RowSource, genes: Ints, codes: Ints) -> Ints:
     return selector.select(x, codes, genes).chosen
 
 
-def _chosen_after_imputing(selector: BaseSelector, task: Task, codes: Ints) -> Ints:
+def _chosen_after_imputing(selector: Method, task: Task, codes: Ints) -> Ints:
     train = np.flatnonzero(codes >= 0)
     x = task.completed(train, train[:0])[0].T
     return task.measured_in(train)[_chosen(selector, x, np.arange(len(x)), codes[train])]
 
 
 def _select_in_folds(
-    selector: BaseSelector,
+    selector: Method,
     view: ExpressionView,
     x: RowSource,
     genes: Ints,
