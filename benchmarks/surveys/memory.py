@@ -15,13 +15,15 @@ STEPS = {
     "kNN imputation": lambda adata: ek.pp.impute(adata, "knn", maxp=1500),
     "SAM, 1,000 permutations": lambda adata: ek.tl.sam(adata, "group", nperms=1000),
     "SAMseq": lambda adata: ek.tl.sam(adata, "group", scale="counts"),
+    "SAMseq, with an outcome": lambda adata: ek.tl.sam(adata, outcome="dose", scale="counts"),
 }
 
 
 def _study(step: str, n_genes: int, n_samples: int) -> AnnData:
     adata = ek.datasets.simulate(n_genes, [n_samples // 2] * 2, missing=0.01 * ("imputation" in step))
     adata.layers.pop("truth", None)
-    if step == "SAMseq":
+    adata.obs["dose"] = np.arange(n_samples)
+    if step.startswith("SAMseq"):
         adata.X = np.floor(2 ** (adata.X / 2))
     return adata
 

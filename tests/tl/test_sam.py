@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 
 import exprkit as ek
+from exprkit.core.sam import counts
 from exprkit.errors import ExprkitWarning, InputError
 from exprkit.tl import _sam
 
@@ -319,3 +320,12 @@ def test_survival_events_may_be_words_in_a_column_that_a_reader_renamed():
     ek.tl.sam(adata, outcome="months", event="died")
     ek.tl.sam(adata, outcome="months", event="dead/alive", key_added="words")
     assert adata.varm["words"].equals(adata.varm["sam"])
+
+
+@pytest.mark.parametrize("design", [{"groupby": "hours"}, {"outcome": "dose"}, {"outcome": "dose", "event": "died"}])
+def test_ranks_of_counts_give_the_same_from_temporary_files(design, monkeypatch):
+    adata = study(genes=3000)
+    adata.X = np.floor(2 ** (adata.X / 2))
+    in_memory = table(adata, scale="counts", **design)
+    monkeypatch.setattr(counts, "MEMORY_BYTES", 0)
+    pd.testing.assert_frame_equal(table(adata, scale="counts", n_jobs=2, **design), in_memory, check_exact=True)

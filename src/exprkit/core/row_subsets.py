@@ -1,7 +1,5 @@
 """Some rows of a `RowSource`, read in bounded memory although only runs of rows can be read."""
 
-import tempfile
-import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,27 +7,10 @@ import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.blocks import RowSource, row_blocks
+from exprkit.core.scratch import ScratchRows
 
 #: A subset of at most this many cells is held in memory.
 MEMORY_CELLS = 2**23
-
-
-class _ScratchRows:
-    """A `RowSource` in a nameless temporary file, which goes when the object does."""
-
-    def __init__(self, subset: "RowSubset") -> None:
-        self.shape = (len(subset.rows), subset.source.shape[1])
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        for block, rows, _ in subset.pieces():
-            self._file.write(block[rows].data)
-
-    def __getitem__(self, rows: slice, /) -> Floats:
-        start, stop, _ = rows.indices(self.shape[0])
-        block = np.empty((stop - start, self.shape[1]))
-        self._file.seek(start * block.strides[0])
-        self._file.readinto(block.data)
-        return block
 
 
 @dataclass(frozen=True)
@@ -74,5 +55,5 @@ class RowSubset:
         if len(self.rows) * self.source.shape[1] <= MEMORY_CELLS:
             return RowSubset(self.load(), np.arange(len(self.rows)))
         if 2 * len(self.rows) <= self.source.shape[0]:
-            return RowSubset(_ScratchRows(self), np.arange(len(self.rows)))
+            return RowSubset(ScratchRows(block[rows] for block, rows, _ in self.pieces()), np.arange(len(self.rows)))
         return self

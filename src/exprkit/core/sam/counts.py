@@ -1,6 +1,7 @@
 """SAMseq (Li and Tibshirani 2013): rank statistics, averaged over Poisson resamples of the counts at equal depth."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,11 @@ from exprkit.core.sam.design import Design
 from exprkit.core.sam.labellings import Labellings
 from exprkit.core.sam.scores import Terms, cox_terms
 from exprkit.core.sam.tiles import Tile
+from exprkit.core.scratch import ScratchRows
 from exprkit.errors import InputError
+
+#: Ranks wait in temporary files if they take more than this, and more than half of what the counts do.
+MEMORY_BYTES = 2**27
 
 
 def sequencing_depth(counts: Floats) -> Floats:
@@ -45,26 +50,29 @@ def _shares(counts: Floats) -> Floats:
     return sums / sums.sum()
 
 
-def resampled_ranks(counts: Floats, depth: Floats, slots: Ints, state: State) -> Ints:
-    """Genes x slots x samples: the ranks within each gene, from 1. Each resample adds its own to its slot."""
-    genes, samples = counts.shape
-    ranks = np.zeros((genes, slots.max() + 1, samples), np.min_scalar_type(samples * np.bincount(slots).max()))
+def resampled_ranks(counts: Floats, depth: Floats, runs: list[int], state: State) -> list[Any]:
+    """For each run of so many resamples, genes x samples: the sums of the ranks within each gene, from 1."""
+    kind = np.min_scalar_type(counts.shape[1] * max(runs))
+    too_large = len(runs) * counts.size * kind.itemsize > max(counts.nbytes // 2, MEMORY_BYTES)
     factors = np.exp(np.log(depth).mean()) / depth
-    draws = np.empty(counts.shape)
-    with progress("SAMseq resamples", slots.size) as advance:
-        for slot in slots:
-            _draw_jittered(counts, factors, state, draws)
-            for rows in row_blocks(counts.shape):
-                _add_ranks(draws[rows].argsort(axis=1), slot, ranks[rows])
-            advance(1)
-    return ranks
+    draws, found = np.empty(counts.shape), []
+    with progress("SAMseq resamples", sum(runs)) as advance:
+        for length in runs:
+            ranks = np.zeros(counts.shape, kind)
+            for _ in range(length):
+                _draw_jittered(counts, factors, state, draws)
+                for rows in row_blocks(counts.shape):
+                    _add_ranks(draws[rows].argsort(axis=1), ranks[rows])
+                advance(1)
+            found.append(ScratchRows([ranks]) if too_large else ranks)
+    return found
 
 
 @kernel
-def _add_ranks(order: Ints, slot: int, ranks: Ints) -> None:
+def _add_ranks(order: Ints, ranks: Ints) -> None:
     for g in range(order.shape[0]):
         for place in range(order.shape[1]):
-            ranks[g, slot, order[g, place]] += place + 1
+            ranks[g, order[g, place]] += place + 1
 
 
 @kernel
@@ -92,18 +100,22 @@ def with_outcome_ranks(labels: Labellings, resamples: int, state: State) -> Labe
 class CountStatistic:
     """The score of any design from `resampled_ranks`. Sums of ranks are exact, in whatever order BLAS adds them."""
 
-    ranks: Ints
+    ranks: list[Any]
     resamples: int
 
+    def _of(self, tile: Tile) -> Ints:
+        """Genes x runs x samples."""
+        return np.stack([run[tile.rows] for run in self.ranks], axis=1)
+
     def __call__(self, tile: Tile, labels: Labellings) -> Terms:
-        ranks, score = self.ranks[tile.rows], _NONLINEAR.get(labels.design.kind)
+        ranks, score = self._of(tile), _NONLINEAR.get(labels.design.kind)
         r = score(ranks, labels) if score else _rank_sum(ranks, self.resamples, labels)
         return r, np.ones(r.shape)
 
     def contrasts(self, tile: Tile, labels: Labellings) -> Floats:
         """Labellings x classes x genes: the standardised rank sum of each class."""
         n, sizes = labels.design.y.size, labels.design.sizes[:, None]
-        sums = _class_sums(self.ranks[tile.rows].sum(axis=1, dtype=float), labels) / self.resamples
+        sums = _class_sums(self._of(tile).sum(axis=1, dtype=float), labels) / self.resamples
         return (sums - sizes * (n + 1) / 2) / np.sqrt(sizes * (n - sizes) * (n + 1) / 12)
 
 
@@ -149,8 +161,8 @@ def count_statistics(
     counts: Floats, depth: Floats, design: Design, resamples: int, null_resamples: int, state: State
 ) -> tuple[CountStatistic, CountStatistic]:
     """The statistic over all resamples, and that over the first few, for the permutations."""
-    slots = np.arange(resamples)
-    if design.kind not in _NONLINEAR:
-        slots = (slots >= null_resamples).astype(int)
-    ranks = resampled_ranks(counts, depth, slots, state)
-    return CountStatistic(ranks, resamples), CountStatistic(ranks[:, : slots[null_resamples - 1] + 1], null_resamples)
+    runs = [1] * null_resamples if design.kind in _NONLINEAR else [null_resamples]
+    n_null, rest = len(runs), resamples - null_resamples
+    runs += [1] * rest if design.kind in _NONLINEAR else [rest] * (rest > 0)
+    ranks = resampled_ranks(counts, depth, runs, state)
+    return CountStatistic(ranks, resamples), CountStatistic(ranks[:n_null], null_resamples)
