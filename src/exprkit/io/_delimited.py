@@ -38,7 +38,7 @@ def _split(text: Iterable[str], separator: str) -> Iterator[Row]:
                 raise InputError(f"Line {start} has more than {MAX_COLUMNS:,} cells, which is the limit.")
             if reader.line_num > start and any(_swallowed_a_row(cell, separator, len(cells)) for cell in cells):
                 raise InputError(f"Line {start} opens a quote that runs on into the next rows. Close or remove it.")
-            cells = [cell.strip() for cell in cells]
+            cells = list(map(str.strip, cells))
             if any(cells):
                 yield Row(reader.line_num, cells)
             start = reader.line_num + 1

@@ -16,14 +16,14 @@ from rdata.parser._xdr import ParserXDR
 
 from exprkit.errors import InputError
 from exprkit.io._limits import MAX_R_DEPTH, MAX_R_SEQUENCES
+from exprkit.io._r_format import BASE_NAMESPACE, CHARACTERS, HAS_ATTRIBUTES, RAW, TWO_INTS, UNBOUND
 
 _START = re.compile(rb"(RD[XAB][23]\r?\n)?([XAB])\r?\n")
-_CHARACTERS, _RAW, _BASE_NAMESPACE, _UNBOUND, _HAS_ATTRIBUTES = 9, 24, 250, 252, 1 << 9
 _LATIN1 = CharFlags.LATIN1.value
 
 
-def _info(kind: RObjectType, bits: int = 0) -> RObjectInfo:
-    return RObjectInfo(kind, object=False, attributes=False, tag=False, gp=bits, reference=0)
+def _info(kind: RObjectType) -> RObjectInfo:
+    return RObjectInfo(kind, object=False, attributes=False, tag=False, gp=0, reference=0)
 
 
 class _Limited(Parser):
@@ -68,20 +68,18 @@ class _Limited(Parser):
 
 
 class _Binary(_Limited, ParserXDR):
-    def parse_int(self) -> int:
-        """Without rdata's detour through an array, which counts where every name costs two of these."""
-        field = self.file.read(4)
-        if len(field) < 4:
-            raise EOFError("it ends too soon")
-        return int.from_bytes(field, signed=True)
-
-    def _characters(self, flags: int) -> RObject:
-        """One name of very many, without rdata's search through all kinds of object."""
-        length = self.parse_int()
-        text = None if length == -1 else self.file.read(max(length, 0))
-        if text is not None and len(text) != length:
-            raise EOFError("it ends too soon")
-        return RObject(_info(RObjectType.CHAR, flags >> 12), text, None)
+    def _parse_vector_value(self, reference_list: Any, bytecode_rep_list: Any = None) -> list[Any]:
+        """A character vector comes as its texts, without rdata's search through all kinds of object for each."""
+        count, texts = self.parse_int(), []
+        data, at, unpack = self.file.getvalue(), self.file.tell(), TWO_INTS.unpack_from
+        while len(texts) < count and at + 8 <= len(data):
+            flags, length = unpack(data, at)
+            if flags & (0xFF | HAS_ATTRIBUTES) != CHARACTERS or not -1 <= length <= len(data) - at - 8:
+                break
+            start, at = at + 8, at + 8 + max(length, 0)
+            texts.append(None if length < 0 else _decoded(data[start:at], flags >> 12))
+        self.file.seek(at)
+        return texts + [self.parse_R_object(reference_list, bytecode_rep_list) for _ in range(count - len(texts))]
 
     def parse_R_object(
         self, reference_list: Any = None, bytecode_rep_list: Any = None, info_int: Any = None
@@ -89,13 +87,11 @@ class _Binary(_Limited, ParserXDR):
         """Pass over the kinds of object that rdata lacks. They hold no data of ours, but turn up in workspaces."""
         if info_int is None:
             flags = self.parse_int()
-            if flags & (0xFF | _HAS_ATTRIBUTES) == _CHARACTERS:
-                return self._characters(flags)
-            if flags & 0xFF == _RAW:
+            if flags & 0xFF == RAW:
                 self.file.seek(max(0, self.parse_int()), io.SEEK_CUR)
-                if flags & _HAS_ATTRIBUTES:
+                if flags & HAS_ATTRIBUTES:
                     super().parse_R_object(reference_list, bytecode_rep_list)
-            if flags & 0xFF in (_RAW, _BASE_NAMESPACE, _UNBOUND):
+            if flags & 0xFF in (RAW, BASE_NAMESPACE, UNBOUND):
                 return RObject(_info(RObjectType.NILVALUE), None, None)
             self.file.seek(-4, io.SEEK_CUR)
         return super().parse_R_object(reference_list, bytecode_rep_list, info_int)
@@ -138,10 +134,12 @@ def _resolved(node: RObject) -> RObject:
     return node.referenced_object or node
 
 
+def _decoded(text: bytes, bits: int) -> str:
+    return bytes.decode(text, "latin-1" if bits & _LATIN1 else "utf-8", "backslashreplace")
+
+
 def _text(node: RObject) -> str | None:
-    if node.value is None:
-        return None
-    return bytes.decode(node.value, "latin-1" if node.info.gp & _LATIN1 else "utf-8", "backslashreplace")
+    return None if node.value is None else _decoded(node.value, node.info.gp)
 
 
 def _pairs(node: RObject | None) -> Iterator[tuple[str, RObject]]:
@@ -172,7 +170,7 @@ def members(node: RObject) -> list[tuple[str, RObject]]:
 def _optional_strings(node: RObject) -> list[str | None]:
     if isinstance(node.value, np.ndarray):
         return [None if np.isnan(number) else f"{number:.15g}" for number in numbers(node)]
-    return [_text(entry) for entry in node.value or ()]
+    return [_text(entry) if isinstance(entry, RObject) else entry for entry in node.value or ()]
 
 
 def strings(node: RObject | None) -> list[str]:
