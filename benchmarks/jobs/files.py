@@ -19,7 +19,11 @@ def _from_frame(read, path):
 _FORMATS = {
     "tsv": ("pandas", lambda a, path: a.to_df().T.to_csv(path, sep="\t"), partial(_from_frame, pd.read_table)),
     "csv.gz": ("pandas", lambda a, path: a.to_df().T.to_csv(path), partial(_from_frame, pd.read_csv)),
-    "xlsx": ("pandas", lambda a, path: a.to_df().T.to_excel(path), partial(_from_frame, pd.read_excel)),
+    "xlsx": (
+        "pandas",
+        lambda a, path: a.to_df().T.to_excel(path),
+        partial(_from_frame, partial(pd.read_excel, engine="calamine")),
+    ),
     "h5ad": ("anndata", lambda a, path: a.write_h5ad(path), anndata.read_h5ad),
     "zarr": ("anndata", lambda a, path: a.write_zarr(path), anndata.read_zarr),
 }

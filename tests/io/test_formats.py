@@ -118,8 +118,10 @@ def test_values_and_annotations(file, content, kind, samples, genes):
         ("3 2 1\n# a b\n0 1 1\n", "pass this one as samples="),
         (
             {"s": [["gene", "a"], ["A", 1], ["B", "=1+1"]]},
-            "Line 3, column 2, holds a formula that was never calculated",
+            "Cell B3 holds a formula that was never calculated",
         ),
+        ({"s": [["gene", "a"], ["A", 1], ["B", "#DIV/0!"]]}, "'#DIV/0!', which is not a number"),
+        ({"s": [[], {"C": "gene", "D": "a"}, {"C": "A", "D": 1}, {"C": "B", "D": "1 mg"}]}, "Line 4, column 'a'"),
         ({"s": [["gene", "a"], ["A", 1], ["B", datetime.date(2020, 3, 1)]]}, "'2020-03-01', which is not a number"),
         (b"PK\x03\x04" + bytes(40), "not an xlsx workbook"),
     ],

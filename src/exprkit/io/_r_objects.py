@@ -70,7 +70,8 @@ class _Limited(Parser):
 class _Binary(_Limited, ParserXDR):
     def _parse_vector_value(self, reference_list: Any, bytecode_rep_list: Any = None) -> list[Any]:
         """A character vector comes as its texts, without rdata's search through all kinds of object for each."""
-        count, texts = self.parse_int(), []
+        texts: list[Any] = []
+        count = self.parse_int()
         data, at, unpack = self.file.getvalue(), self.file.tell(), TWO_INTS.unpack_from
         while len(texts) < count and at + 8 <= len(data):
             flags, length = unpack(data, at)

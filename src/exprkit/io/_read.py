@@ -153,7 +153,7 @@ def _check(options: Options) -> None:
 
 
 def _read_matrix(kind: str, data: pa.Buffer, reading: Reading) -> Matrix:
-    # openpyxl and rdata are slow to import, so they load only for their own files.
+    # calamine and rdata load only for their own files.
     if kind == "xlsx":
         from exprkit.io._xlsx import read_xlsx
 

@@ -91,7 +91,7 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str], *, overwrite:
         raise InputError(f"Cannot tell the format of {path.name}. End the name with .tsv, .csv or .xlsx.")
     with atomic_path(path, overwrite=overwrite) as temporary:
         if ending(path) == ".xlsx":
-            from exprkit.io._xlsx import write_workbook
+            from exprkit.io._xlsx_out import write_workbook
 
             write_workbook(temporary, {"table": frame_rows(frame)}, (len(frame) + 1, frame.shape[1] + 1))
         else:

@@ -19,7 +19,7 @@ _TEXT_WRITERS = {
     ".gct": ("_gct", "write_gct"),
     ".arff": ("_arff", "write_arff"),
 }
-_WRITERS = {**_TEXT_WRITERS, ".xlsx": ("_xlsx", "write_xlsx"), ".rds": ("_rds_out", "write_rds")}
+_WRITERS = {**_TEXT_WRITERS, ".xlsx": ("_xlsx_out", "write_xlsx"), ".rds": ("_rds_out", "write_rds")}
 _STORES = (".h5ad", ".zarr")
 
 
