@@ -1,27 +1,79 @@
 """Reading runs of genes from a matrix that is not in memory: backed h5ad, zarr or Dask."""
 
+import os
+import platform
 import sys
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import h5py
+from anndata.experimental import read_elem_lazy
 from anndata.io import sparse_dataset
 from scipy import sparse
 
 from exprkit.core.arrays import Floats, as_floats
+from exprkit.errors import InputError
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """The file or store that a matrix is read from by name. zarr would read a store that has gone as zeros."""
+
+    path: Path
+    machine: str
+    inode: int
+    #: None for a file that is open for writing, which even closing it changes.
+    changed_at: int | None
+
+    @classmethod
+    def of(cls, element: Any) -> Self:
+        """That of a part of an open HDF5 file, or of a zarr store that was opened by its absolute path."""
+        if isinstance(element, h5py.HLObject):
+            path, status = Path(element.file.filename).absolute(), os.fstat(element.file.id.get_vfd_handle())
+            return cls(path, platform.node(), status.st_ino, status.st_mtime_ns if element.file.mode == "r" else None)
+        path = Path(element.store.root, element.path)
+        return cls(path, platform.node(), path.stat().st_ino, path.stat().st_mtime_ns)
+
+    def vouch_for(self, block: Any) -> Any:
+        """The block, if the file is still the one that was opened. Another machine may have a copy in its place."""
+        if not self.path.exists():
+            raise InputError(
+                f"The matrix is read from {self.path}, which is not there (on {platform.node()}). A backed file must "
+                "stay in place, and each worker of a cluster must see it under that path."
+            )
+        status = self.path.stat()
+        same = status.st_ino == self.inode and self.changed_at in (None, status.st_mtime_ns)
+        if platform.node() == self.machine and not same:
+            raise InputError(f"The matrix is read from {self.path}, which was written anew since. Read the file again.")
+        return block
 
 
 @dataclass(frozen=True)
 class _InFile:
     """A matrix in an HDF5 file, held by name: it pickles for other machines, and outlives the AnnData's handle."""
 
-    path: str
+    origin: _Origin
     name: str
+    shape: tuple[int, ...]
+    dtype: Any
+    ndim = 2
 
     def __getitem__(self, index: tuple[slice, slice]) -> Any:
-        with h5py.File(self.path, "r") as file:
+        with h5py.File(self.origin.vouch_for(self.origin.path), "r") as file:
             element = file[self.name]
             return (sparse_dataset(element) if isinstance(element, h5py.Group) else element)[index]
+
+
+def as_dask_array(element: Any) -> Any:
+    """A matrix in an h5ad file or a zarr store, which is read when it is used."""
+    import dask.array
+
+    origin, array = _Origin.of(element), read_elem_lazy(element)
+    if not isinstance(element, h5py.HLObject):
+        return array.map_blocks(origin.vouch_for, meta=array._meta)
+    in_file = _InFile(origin, element.name, array.shape, array.dtype)
+    return dask.array.from_array(in_file, array.chunks, name=False, asarray=False, fancy=False, meta=array._meta)
 
 
 class LazyRows:
@@ -30,7 +82,7 @@ class LazyRows:
     def __init__(self, stored: Any, genes_in_rows: bool) -> None:
         element = getattr(stored, "group", stored)
         in_file = isinstance(element, h5py.Dataset | h5py.Group)
-        self._stored = _InFile(element.file.filename, element.name) if in_file else stored
+        self._stored = _InFile(_Origin.of(element), element.name, stored.shape, stored.dtype) if in_file else stored
         self._genes_in_rows = genes_in_rows
         self.shape: tuple[int, ...] = tuple(stored.shape) if genes_in_rows else tuple(stored.shape)[::-1]
 

@@ -55,7 +55,13 @@ def own_data(adata: AnnData) -> None:
 
 def replace_x(adata: AnnData, matrix: Any) -> None:
     """Set ``X``. A backed AnnData lets go of its file, which stays as it is."""
-    if adata.isbacked:
-        adata.file.close()
-        adata.file.filename = None
-    adata.X = matrix
+    if not adata.isbacked:
+        adata.X = matrix
+        return
+    from exprkit.access.lazy import as_dask_array
+
+    if (raw := adata.raw) is not None:
+        raw = AnnData(as_dask_array(adata.file["raw/X"]), var=raw.var, varm=dict(raw.varm))
+    adata.file.close()
+    adata.file.filename = None
+    adata.X, adata.raw = matrix, raw

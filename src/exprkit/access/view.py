@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from exprkit.access.annotations import load_annotations
 from exprkit.core.arrays import Bools, Floats, Ints, as_floats, check_no_infinity
 from exprkit.core.blocks import RowSource, check_complete, map_blocks
 from exprkit.errors import InputError, check_choice, quote_some
@@ -191,5 +192,6 @@ def expression_view(adata: AnnData, layer: str | None = None, gene_axis: GeneAxi
         raise InputError(f"The AnnData is empty: its shape is {adata.shape}.")
     if layer is None and adata.X is None:
         raise InputError("The AnnData has no X. Name a layer with layer=.")
+    load_annotations(adata)
     named_so = adata.obs_names.name == "gene" or adata.var_names.name == "sample"
     return ExpressionView(adata, layer, gene_axis == "obs" if gene_axis else named_so)

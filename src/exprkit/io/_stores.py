@@ -12,8 +12,9 @@ import anndata
 import h5py
 import zarr
 from anndata import AnnData
-from anndata.experimental import read_dispatched, read_elem_lazy
+from anndata.experimental import read_dispatched
 
+from exprkit.access.lazy import as_dask_array
 from exprkit.access.record import FORMAT_VERSION
 from exprkit.errors import InputError
 from exprkit.io._limits import check_unpacked_size
@@ -23,6 +24,8 @@ _ON_DISK = ("X", "layers", "raw")
 
 def read_store(path: Path, kind: str, *, backed: bool) -> AnnData:
     """The AnnData as it was stored."""
+    # A backed matrix is read later, and perhaps from another working folder.
+    path = path.resolve()
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(Observation|Variable) names are not unique")
@@ -89,6 +92,6 @@ def _read_lazily(group: h5py.Group | zarr.Group) -> AnnData:
         if iospec.encoding_type == "anndata":
             return AnnData(**{key: read_dispatched(entry[key], read_entry) for key in entry})
         is_matrix = name.strip("/") in ("X", "raw/X") or name.lstrip("/").startswith("layers/")
-        return read_elem_lazy(entry) if is_matrix and iospec.encoding_type != "null" else read(entry)
+        return as_dask_array(entry) if is_matrix and iospec.encoding_type != "null" else read(entry)
 
     return read_dispatched(group, read_entry)

@@ -14,12 +14,14 @@ from anndata import AnnData
 from anndata.abc import CSCDataset, CSRDataset
 from anndata.io import sparse_dataset, write_elem
 
+from exprkit.access.annotations import load_annotations
 from exprkit.access.view import GeneAxis
 from exprkit.core.blocks import row_blocks
 from exprkit.errors import InputError
 
 
 def write_store(adata: AnnData, path: Path, kind: str, gene_axis: GeneAxis) -> None:
+    load_annotations(adata)
     # pandas 3 would have text stored as nullable strings, which anndata 0.12 reads but then refuses to write.
     with anndata.settings.override(allow_write_nullable_strings=False), warnings.catch_warnings():
         if kind == "h5ad":
