@@ -92,6 +92,17 @@ def test_bpca_in_an_extreme_unit(unit, shift_in_r, from_r):
     np.testing.assert_allclose(BPCAImputer(n_components=3).impute(x * unit).fills / unit, in_r["usual"], atol=1e-9)
 
 
+@pytest.mark.parametrize("copies", [3, 7])
+def test_bpca_with_repeated_samples(copies, from_r):
+    complete = low_rank(200, 7, 0)[:, [*range(7), *range(copies)]]
+    x = low_rank(200, 7, 0.1)[:, [*range(7), *range(copies)]]
+    source = f"function(x) tryCatch(({COMPLETE})(x, method = 'bpca', nPcs = ncol(x) - 1), error = function(e) x)"
+    in_r = from_r(lambda: {"fills": call(source, x)[np.isnan(x)]})
+    theirs, ours = (np.std(fills - complete[np.isnan(x)]) for fills in (in_r["fills"], BPCAImputer().impute(x).fills))
+    assert ours < 0.8
+    assert not theirs < 1.2
+
+
 def test_gene_without_a_value(from_r):
     x = low_rank(40, 7, 0.1)
     x[0] = np.nan

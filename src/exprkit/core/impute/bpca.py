@@ -20,8 +20,10 @@ from exprkit.core.impute.result import Imputation
 from exprkit.core.parallel import single_threaded_blas
 from exprkit.core.progress import progress
 
-#: The weight of the vague priors, and the least noise variance, for data scaled to a mean square of 1.
+#: The weight of the vague priors, and R's least noise variance, for data scaled to a mean square of 1.
 _VAGUE = 1e-10
+#: With less noise than this, as when a sample is there twice, rounding can wreck the fit.
+_SAFE_NOISE = 1e-6
 _STEPS_BETWEEN_CHECKS = 10
 
 
@@ -32,15 +34,16 @@ class _Model:
     alpha: Floats
     #: What the uncertainty of the loadings adds to the scores' precision.
     uncertainty: Floats
+    least_noise: float
 
     @classmethod
-    def start(cls, zeroed: Floats, rank: int) -> Self:
+    def start(cls, zeroed: Floats, rank: int, least_noise: float) -> Self:
         """Ordinary PCA, with the gaps at the mean."""
         n_rows, width = zeroed.shape
         squares, axes = principal_axes(zeroed, rank)
         variances = squares / (n_rows - 1)
-        tau = 1 / max(np.vdot(zeroed, zeroed) / (n_rows - 1) - variances.sum(), _VAGUE)
-        return cls(axes * np.sqrt(variances), tau, width / (tau * variances + 2 * _VAGUE), np.eye(rank))
+        tau = 1 / max(np.vdot(zeroed, zeroed) / (n_rows - 1) - variances.sum(), least_noise)
+        return cls(axes * np.sqrt(variances), tau, width / (tau * variances + 2 * _VAGUE), np.eye(rank), least_noise)
 
     @property
     def penalty(self) -> Floats:
@@ -59,9 +62,9 @@ class _Model:
         second_moment = covariance + self.tau * with_scores.T @ self.loadings @ covariance
         inverse = np.linalg.inv(second_moment + np.diag(self.alpha / n_rows))
         loadings, uncertainty = with_scores @ inverse, inverse * (width / n_rows)
-        tau = 1 / max(float(squares - np.vdot(with_scores, loadings)) / width, _VAGUE)
+        tau = 1 / max(float(squares - np.vdot(with_scores, loadings)) / width, self.least_noise)
         alpha = width / (tau * np.square(loadings).sum(axis=0) + uncertainty.diagonal() + 2 * _VAGUE)
-        return type(self)(loadings, tau, alpha, uncertainty)
+        return type(self)(loadings, tau, alpha, uncertainty, self.least_noise)
 
 
 class _ByGaps:
@@ -105,6 +108,23 @@ def _cheaper_by_gaps(counts: Floats, width: int, rank: int) -> bool:
     return bool(by_gaps < ((counts > 0) * rank**3 + 2 * counts * rank**2 + width * (rank + 4)).sum())
 
 
+def _fit(
+    expectation: _ByGaps | _ByScores, model: _Model, n_rows: int, tol: float, max_iter: int
+) -> tuple[_Model, int, bool]:
+    """The last model, the number of steps, and whether they converged."""
+    steps, converged, checked_tau = 0, False, math.inf
+    with progress("Bayesian PCA", max_iter) as advance:
+        while steps < max_iter and not converged:
+            before, model = model.tau, model.updated(*expectation.moments(model), n_rows)
+            if before > 1 / _SAFE_NOISE and not model.tau > before / 10:
+                raise FloatingPointError("The noise leapt up from next to nothing.")
+            steps += 1
+            if steps % _STEPS_BETWEEN_CHECKS == 0:
+                converged, checked_tau = abs(math.log10(checked_tau / model.tau)) < tol, model.tau
+            advance(1)
+    return model, steps, converged
+
+
 def _iterate(n_components: int | None, tol: float, max_iter: int, n_jobs: int | None, x: Floats) -> Imputation:
     n_rows, width = x.shape
     rank = min(width - 1, n_rows // 2) if n_components is None else min(n_components, width, n_rows)
@@ -119,15 +139,11 @@ def _iterate(n_components: int | None, tol: float, max_iter: int, n_jobs: int | 
     by_gaps = _cheaper_by_gaps(gaps.counts.astype(np.float64), width, rank)
     expectation = _ByGaps(centred, n_jobs) if by_gaps else _ByScores(zeroed, gaps, n_jobs)
 
-    model, checked_tau = _Model.start(zeroed, rank), math.inf
-    steps, converged = 0, False
-    with progress("Bayesian PCA", max_iter) as advance:
-        while steps < max_iter and not converged:
-            model = model.updated(*expectation.moments(model), n_rows)
-            steps += 1
-            if steps % _STEPS_BETWEEN_CHECKS == 0:
-                converged, checked_tau = abs(math.log10(checked_tau / model.tau)) < tol, model.tau
-            advance(1)
+    try:
+        with np.errstate(over="raise", invalid="raise"):
+            model, steps, converged = _fit(expectation, _Model.start(zeroed, rank, _VAGUE), n_rows, tol, max_iter)
+    except (FloatingPointError, np.linalg.LinAlgError):
+        model, steps, converged = _fit(expectation, _Model.start(zeroed, rank, _SAFE_NOISE), n_rows, tol, max_iter)
     fills = expectation.fills(model.loadings) * unit + means[gaps.columns]
     info = {"n_components": rank, "n_iter": steps, "converged": converged, "noise_sd": unit / math.sqrt(model.tau)}
     return Imputation(fills, info=info)

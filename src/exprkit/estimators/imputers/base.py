@@ -65,8 +65,15 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_choice("rows", self.rows, ("genes", "samples"))
         if not self._check_samples(x, genes, samples):
             return Imputation(np.empty(0))
-        if self.rows == "genes":
-            return self._impute(x if self.works_in_blocks else x[:])
+        result = self._impute(x if self.works_in_blocks else x[:]) if self.rows == "genes" else self._impute_turned(x)
+        if not np.isfinite(result.fills).all():
+            raise InputError(
+                f"{type(self).__name__} broke down on these values: some fills are not finite. If the values are "
+                "vast, rescale them; otherwise use another method."
+            )
+        return result
+
+    def _impute_turned(self, x: RowSource) -> Imputation:
         turned = as_floats(x[:].T)
         result = self._impute(turned)
         order = np.argsort(np.nonzero(np.isnan(turned))[1], kind="stable")
