@@ -176,6 +176,53 @@ def test_gaps_that_gather_in_genes_of_any_level_are_not_low():
     assert abs(errors(MixtureImputer(), x, truth).mean()) < 0.15
 
 
+def test_a_few_genes_that_lack_a_batch_are_no_sign_of_a_limit():
+    truth = intensities(300, 60)
+    for seed in range(8):
+        x = truth.copy()
+        x[np.random.default_rng(seed).choice(300, 12, replace=False), :20] = NA
+        assert not MixtureImputer().impute(x).info["intensity_dependent"]
+
+
+@pytest.mark.parametrize("scattered", [0, 0.01])
+def test_weak_proteins_that_lack_whole_plexes_are_filled_at_their_level(scattered):
+    truth, generator = intensities(800, 30), np.random.default_rng(1)
+    lacking = generator.random((800, 3)) < 0.5 / (1 + np.exp(truth.mean(axis=1, keepdims=True) - 24))
+    lacking[lacking.all(axis=1)] = False
+    x = np.where(np.repeat(lacking, 10, axis=1) | (generator.random(truth.shape) < scattered), NA, truth)
+    imputer = MixtureImputer().fit(x[:, :29].T)
+    assert imputer.imputation_.info["batchwise_gaps"]
+    filled = imputer.transform(x.T).T
+    for samples in (slice(0, 29), 29):
+        assert abs((filled - truth)[:, samples][np.isnan(x[:, samples])].mean()) < 0.1
+
+
+@pytest.mark.parametrize("code", [-999, 0, 9999])
+def test_a_few_stray_values_do_not_sway_the_fills(code):
+    truth = intensities()
+    x = holed(truth)
+    usual = rms(errors(MixtureImputer(), x, truth))
+    x.flat[np.random.default_rng(1).choice(x.size, 15)] = code
+    assert rms(errors(MixtureImputer(), x, truth)) < 1.05 * usual
+    filled = MixtureImputer().fit(x[:, 4:].T).transform(x[:, :4].T).T
+    assert rms((filled - truth[:, :4])[np.isnan(x[:, :4])]) < 1.3 * usual
+
+
+def test_a_few_genes_far_above_the_rest_in_one_group_are_no_strays():
+    truth = intensities(3000)
+    truth[:2, :6] += 40
+    x = holed(truth, 0.02)
+    x[0, 0] = NA
+    assert MixtureImputer().impute(x).fills[0] > 45
+
+
+def test_repeated_samples_do_not_narrow_the_intervals_to_nothing():
+    truth = intensities()
+    x = np.tile(holed(truth), 2)
+    result = MixtureImputer().impute(x)
+    assert np.mean(np.abs(result.fills - np.tile(truth, 2)[np.isnan(x)]) < 1.96 * result.standard_error) > 0.85
+
+
 @pytest.mark.parametrize("pattern", ["random", "intensity"])
 def test_filling_makes_no_false_discoveries(pattern):
     listed = 0

@@ -58,7 +58,9 @@ class MixtureImputer(BaseImputer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fill the gaps of X (samples x genes), and keep it for `transform`."""
         super().fit(X)
-        censored = self.missingness == "auto" and (self.imputation_.info.get("intensity_dependent") or None)
+        info = self.imputation_.info
+        may_censor = self.missingness == "auto" and not info.get("batchwise_gaps")
+        censored = may_censor and (info.get("intensity_dependent") or None)
         seed = as_stream(self.random_state).seeds(1)[0]
         self.filler_ = SampleFiller(self.completed_, self.was_missing_, censored, seed)
         return self

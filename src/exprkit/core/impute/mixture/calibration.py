@@ -35,9 +35,12 @@ class Calibration:
     curves: Floats | None
 
     @classmethod
-    def of(cls, values: Floats, probes: Bools, mean: Floats, variance: Floats, curves: Floats | None) -> Self:
-        """From the moments that the model gave the probes."""
-        if not mean.size:
+    def of(
+        cls, values: Floats, probes: Bools, mean: Floats, variance: Floats, of_gaps: Floats, curves: Floats | None
+    ) -> Self:
+        """From the moments that the model gave the probes, and the variances that it gave the gaps."""
+        # Probes say nothing of gaps that are far harder, as when a sample is there twice with the same gaps.
+        if not mean.size or (of_gaps.size and 10 * np.median(variance) < np.median(of_gaps)):
             return cls(1.0, 0.0, curves)
         if curves is not None:
             mean, variance = given_seen(curves, np.flatnonzero(probes) % values.shape[1], mean, variance)

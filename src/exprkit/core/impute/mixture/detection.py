@@ -11,12 +11,15 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit, ndtr
 
-from exprkit.core.arrays import Floats, Ints
+from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.jit import fast_kernel, inlined
 
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 _BINS = 6000
 _MOST_GAPS = 8000
+#: For `gaps_fill_batches`: the share of the sets that must be whole, in at least this many genes. Under real and
+#: simulated detection limits it was at most 0.9.
+_WHOLE_BATCHES, _BATCH_GENES = 0.96, 30
 #: A curve's parameters are logit(floor), logit(ceiling), limit and log(width). These are the precisions of their
 #: priors: around the first guess for the curve of all samples, and around that curve for the curve of each.
 _SHARED_PRIOR = np.array([0.2, 0.2, 0.5, 0.5])
@@ -83,7 +86,27 @@ def gaps_lie_low(values: Floats, columns: Ints, predicted: Floats) -> bool:
         seen, own = ordered[column, ~np.isnan(ordered[column])], columns == column
         below = np.searchsorted(seen, predicted[own], "left") + np.searchsorted(seen, predicted[own], "right")
         ranks[own] = (below + 1) / (2 * seen.size + 2)
-    return bool(ranks.size and 0.5 - ranks.mean() > max(0.04, 3.5 / math.sqrt(12 * ranks.size)))
+    # Gaps that gather in one gene share its rank, so they are less evidence than as many apart.
+    variance = max(ranks.size, np.isnan(values).sum(axis=1).var() * len(values)) / 12
+    return bool(ranks.size and 0.5 - ranks.mean() > max(0.04, 3.5 * math.sqrt(variance) / ranks.size))
+
+
+def gaps_fill_batches(missing: Bools) -> bool:
+    """Whether genes lack whole sets of four or more samples and hardly ever part of one, as they lack TMT plexes.
+
+    A limit on each value would cut through such sets: where two samples that share their gaps lack a gene, the next
+    two would often have it.
+    """
+    if missing.shape[1] < 8:
+        return False
+    gaps = missing.astype(np.float32)
+    together, counts = gaps.T @ gaps, gaps.sum(axis=0)
+    overlap = together / np.maximum(counts + counts[:, None] - together, 1)
+    np.fill_diagonal(overlap, -1)
+    second, third, fourth = (missing[:, peer] for peer in np.argsort(-overlap, axis=1)[:, :3].T)
+    both = missing & second
+    whole = np.count_nonzero(both & third & fourth)
+    return whole > _WHOLE_BATCHES * both.sum() and whole > missing.sum() / 2 and both.any(axis=1).sum() >= _BATCH_GENES
 
 
 @dataclass(frozen=True)

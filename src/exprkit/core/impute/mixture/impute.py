@@ -41,7 +41,7 @@ def impute_mixture(
     fitted_rows, values = np.concatenate([s.rows for s in surveys]), np.concatenate([s.values for s in surveys])
     scale = Scale.of(values, np.nanmin([s.least for s in surveys]), np.nanmax([s.most for s in surveys]))
     del surveys
-    values = scale.forward(values)
+    values = scale.forward_genes(values)
     with single_threaded_blas():
         model = fit_model(values, x.shape, scale.intensities, may_censor, generator, n_jobs)
 
@@ -75,7 +75,7 @@ def _fill_block(
     draws[:, fallback] = generator.normal(mean[fallback], np.sqrt(variance[fallback]), (n_draws, fallback.sum()))
     if not fallback.all():
         measured = counts < x.shape[1]
-        fills = model.fill(scale.forward(x[measured]), places[measured], n_draws, generator, n_jobs)
+        fills = model.fill(scale.forward_genes(x[measured]), places[measured], n_draws, generator, n_jobs)
         mean[~fallback], variance[~fallback], draws[:, ~fallback] = fills.mean, fills.variance, fills.draws
     return Imputation(scale.back(mean), fallback, scale.back_error(mean, np.sqrt(variance)), scale.back(draws))
 
@@ -91,6 +91,7 @@ def _describe(model: Model, scale: Scale, fitted_rows: Ints) -> dict[str, Any]:
         "error_calibration": model.calibration.overall,
         "turned": False,
         "intensity_dependent": model.curves is not None,
+        "batchwise_gaps": model.in_batches,
     }
     if model.curves is not None:
         floor, _, limit, _ = model.curves.T

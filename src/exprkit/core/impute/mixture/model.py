@@ -10,7 +10,7 @@ from exprkit.core.blocks import row_blocks
 from exprkit.core.impute.mixture.absence import Absence
 from exprkit.core.impute.mixture.adjacent import from_adjacent
 from exprkit.core.impute.mixture.calibration import Calibration, choose_probes
-from exprkit.core.impute.mixture.detection import gaps_lie_low, given_lost
+from exprkit.core.impute.mixture.detection import gaps_fill_batches, gaps_lie_low, given_lost
 from exprkit.core.impute.mixture.em import Mixture
 from exprkit.core.impute.mixture.genes import BLIND_MEAN, BLIND_VARIANCE, LEAST_VARIANCE, MEAN, SQUARE, Genes
 from exprkit.core.impute.mixture.partition import coordinates, partition
@@ -43,6 +43,8 @@ class Model:
     single: Mixture
     #: Samples x (floor, ceiling, limit, width), or None if gaps are random.
     curves: Floats | None
+    #: Whether gaps favour weak genes, yet count as random because they are whole batches.
+    in_batches: bool
     #: The fills of a gene that has no value: per sample, a mean and a variance.
     unmeasured: tuple[Floats, Floats]
     absence: Absence | None
@@ -124,7 +126,9 @@ def fit_model(
     plan = Plan.of(shape, genes.gaps.counts, censored=False)
     pilot = Pilot(genes, plan, generator)
     curves = None
-    if may_censor and gaps_lie_low(values, genes.gaps.columns[real], pilot.sums[MEAN, real]):
+    lie_low = may_censor and gaps_lie_low(values, genes.gaps.columns[real], pilot.sums[MEAN, real])
+    in_batches = lie_low and gaps_fill_batches(np.isnan(values))
+    if lie_low and not in_batches:
         first_plan, plan = plan, Plan.of(shape, genes.gaps.counts, censored=True)
         pilot = pilot if plan.rank == first_plan.rank else Pilot(genes, plan, generator)
         curves = pilot.fit_curves(values, real, plan, generator)
@@ -133,13 +137,13 @@ def fit_model(
     fit_one = partial(_fit_mixture, pilot, coordinates(pilot.completed(), generator), plan, whole)
     fitted = thread_map(fit_one, generator.spawn(plan.mixtures), n_jobs, label="Fitting mixtures")
     mean, variance = _moments(np.mean([sums for _, sums in fitted], axis=0))
-    calibration = Calibration.of(values, probes, mean[~real], variance[~real], curves)
+    calibration = Calibration.of(values, probes, mean[~real], variance[~real], variance[real], curves)
     absence = None
     if may_censor and intensities and shape[1] > 3 and np.nanmean(values, axis=1).var() > 0.5 * np.nanvar(values):
         absence = Absence.of(values, curves, mean[real])
     mixtures = [mixture for mixture, _ in fitted]
     unmeasured = _unmeasured(mixtures[0], shape[1], curves)
-    return Model(plan, mixtures, pilot.single.mixture, curves, unmeasured, absence, calibration)
+    return Model(plan, mixtures, pilot.single.mixture, curves, in_batches, unmeasured, absence, calibration)
 
 
 def _fit_mixture(

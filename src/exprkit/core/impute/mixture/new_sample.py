@@ -55,7 +55,7 @@ class _Regression:
     def of(cls, completed: Floats, missing: Bools, generator: np.random.Generator) -> Self:
         observed = np.where(missing, np.nan, completed)
         scale = Scale.of(observed, np.nanmin(observed), np.nanmax(observed))
-        values = scale.forward(completed)
+        values = scale.forward_genes(completed)
         n_genes, n_samples = values.shape
         centered = values - values.mean(axis=0)
         axes, _ = principal_axes(centered, _MOST_PREDICTORS, generator)
@@ -91,6 +91,7 @@ class _Regression:
 
     def fill(self, sample: Floats, censored: bool | None) -> Floats:
         values, gaps = self.scale.forward(sample), np.isnan(sample)
+        values = np.where(self.scale.is_stray(values, self.levels), self.levels, values)
         column, first = values[:, None], np.zeros(gaps.sum(), dtype=np.int64)
         completed = np.where(gaps, self.levels + np.nanmedian(values - self.levels), values)
         for _ in range(_ROUNDS):

@@ -5,12 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from exprkit.core.arrays import Floats
+from exprkit.core.arrays import Bools, Floats
 
 #: The share of values at the minimum or the maximum that marks it as a floor or a ceiling.
 _TIED = 0.005
 #: How far beyond the observed values a fill may lie at most, in widths of their range.
 _REACH = 3
+#: How far beyond the central 99% of the values a stray one lies, in widths of that range.
+_ASTRAY = 1.5
 
 
 def _knee(values: Floats, least: float) -> float | None:
@@ -31,6 +33,12 @@ def _piled_up(x: Floats, least: float) -> bool:
     return bool(count > 3 * np.count_nonzero(x == np.min(x, initial=np.inf, where=x > least)))
 
 
+def _fence(values: Floats, edge: float, width: float) -> float:
+    """Above what values are strays; infinite if they are only the end of a long tail."""
+    beyond, near = (np.count_nonzero(values > edge + reach * width) for reach in (_ASTRAY, _ASTRAY / 3))
+    return edge + _ASTRAY * width if width > 0 and 2 * beyond > near else np.inf
+
+
 @dataclass(frozen=True)
 class Scale:
     """The model sees ``(y - center) / unit``, where y is ``arcsinh(x / knee)``, or x if there is no knee."""
@@ -42,6 +50,8 @@ class Scale:
     upper: float
     #: Whether the values may be intensities, which can fall under a detection limit: none negative, not fractions.
     intensities: bool
+    #: On the model's scale, the values beyond which one may be a slip, or a code such as -999.
+    fences: tuple[float, float]
 
     @classmethod
     def of(cls, x: Floats, least: float, most: float) -> Self:
@@ -53,11 +63,21 @@ class Scale:
         if knee is not None:
             values = np.arcsinh(values / knee)
         center = float(np.median(values))
-        unit = float(np.abs(values - center).mean()) or abs(center) or 1.0
+        low, high = np.quantile(values, [0.005, 0.995])
+        fences = np.array([-_fence(-values, -low, high - low), _fence(values, high, high - low)])
+        unit = float(np.abs(values.clip(*fences) - center).mean()) or abs(center) or 1.0
         lower = least if _piled_up(x, least) else -np.inf if least < 0 else 0.0 if knee is None else least / 1000
         upper = most if _piled_up(-x, -most) else 1.0 if fractions else 100.0 if least >= 0 and most <= 100 else np.inf
         lower, upper = max(lower, least - _REACH * (most - least)), min(upper, most + _REACH * (most - least))
-        return cls(knee, center, unit, float(lower), float(upper), bool(least >= 0 and not fractions))
+        return cls(
+            knee,
+            center,
+            unit,
+            float(lower),
+            float(upper),
+            bool(least >= 0 and not fractions),
+            tuple((fences - center) / unit),
+        )
 
     def admitting(self, x: Floats) -> Self:
         """This scale without any bound that these further values break."""
@@ -67,6 +87,21 @@ class Scale:
     def forward(self, x: Floats) -> Floats:
         """From the data's scale to the model's."""
         return ((x if self.knee is None else np.arcsinh(x / self.knee)) - self.center) / self.unit
+
+    def is_stray(self, z: Floats, levels: Floats) -> Bools:
+        """Which values on the model's scale lie beyond a fence, while their genes' levels do not."""
+        low, high = self.fences
+        return ((z < low) & (levels > low)) | ((z > high) & (levels < high))
+
+    def forward_genes(self, x: Floats) -> Floats:
+        """`forward` for genes x samples. A gene's few stray values become its median, or they would sway all fills."""
+        z = self.forward(x)
+        if np.isfinite(self.fences).any():
+            rows = np.flatnonzero(self.is_stray(z, np.zeros(1)).any(axis=1))
+            medians = np.nanmedian(z[rows], axis=1, keepdims=True)
+            strays = self.is_stray(z[rows], medians)
+            z[rows] = np.where(strays & (strays.sum(axis=1, keepdims=True) <= max(1, x.shape[1] / 6)), medians, z[rows])
+        return z
 
     def back(self, z: Floats) -> Floats:
         """From the model's scale to the data's, within bounds."""
