@@ -85,6 +85,53 @@ def test_fills_are_still_known_after_concat_and_in_derived_layers(adata):
         ek.tl.sam(adata, "group", key_added="impute")
 
 
+@pytest.mark.parametrize("layer", [None, "copy"])
+def test_fills_are_still_known_in_a_matrix_that_had_the_same_gaps(adata, layer):
+    adata.layers["copy"] = adata.X.copy()
+    counts = np.isnan(adata.X).sum(axis=0)
+    ek.pp.impute(adata, "knn", key_added="filled")
+    adata.X, adata.layers["copy"] = adata.layers["filled"], adata.layers["filled"] - 1
+    ek.tl.sam(adata, "group", layer=layer)
+    np.testing.assert_array_equal(adata.varm["sam"]["n_filled"], counts)
+
+
+def test_an_outer_join_with_complete_samples_adds_no_fills(adata):
+    first, second = adata[::2].copy(), anndata.AnnData(adata.layers["truth"], adata.obs, adata.var)[1::2]
+    ek.pp.impute(first, "knn")
+    padded = anndata.concat([first, second], join="outer")
+    mended = padded.copy()
+    mended.layers["was_missing"] = padded.layers["was_missing"] == 1
+    for each in (padded, mended):
+        ek.tl.sam(each, "group")
+        ek.tl.select_genes(each, "group", method="fscore", n_folds=2)
+    assert padded.varm["sam"].equals(mended.varm["sam"])
+    assert padded.var.equals(mended.var)
+
+
+def test_the_gaps_of_an_outer_join_are_added_to_the_earlier_ones(adata):
+    parts = [adata[:4, :70].copy(), adata[4:, 10:].copy()]
+    gaps = np.isnan(anndata.concat(parts, join="outer").X)
+    for part in parts:
+        ek.pp.impute(part, "knn")
+    ek.pp.impute(joined := anndata.concat(parts, join="outer"), "knn")
+    np.testing.assert_array_equal(joined.layers["was_missing"], gaps, strict=True)
+
+
+@pytest.mark.parametrize("step", [ek.tl.sam, ek.tl.multistep_tree])
+def test_a_lost_mask_is_noticed(step):
+    adata = ek.datasets.simulate(200, changed=0.2, missing=0.05)
+    ek.pp.impute(adata, "knn")
+    adata.raw = adata
+    with pytest.warns(ek.ExprkitWarning, match="'was_missing' is gone"):
+        step(adata.raw.to_adata(), "group")
+
+
+def test_negative_fills_of_raw_intensities_are_pointed_out(adata):
+    adata.X = 4**adata.X
+    with pytest.warns(ek.ExprkitWarning, match="fills are negative.*Take logs first"):
+        ek.pp.impute(adata, "mice", model="norm", m=1)
+
+
 def test_two_imputed_matrices_keep_their_own_masks(adata):
     adata.layers["other"] = adata.X[::-1].copy()
     gaps = np.isnan(adata.X)

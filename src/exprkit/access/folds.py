@@ -22,6 +22,7 @@ def _as_measured(view: ExpressionView, seed: int) -> tuple[Floats, Any]:
     """
     X = view.measured_values().T
     if not np.isnan(X).any():
+        view.warn_if_mask_is_lost()
         return X, None
     params = view.imputation["params"] if view.imputation else {}
     imputer = make_imputer(params.get("method", DEFAULT_IMPUTER), dict(params.get("options", {})), random_state=seed)

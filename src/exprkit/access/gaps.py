@@ -25,6 +25,13 @@ class GapsInMemory:
             (genes, samples) if view.genes_in_obs else (samples, genes), view.stored.shape
         )
 
+    def are_gaps_of(self, other: ExpressionView) -> bool:
+        """Whether another matrix is known to lack all these cells too."""
+        if not self._gaps.size or not other.in_memory or other.stored.dtype.kind != "f":
+            return False
+        stored = other.stored.tocsr() if sparse.issparse(other.stored) else other.stored
+        return bool(np.isnan(stored[np.divmod(self._gaps, stored.shape[1])]).all())
+
     def spread(self, per_gap: Any) -> Any:
         """These values in the gaps, and zero elsewhere."""
         return self._insert(per_gap, np.zeros(self._view.stored.shape, dtype=per_gap.dtype))
@@ -83,6 +90,10 @@ class GapsOnDisk:
         self._source = source
         self.per_gene: Ints = np.concatenate(map_blocks(_gaps_per_gene, source, n_jobs))
         self._starts = np.concatenate([[0], np.cumsum(self.per_gene)])
+
+    def are_gaps_of(self, other: ExpressionView) -> bool:
+        """Finding out would take a pass of its own."""
+        return False
 
     def spread(self, per_gap: Any) -> Any:
         return self._lazy(_Overlay(self._source, self._starts, per_gap, False, per_gap.dtype))

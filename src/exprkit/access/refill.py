@@ -16,7 +16,7 @@ def fill_digest(fills: Floats) -> Floats:
 
 
 def _digest_of_block(mask: RowSource, block: Floats, rows: slice) -> Floats:
-    return fill_digest(block[mask[rows] != 0])
+    return fill_digest(block[mask[rows] > 0])
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class _WithGaps:
         return self.source.shape
 
     def __getitem__(self, rows: slice, /) -> Floats:
-        return as_floats(np.where(self.mask[rows] != 0, np.nan, self.source[rows]))
+        return as_floats(np.where(self.mask[rows] > 0, np.nan, self.source[rows]))
 
 
 def source_to_impute(view: ExpressionView) -> tuple[RowSource, bool]:

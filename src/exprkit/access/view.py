@@ -1,5 +1,6 @@
 """The one place that resolves orientation and layer."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +14,7 @@ from scipy import sparse
 from exprkit.access.annotations import load_annotations
 from exprkit.core.arrays import Bools, Floats, Ints, as_floats, check_no_infinity
 from exprkit.core.blocks import RowSource, check_complete, map_blocks
-from exprkit.errors import InputError, check_choice, quote_some
+from exprkit.errors import ExprkitWarning, InputError, check_choice, quote_some
 
 GeneAxis = Literal["var", "obs"] | None
 
@@ -32,7 +33,7 @@ def well_measured(counts: Ints) -> Ints:
 
 
 def _count_unmarked(samples: Ints, mask: Floats, rows: slice) -> Ints:
-    return samples.size - np.count_nonzero(mask[:, samples], axis=1)
+    return samples.size - np.count_nonzero(mask[:, samples] > 0, axis=1)
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,8 @@ class ExpressionView:
         """The view of the layer that marks this matrix's filled cells, if it may have any.
 
         Without a record, as after ``anndata.concat`` or for a layer made from a filled one, ``was_missing`` still
-        counts; but not for a matrix that was already there when another was imputed.
+        counts; but not for a matrix that was already there, without those gaps, when another was imputed. Only
+        values above 0 mark a cell: an outer join pads the layer with NaN.
         """
         if self.imputation is not None:
             return replace(self, layer=self.imputation["mask"])
@@ -127,9 +129,21 @@ class ExpressionView:
             return None
         return replace(self, layer="was_missing") if "was_missing" in self.adata.layers else None
 
+    def warn_if_mask_is_lost(self) -> None:
+        """For a step that treats fills differently, and has a matrix without gaps."""
+        record = self.adata.uns.get(imputation_key(self.layer))
+        if self.mask is None and isinstance(record, Mapping) and record.get("n_filled"):
+            warnings.warn(
+                f"The matrix was imputed, but its layer {record.get('mask')!r} is gone, as it is after raw.to_adata(). "
+                "The fills pass for measurements, so gene lists and accuracies will look better than they are. Put "
+                f"the layer back, or delete uns[{imputation_key(self.layer)!r}] if the matrix holds no fills.",
+                ExprkitWarning,
+                stacklevel=4,
+            )
+
     def was_missing(self) -> Bools | None:
         """Genes x samples: the cells that imputation filled, or None if this matrix was not imputed."""
-        return None if (mask := self.mask) is None else np.asarray(mask.rows()[:], dtype=bool)
+        return None if (mask := self.mask) is None else mask.rows()[:] > 0
 
     def measured_values(self) -> Floats:
         """`values` with the imputed cells as gaps again."""
@@ -140,6 +154,7 @@ class ExpressionView:
         """How many of each gene's values, in these samples or in all, were not imputed."""
         chosen = np.arange(len(self.samples)) if samples is None else samples
         if (mask := self.mask) is None:
+            self.warn_if_mask_is_lost()
             return np.full(len(self.genes), chosen.size)
         return np.concatenate(map_blocks(partial(_count_unmarked, chosen), mask.rows(), 1))
 

@@ -22,6 +22,7 @@ _FLAGS = {
     r"\b(header|id|gene)_(row|column|ids)=": r"--\1-\2 ",
     r"\b(decimal|separator|encoding|missing|annotations|sheet|name|assay|samples)=": r"--\1 ",
     r"\b(layer|groups|reference|time|pairs|blocks|subject|outcome|event|series|scale|pattern)=": r"--\1 ",
+    r"Take logs first(?=, or)": "Add --log",
     r"\braise colmax\b": "raise --colmax",
     r"(--[a-z-]+) (?=[ .,;]|$)": r"\1",
 }

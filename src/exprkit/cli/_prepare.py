@@ -100,7 +100,7 @@ def prepare(adata: AnnData, preparation: Preparation, running: Running, time: st
     """Take logs and fill gaps, where needed. Stored fills stay, unless a method is named or logs are still due."""
     method, view = preparation.impute or DEFAULT_IMPUTER, expression_view(adata)
     takes_time = "time" in imputer_class(method).per_sample_options
-    if view.mask is not None and view.in_memory:
+    if view.in_memory and (filled := view.was_missing()) is not None and not np.isnan(view.values()[filled]).all():
         logs_due = why_unlogged(view.values()) is not None if preparation.log is None else preparation.log
         if preparation.impute or logs_due:
             note("The file's filled values were taken out again, to be filled anew.")

@@ -12,7 +12,9 @@ from exprkit.access.imputer import imputer_for
 from exprkit.access.record import check_layer_name, own_data, record, replace_x
 from exprkit.access.refill import fill_digest, source_to_impute
 from exprkit.access.view import ExpressionView, GeneAxis, expression_view, imputation_key
+from exprkit.core.blocks import RowSource
 from exprkit.core.impute.result import Imputation
+from exprkit.core.logscale import why_unlogged
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.errors import ExprkitWarning, InputError
 from exprkit.estimators.imputers import DEFAULT_IMPUTER
@@ -90,6 +92,7 @@ def impute(
     source, keeps_fills = source_to_impute(view)
     gaps = find_gaps(view, source, n_jobs)
     result = imputer.impute(source, view.genes.index, view.samples.index)
+    _warn_of_negative_fills(view, source, result)
     del source
     if keeps_fills and not result.fills.size:
         problem = (
@@ -107,14 +110,19 @@ def impute(
         layers |= {f"draw_{i}": gaps.filled(draw) for i, draw in enumerate(result.draws, 1)}
     never_measured = gaps.per_gene == len(view.samples)
     if keeps_fills and view.mask is not None:
-        layers["was_missing"] = layers["was_missing"] + view.mask.stored
+        layers["was_missing"] = layers["was_missing"] + (view.mask.stored == 1)
         never_measured = gaps.per_gene == view.measured_counts()
     filled = gaps.filled(result.fills)
     others = [replace(view, layer=name) for name in dict.fromkeys([None, *adata.layers]) if name != target]
     prefix = _prefix(others, target)
     if target in (names := [prefix + name for name in layers]):
         raise InputError(f"key_added={target!r} is the name of a layer that imputation writes itself. Choose another.")
-    unfilled = [other.layer or "X" for other in others if other.mask is None]
+    # A matrix with the same gaps may take the fills later, as by adata.X = adata.layers[key_added].
+    unfilled = [
+        other.layer or "X"
+        for other in others
+        if other.mask is None and other.layer != layer and not gaps.are_gaps_of(other)
+    ]
 
     own_data(adata)
     for name in adata.uns.get(imputation_key(target), {}).get("layers", ()):
@@ -135,6 +143,16 @@ def impute(
         n_fallback=0 if result.fallback is None else result.fallback.sum(),
         info=result.info,
     )
+
+
+def _warn_of_negative_fills(view: ExpressionView, source: RowSource, result: Imputation) -> None:
+    negative = np.count_nonzero(result.fills < 0)
+    if negative and view.in_memory and np.nanmin(source[:]) >= 0 and (reason := why_unlogged(source[:])):
+        message = (
+            f"{negative:,} fills are negative, although no measured value is. The data look unlogged ({reason}), and "
+            "this method expects logs. Take logs first, or use the default method."
+        )
+        warnings.warn(message, ExprkitWarning, stacklevel=3)
 
 
 def _companions(gaps: GapsInMemory | GapsOnDisk, result: Imputation) -> dict[str, Any]:

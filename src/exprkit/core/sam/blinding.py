@@ -17,7 +17,7 @@ _TABLE = 65_521
 
 
 def _measured_sd(filled: RowSource, block: Floats, rows: slice) -> Floats:
-    return np.std(np.ascontiguousarray(block, dtype=np.float64), axis=1, ddof=1, where=filled[rows] == 0)
+    return np.std(np.ascontiguousarray(block, dtype=np.float64), axis=1, ddof=1, where=~(filled[rows] > 0))
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Blinded:
 
     def __getitem__(self, rows: slice, /) -> Floats:
         block = np.array(self.source[rows], dtype=np.float64, order="C")
-        genes, samples = np.nonzero(self.filled[rows])
+        genes, samples = np.nonzero(self.filled[rows] > 0)
         means = np.bincount(genes, block[genes, samples])[genes] / np.bincount(genes)[genes]
         position = (genes + (rows.start or 0)) * self.shape[1] + samples
         block[genes, samples] = means + self.noise[position % _TABLE]
