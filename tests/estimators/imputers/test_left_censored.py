@@ -59,3 +59,10 @@ def test_genes_without_values_are_marked_at_any_scale(imputer, unit):
 def test_bad_options_are_refused(imputer):
     with pytest.raises(InputError, match="must be"):
         imputer.impute(np.array([[1, NA], [2, 3]]))
+
+
+@pytest.mark.parametrize("imputer", IMPUTERS)
+def test_raw_intensities_are_filled_as_their_logs_would_be(imputer, truth):
+    x = np.where(truth < np.quantile(truth, 0.2, axis=0), NA, truth)[:2000].T
+    on_logs, on_raw = (imputer().fit(data[:2]).transform(data) for data in (x, 2**x))
+    np.testing.assert_allclose(np.log2(on_raw), on_logs)

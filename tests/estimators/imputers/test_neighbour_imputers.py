@@ -192,3 +192,18 @@ def test_hot_deck_draws_observed_values(within, axis, rows):
     np.testing.assert_array_equal(np.divmod(fills, 20)[axis], np.nonzero(np.isnan(x))[axis])
     assert len(set(fills)) > len(fills) / 2
     assert (impute("hotdeck", x, within=within, rows=rows, random_state=2).fills != fills).any()
+
+
+def test_lls_fills_a_new_sample_soundly_beside_genes_that_were_mostly_filled():
+    generator = np.random.default_rng(0)
+    truth = ek.datasets.simulate(1200, (6, 6)).X
+    X = np.where(generator.random(truth.shape) < np.repeat([0.0, 0.2, 0.88], 400), NA, truth)
+    for new in range(4):
+        filled = make_imputer("lls", {}).fit(np.delete(X, new, axis=0)).transform(X[[new]])
+        assert np.abs(filled - truth[new]).max() < 8
+
+
+def test_the_fallback_keeps_raw_intensities_positive():
+    x = 2 ** ek.datasets.simulate(200).X.T * np.r_[0.1, np.ones(19)]
+    x[0] = [NA] * 19 + [1.0]
+    assert make_imputer("wknn", {}).impute(x).fills.min() > 0

@@ -67,4 +67,6 @@ def level_fills(x: Floats) -> Floats:
     noise = max(residual, 0.0) / max((counts[seen] - 1).sum(), 1) / np.maximum(counts, 1)
     signal = np.mean((levels**2 - noise)[seen])
     levels *= unit * signal / (signal + noise) if signal > 0 else 0.0
-    return columns[gap_columns] + levels[rows]
+    fills, least = columns[gap_columns] + levels[rows], np.nanmin(x)
+    # Unlogged intensities differ by factors, so a weak gene's offset can exceed a sample's mean.
+    return np.where(fills < 0, least, fills) if least >= 0 else fills

@@ -1,6 +1,6 @@
-"""Imputers for log intensities whose gaps all lie under the detection limit."""
+"""Imputers for intensities whose gaps all lie under the detection limit."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, Literal, Self
@@ -10,6 +10,7 @@ import numpy as np
 from exprkit.core.arrays import Floats, check_fraction
 from exprkit.core.impute.left_censored import impute_minprob, impute_qrilc, typical_spread
 from exprkit.core.impute.result import Imputation
+from exprkit.core.logscale import why_unlogged
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
 from exprkit.errors import InputError
 from exprkit.estimators.imputers.base import BaseImputer
@@ -21,6 +22,26 @@ def _check_factor(value: object) -> float:
     return float(value)
 
 
+@dataclass(frozen=True)
+class _Logs:
+    """The methods assume normal values, so raw intensities are modelled as log2(x + offset)."""
+
+    #: None for values that are taken as they are.
+    offset: float | None
+
+    @classmethod
+    def of(cls, x: Floats) -> Self:
+        return cls(float(least == 0) if why_unlogged(x) and (least := np.nanmin(x)) >= 0 else None)
+
+    def forward(self, x: Floats) -> Floats:
+        return x if self.offset is None else np.log2(np.maximum(x + self.offset, np.finfo(float).tiny))
+
+    def back(self, result: Imputation) -> Imputation:
+        if self.offset is None:
+            return result
+        return replace(result, fills=np.maximum(np.exp2(result.fills) - self.offset, 0))
+
+
 def _marked(result: Imputation, x: Floats) -> Imputation:
     """The result with the rows that have no value marked as fallbacks."""
     counts = np.isnan(x).sum(axis=1)
@@ -28,7 +49,7 @@ def _marked(result: Imputation, x: Floats) -> Imputation:
 
 
 class MinProbImputer(BaseImputer):
-    """Fill with normal draws around a low quantile of each sample. For log intensities.
+    """Fill with normal draws around a low quantile of each sample. Raw intensities are modelled as logs.
 
     The standard deviation is the median of those of the genes that are over half observed. Genes with no value at
     all are filled in the same way, and marked as fallbacks.
@@ -64,20 +85,25 @@ class MinProbImputer(BaseImputer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fill the gaps of X (samples x genes), and keep it for `transform`."""
-        self.__dict__.pop("_training_spread", None)
+        self.__dict__.pop("_training", None)
         return super().fit(X)
 
     @cached_property
-    def _training_spread(self) -> float:
-        return typical_spread(np.where(self.was_missing_, np.nan, self.completed_))
+    def _training(self) -> tuple[_Logs, float]:
+        """The scale and the typical spread of the training data."""
+        logs = _Logs.of(measured := np.where(self.was_missing_, np.nan, self.completed_))
+        return logs, typical_spread(logs.forward(measured))
 
     def _impute(self, x: Floats) -> Imputation:
-        return _marked(self._draw(x, typical_spread(x)), x)
+        logs = _Logs.of(x)
+        values = logs.forward(x)
+        return _marked(logs.back(self._draw(values, typical_spread(values))), x)
 
     def _fill_new(self, sample: Floats) -> Floats:
         if self.rows == "samples":
             return super()._fill_new(sample)
-        return self._draw(sample[:, None], self._training_spread).fills
+        logs, spread = self._training
+        return logs.back(self._draw(logs.forward(sample[:, None]), spread)).fills
 
     def _draw(self, x: Floats, typical: float) -> Imputation:
         q, spread = check_fraction("q", self.q), _check_factor(self.tune_sigma) * typical
@@ -85,7 +111,7 @@ class MinProbImputer(BaseImputer):
 
 
 class QRILCImputer(BaseImputer):
-    """Quantile regression imputation of left-censored data. For log intensities.
+    """Quantile regression imputation of left-censored data. Raw intensities are modelled as logs.
 
     Each sample is taken to be normal and to lack its lowest values; fills are drawn from that tail. Genes with no
     value at all are filled in the same way, and marked as fallbacks.
@@ -116,4 +142,5 @@ class QRILCImputer(BaseImputer):
         self.random_state = random_state
 
     def _impute(self, x: Floats) -> Imputation:
-        return _marked(impute_qrilc(x, _check_factor(self.tune_sigma), as_stream(self.random_state).generator()), x)
+        logs, generator = _Logs.of(x), as_stream(self.random_state).generator()
+        return _marked(logs.back(impute_qrilc(logs.forward(x), _check_factor(self.tune_sigma), generator)), x)

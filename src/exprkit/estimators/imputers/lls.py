@@ -1,5 +1,7 @@
 """Local least squares."""
 
+import numpy as np
+
 from exprkit.core.arrays import Floats
 from exprkit.core.impute.lls import local_least_squares
 from exprkit.core.impute.result import Imputation
@@ -48,3 +50,11 @@ class LLSImputer(BaseImputer):
 
     def _impute(self, x: Floats) -> Imputation:
         return local_least_squares(x, k=self.k, center=self.center, donors=self.donors, n_jobs=self.n_jobs)
+
+    def _fill_new(self, sample: Floats) -> Floats:
+        """Earlier fills serve only in donors. Genes that are mostly fills are near copies, which wreck a regression."""
+        if self.rows != "genes":
+            return super()._fill_new(sample)
+        is_donor = ~np.isnan(sample) & (self.was_missing_.mean(axis=1) <= 0.5)
+        x = np.column_stack([np.where(self.was_missing_ & ~is_donor[:, None], np.nan, self.completed_), sample])
+        return self._impute(x).complete(x)[np.isnan(sample), -1]
