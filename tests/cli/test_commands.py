@@ -24,6 +24,7 @@ def test_help_has_an_example(run, name):
     assert (outcome.status, f"    exprkit {name} " in outcome.out) == (0, True)
 
 
+@pytest.mark.filterwarnings("ignore:.* fills are negative")
 @pytest.mark.parametrize("method", IMPUTERS)
 def test_impute_gives_what_python_gives(run, study, method):
     options = {"time": "minutes"} if method == "pknn" else {}
@@ -92,6 +93,31 @@ def test_a_tree_grown_on_logs_predicts_unlogged_samples(run, study):
     assert run("multistep-tree logged.h5ad --impute knn --group group --folds 0 -o out").status == 0
     assert run("predict out/model.json expr.tsv -o predicted.tsv").status == 0
     assert (table("predicted.tsv")["predicted"] == study.obs["group"].astype(str)).sum() >= 13
+
+
+@pytest.mark.parametrize("trained_on_logs", [False, True])
+def test_a_lone_sample_of_ratios_is_logged_as_the_training_data_were(run, study, trained_on_logs):
+    logs = ek.datasets.simulate(150, (7, 7), changed=0.3, effect=2)
+    logs.X = (logs.X - logs.X.mean(axis=0)) / 4
+    ratios = anndata.AnnData(2**logs.X, logs.obs, logs.var)
+    ek.write(logs if trained_on_logs else ratios, "train.h5ad")
+    assert (
+        run("multistep-tree train.h5ad --group group --folds 0 -o out" + " --log" * (not trained_on_logs)).status == 0
+    )
+    for data in (ratios, logs):
+        for sample in (0, 13):
+            ek.write(data[[sample]], "new.tsv")
+            outcome = run("predict out/model.json new.tsv -o predicted.tsv --overwrite")
+            assert ("transformed" in outcome.err) == (data is ratios)
+            assert table("predicted.tsv")["predicted"].item() == logs.obs["group"].iloc[sample]
+
+
+def test_annotations_are_not_lost_by_writing_text_over_the_input(run, study):
+    table("expr.tsv").assign(Description="a gene").to_csv("expr.tsv", sep="\t")
+    before = Path("expr.tsv").read_bytes()
+    outcome = run("impute expr.tsv --method knn -o expr.tsv --overwrite")
+    assert (outcome.status, "is the input" in outcome.err, Path("expr.tsv").read_bytes()) == (1, True, before)
+    assert "not the annotations 'Description'" in run("convert expr.tsv -o plain.csv").err
 
 
 def test_comparisons_write_a_table_and_a_plot(run, study):

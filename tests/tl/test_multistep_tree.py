@@ -198,3 +198,26 @@ def test_a_saved_tree_reads_gaps_under_a_detection_limit_as_low(tmp_path):
     ek.tl.multistep_tree(train, "group", n_folds=0, observed_thresholds=False)
     ek.estimators.save_model(train, tmp_path / "model.json")
     assert list(ek.estimators.load_model(tmp_path / "model.json").predict(new)) == list(new.obs["group"])
+
+
+def test_a_tree_from_a_zarr_store_predicts_as_before(tmp_path):
+    ek.tl.multistep_tree(adata := simulated(), "group", n_folds=2)
+    ek.write(adata, tmp_path / "result.zarr")
+    stored = ek.read(tmp_path / "result.zarr")
+    ek.estimators.save_model(stored, tmp_path / "model.json")
+    pd.testing.assert_frame_equal(
+        *(load_model(source).predict_proba(adata) for source in (tmp_path / "model.json", adata))
+    )
+
+
+@pytest.mark.parametrize("keeps_input", [True, False])
+def test_only_a_layer_of_logs_is_recorded_as_logged(keeps_input):
+    adata = simulated()
+    adata.X = adata.layers["raw"] = 2**adata.X
+    ek.pp.log2(adata)
+    adata.layers["logs"] = adata.X.copy()
+    if not keeps_input:
+        del adata.layers["unlogged"]
+    for layer in ("raw", "logs"):
+        ek.tl.multistep_tree(adata, "group", layer=layer, n_folds=0)
+        assert (load_model(adata).log2 is not None) == (layer == "logs")

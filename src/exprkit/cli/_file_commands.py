@@ -1,7 +1,7 @@
 """Commands that turn one file into another."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -37,6 +37,22 @@ def _check_matrix_file(path: Path, overwrite: bool) -> None:
     output_format(path)
 
 
+def _mind_annotations(adata: Any, source: Source, out: Path, layer: str | None = None) -> None:
+    """Say which annotations plain text leaves out, and refuse to lose them by writing over the input."""
+    from exprkit.access.view import expression_view
+    from exprkit.io._table_out import SEPARATORS, ending
+
+    if ending(out) not in SEPARATORS:
+        return
+    view = expression_view(adata, layer)
+    if not (names := [*view.genes.columns, *(view.samples.columns if source.samples is None else ())]):
+        return
+    lost = f"Plain text holds only names and values, not the annotations {quote_some(names)}."
+    if source.file is not None and out.exists() and out.samefile(source.file):
+        raise ek.InputError(f"{lost} {out} is the input, so choose another name with -o.")
+    note(f"{lost} h5ad, xlsx and gct keep them.")
+
+
 def impute(
     source: Source,
     running: Running,
@@ -66,6 +82,7 @@ def impute(
     from exprkit.cli._prepare import fill_gaps, load, take_logs
 
     adata = load(source, [time], backed=backed)
+    _mind_annotations(adata, source, out)
     if log:
         take_logs(adata, True)
     with running.cluster():
@@ -93,7 +110,9 @@ def convert(
     _check_matrix_file(out, overwrite)
     from exprkit.cli._prepare import load
 
-    ek.write(load(source, backed=backed), out, layer=layer)
+    adata = load(source, backed=backed)
+    _mind_annotations(adata, source, out, layer)
+    ek.write(adata, out, layer=layer)
     print(f"Wrote {out}")
 
 
@@ -128,9 +147,11 @@ def predict(
     if tree.log2 is None:
         unlogged = False
         trained_on_logs = tree.metagenes is not None and why_unlogged(tree.metagenes.means) is None
-        take_logs(adata, log if log is not None or trained_on_logs else False)
+        if log is None and not trained_on_logs:
+            log = False
+        take_logs(adata, True if log is None and tree.needs_logs(adata) else log)
     else:
-        unlogged = why_unlogged(view.values()) is not None if log is None else log
+        unlogged = tree.needs_logs(adata) if log is None else log
         note(f"The data were transformed as in training, by {tree.log2.description}." if unlogged else "No logs taken.")
     table = tree.predict_proba(adata, unlogged=unlogged).add_prefix("p_")
     table.insert(0, "predicted", tree.predict(adata, unlogged=unlogged))

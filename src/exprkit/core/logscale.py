@@ -84,3 +84,9 @@ class Log2:
             return np.arcsinh(x / self.constant) / np.log(2) + np.log2(self.constant / 2)
         shifted = x + self.constant
         return np.log2(shifted, where=shifted > 0, out=np.full_like(shifted, np.nan))
+
+    def brings_nearer(self, x: Floats, reference: Floats, factor: float = 1.0) -> bool:
+        """Whether the logs of x typically differ less from the reference than x does, by more than this factor."""
+        known = ~np.isnan(x - reference)
+        before, after = (np.nan_to_num(np.abs(each - reference), nan=np.inf)[known] for each in (x, self(x)))
+        return bool(known.any() and factor * np.median(after) < np.median(before))

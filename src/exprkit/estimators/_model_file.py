@@ -130,7 +130,7 @@ def load_model(source: Any, *, key: str = "multistep_tree") -> TreeModel:
     not_a_model = f"{path} is not a model file from save_model, or it is cut short."
     try:
         if not path.is_file():
-            raise InputError(f"There is no file {path}.")
+            raise InputError(not_a_model if path.exists() else f"There is no file {path}.")
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path} is larger than {_MAX_BYTES >> 20} MiB, the limit for a model file.")
         content = path.read_bytes()

@@ -85,8 +85,8 @@ def _built(state: Mapping[str, Any]) -> TreeModel:
     _require(((positions >= 0) & (positions < n_columns)).all(), "a gene lies outside the training data")
     metagenes = state.get("metagenes")
     return TreeModel(
-        classes=classes.astype(object) if classes.dtype.kind == "U" else classes,
-        genes=_array(state, "genes", str, n_genes).astype(object) if "genes" in state else None,
+        classes=classes.astype(object) if classes.dtype.kind in "UT" else classes,
+        genes=_array(state, "genes", object, n_genes).astype(str).astype(object) if "genes" in state else None,
         positions=positions,
         n_columns=n_columns,
         tree=Tree(

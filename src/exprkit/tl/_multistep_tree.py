@@ -14,6 +14,7 @@ from exprkit.access.folds import Task
 from exprkit.access.record import check_key, own_data, record
 from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.core.arrays import Floats, Ints
+from exprkit.core.logscale import Log2, why_unlogged
 from exprkit.core.multistep.metagenes import cluster_name
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.errors import ExprkitWarning, InputError, quote_some
@@ -181,9 +182,20 @@ def _standalone(fitted: MultistepTreeClassifier, view: ExpressionView, genes: In
         classes=np.array(classes, dtype=object),
         positions=genes[model.positions],
         n_columns=len(view.genes),
-        log2=None if view.layer == "unlogged" else logs_taken(view.adata.uns.get("log2")),
+        log2=_logs_behind(view, genes[model.positions]),
         low_fills=_low_fills(view, genes[model.positions]),
     )
+
+
+def _logs_behind(view: ExpressionView, genes: Ints) -> Log2 | None:
+    """How logs were taken of this matrix. A layer may be a copy from before they were."""
+    log = logs_taken(view.adata.uns.get("log2"))
+    if log is None or not genes.size:
+        return None if view.layer == "unlogged" else log
+    values = view.values()[genes]
+    if "unlogged" not in view.adata.layers:
+        return None if why_unlogged(values) else log
+    return log if log.brings_nearer(replace(view, layer="unlogged").source()[:][genes], values) else None
 
 
 def _low_fills(view: ExpressionView, genes: Ints) -> Floats | None:
