@@ -66,3 +66,11 @@ def test_raw_intensities_are_filled_as_their_logs_would_be(imputer, truth):
     x = np.where(truth < np.quantile(truth, 0.2, axis=0), NA, truth)[:2000].T
     on_logs, on_raw = (imputer().fit(data[:2]).transform(data) for data in (x, 2**x))
     np.testing.assert_allclose(np.log2(on_raw), on_logs)
+
+
+@pytest.mark.parametrize("imputer", IMPUTERS)
+def test_zeros_among_raw_intensities_do_not_sink_the_fills(imputer, truth):
+    x = 2 ** np.where(truth < np.quantile(truth, 0.2, axis=0), NA, truth)[:2000].T
+    x[:, :60] = 0
+    filled = imputer().fit(x[:2]).transform(x)
+    assert np.median(filled[np.isnan(x)]) > x[x > 0].min() / 10

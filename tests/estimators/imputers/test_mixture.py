@@ -208,12 +208,21 @@ def test_a_few_stray_values_do_not_sway_the_fills(code):
     assert rms((filled - truth[:, :4])[np.isnan(x[:, :4])]) < 1.3 * usual
 
 
-def test_a_few_genes_far_above_the_rest_in_one_group_are_no_strays():
-    truth = intensities(3000)
-    truth[:2, :6] += 40
+def test_a_strong_effect_that_a_few_replicates_share_is_no_stray():
+    truth = intensities(3000, 24) - intensities(3000, 24).mean(axis=1, keepdims=True)
+    truth[:20, :3] += 12
     x = holed(truth, 0.02)
-    x[0, 0] = NA
-    assert MixtureImputer().impute(x).fills[0] > 45
+    x[:4, 0] = NA
+    assert MixtureImputer().impute(x).complete(x)[:4, 0].min() > 6
+
+
+def test_a_few_weak_proteins_that_are_off_in_a_group_are_not_taken_to_lack_a_plex():
+    truth = intensities(1400, 20)
+    truth = truth[np.argsort(truth.mean(axis=1))]
+    x = truth.copy()
+    x[:200:4, :10] = NA
+    info = MixtureImputer().impute(x).info
+    assert (info["intensity_dependent"], info["batchwise_gaps"]) == (True, False)
 
 
 def test_repeated_samples_do_not_narrow_the_intervals_to_nothing():

@@ -24,22 +24,20 @@ def _check_factor(value: object) -> float:
 
 @dataclass(frozen=True)
 class _Logs:
-    """The methods assume normal values, so raw intensities are modelled as log2(x + offset)."""
+    """The methods assume normal values, so raw intensities are modelled as logs."""
 
-    #: None for values that are taken as they are.
-    offset: float | None
+    #: The least positive value, which stands in for zeros. None for values that are taken as they are.
+    floor: float | None
 
     @classmethod
     def of(cls, x: Floats) -> Self:
-        return cls(float(least == 0) if why_unlogged(x) and (least := np.nanmin(x)) >= 0 else None)
+        return cls(float(x[x > 0].min()) if why_unlogged(x) and np.nanmin(x) >= 0 else None)
 
     def forward(self, x: Floats) -> Floats:
-        return x if self.offset is None else np.log2(np.maximum(x + self.offset, np.finfo(float).tiny))
+        return x if self.floor is None else np.log2(np.where(x <= 0, self.floor, x))
 
     def back(self, result: Imputation) -> Imputation:
-        if self.offset is None:
-            return result
-        return replace(result, fills=np.maximum(np.exp2(result.fills) - self.offset, 0))
+        return result if self.floor is None else replace(result, fills=np.exp2(result.fills))
 
 
 def _marked(result: Imputation, x: Floats) -> Imputation:

@@ -17,9 +17,9 @@ from exprkit.core.jit import fast_kernel, inlined
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 _BINS = 6000
 _MOST_GAPS = 8000
-#: For `gaps_fill_batches`: the share of the sets that must be whole, in at least this many genes. Under real and
-#: simulated detection limits it was at most 0.9.
-_WHOLE_BATCHES, _BATCH_GENES = 0.96, 30
+#: For `gaps_fill_batches`, the share of the sets that must be whole: under real and simulated detection limits it was
+#: at most 0.9. And the share of genes that must lack one: fewer may be switched off in a group.
+_WHOLE_BATCHES, _BATCH_GENES = 0.96, 0.1
 #: A curve's parameters are logit(floor), logit(ceiling), limit and log(width). These are the precisions of their
 #: priors: around the first guess for the curve of all samples, and around that curve for the curve of each.
 _SHARED_PRIOR = np.array([0.2, 0.2, 0.5, 0.5])
@@ -105,8 +105,10 @@ def gaps_fill_batches(missing: Bools) -> bool:
     np.fill_diagonal(overlap, -1)
     second, third, fourth = (missing[:, peer] for peer in np.argsort(-overlap, axis=1)[:, :3].T)
     both = missing & second
-    whole = np.count_nonzero(both & third & fourth)
-    return whole > _WHOLE_BATCHES * both.sum() and whole > missing.sum() / 2 and both.any(axis=1).sum() >= _BATCH_GENES
+    whole = both & third & fourth
+    return bool(
+        whole.sum() > max(_WHOLE_BATCHES * both.sum(), missing.sum() / 2) and whole.any(axis=1).mean() > _BATCH_GENES
+    )
 
 
 @dataclass(frozen=True)

@@ -33,10 +33,16 @@ def _piled_up(x: Floats, least: float) -> bool:
     return bool(count > 3 * np.count_nonzero(x == np.min(x, initial=np.inf, where=x > least)))
 
 
-def _fence(values: Floats, edge: float, width: float) -> float:
-    """Above what values are strays; infinite if they are only the end of a long tail."""
-    beyond, near = (np.count_nonzero(values > edge + reach * width) for reach in (_ASTRAY, _ASTRAY / 3))
-    return edge + _ASTRAY * width if width > 0 and 2 * beyond > near else np.inf
+def _fence(x: Floats, edge: float, width: float) -> float:
+    """Above what values of genes x samples are strays; infinite unless those lie apart, and are scattered over genes.
+
+    So the end of a long tail has no strays, nor has a strong effect that replicates share.
+    """
+    fence = edge + _ASTRAY * width
+    per_gene = np.count_nonzero(x > fence, axis=1)
+    lie_apart = 2 * per_gene.sum() > np.count_nonzero(x > edge + _ASTRAY / 3 * width)
+    alone_by_chance = per_gene.sum() * np.exp(-per_gene.mean())
+    return fence if width > 0 and lie_apart and np.count_nonzero(per_gene == 1) > 2 / 3 * alone_by_chance else np.inf
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,8 @@ class Scale:
             values = np.arcsinh(values / knee)
         center = float(np.median(values))
         low, high = np.quantile(values, [0.005, 0.995])
-        fences = np.array([-_fence(-values, -low, high - low), _fence(values, high, high - low)])
+        y = x if knee is None else np.arcsinh(x / knee)
+        fences = np.array([-_fence(-y, -low, high - low), _fence(y, high, high - low)])
         unit = float(np.abs(values.clip(*fences) - center).mean()) or abs(center) or 1.0
         lower = least if _piled_up(x, least) else -np.inf if least < 0 else 0.0 if knee is None else least / 1000
         upper = most if _piled_up(-x, -most) else 1.0 if fractions else 100.0 if least >= 0 and most <= 100 else np.inf
@@ -94,13 +101,12 @@ class Scale:
         return ((z < low) & (levels > low)) | ((z > high) & (levels < high))
 
     def forward_genes(self, x: Floats) -> Floats:
-        """`forward` for genes x samples. A gene's few stray values become its median, or they would sway all fills."""
+        """`forward` for genes x samples. A stray value becomes its gene's median, or it would sway all fills."""
         z = self.forward(x)
         if np.isfinite(self.fences).any():
             rows = np.flatnonzero(self.is_stray(z, np.zeros(1)).any(axis=1))
             medians = np.nanmedian(z[rows], axis=1, keepdims=True)
-            strays = self.is_stray(z[rows], medians)
-            z[rows] = np.where(strays & (strays.sum(axis=1, keepdims=True) <= max(1, x.shape[1] / 6)), medians, z[rows])
+            z[rows] = np.where(self.is_stray(z[rows], medians), medians, z[rows])
         return z
 
     def back(self, z: Floats) -> Floats:
