@@ -131,3 +131,12 @@ def test_only_a_zarr_folder_is_replaced(awkward, tmp_path):
     (tmp_path / "b.zarr" / "thesis").mkdir(parents=True)
     with pytest.raises(ek.InputError, match="holds other files"):
         ek.write(awkward, tmp_path / "b.zarr")
+
+
+def test_xlsx_keeps_names_that_look_like_escapes_and_long_whole_numbers(tmp_path):
+    adata = ek.datasets.simulate(2, (1, 1))
+    adata.var_names, adata.var["barcode"] = ["tile_x0020_y0002", "_x005F_x0041_"], [20230101120000122, 7]
+    ek.write(adata, tmp_path / "a.xlsx")
+    stored = ek.read(tmp_path / "a.xlsx")
+    assert list(stored.var_names) == list(adata.var_names)
+    assert list(stored.var["barcode"]) == ["20230101120000122", "7"]

@@ -1,8 +1,9 @@
 """Writing Excel workbooks. No formula is ever written."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ from exprkit.io._xlsx import OUR_SHEETS
 
 #: Excel's own limits.
 _MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT = 2**20, 2**14, 2**15 - 1
+#: The start of text such as _x0041_, which in a cell would stand for the letter A.
+_ESCAPE_LIKE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def write_xlsx(view: ExpressionView, path: Path) -> None:
@@ -65,7 +68,14 @@ def _cell(sheet: Any, value: Any) -> Any:
         raise InputError(
             f"{text[:40]!r} is too long for a cell of xlsx, or holds a control character. Write tsv instead."
         )
-    return _typed(sheet, text, "n" if isinstance(value, Real) and math.isfinite(value) else "s")
+    # A numeric cell would round a longer whole number.
+    if (
+        isinstance(value, Real)
+        and math.isfinite(value)
+        and not (isinstance(value, Integral) and abs(int(value)) > 2**53)
+    ):
+        return _typed(sheet, text, "n")
+    return _typed(sheet, _ESCAPE_LIKE.sub("_x005F_", text), "s")
 
 
 def _typed(sheet: Any, text: str, kind: str) -> Any:
