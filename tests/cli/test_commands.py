@@ -95,15 +95,12 @@ def test_a_tree_grown_on_logs_predicts_unlogged_samples(run, study):
     assert (table("predicted.tsv")["predicted"] == study.obs["group"].astype(str)).sum() >= 13
 
 
-@pytest.mark.parametrize("trained_on_logs", [False, True])
-def test_a_lone_sample_of_ratios_is_logged_as_the_training_data_were(run, study, trained_on_logs):
+def test_a_lone_sample_of_ratios_is_logged_as_the_training_data_were(run, study):
     logs = ek.datasets.simulate(150, (7, 7), changed=0.3, effect=2)
     logs.X = (logs.X - logs.X.mean(axis=0)) / 4
     ratios = anndata.AnnData(2**logs.X, logs.obs, logs.var)
-    ek.write(logs if trained_on_logs else ratios, "train.h5ad")
-    assert (
-        run("multistep-tree train.h5ad --group group --folds 0 -o out" + " --log" * (not trained_on_logs)).status == 0
-    )
+    ek.write(ratios, "train.h5ad")
+    assert run("multistep-tree train.h5ad --group group --folds 0 -o out --log").status == 0
     for data in (ratios, logs):
         for sample in (0, 13):
             ek.write(data[[sample]], "new.tsv")

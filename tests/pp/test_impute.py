@@ -169,3 +169,10 @@ def test_bad_options_are_named(adata, options, message):
     with pytest.raises(ek.InputError, match=message):
         ek.pp.impute(adata, **options)
     assert not adata.uns
+
+
+def test_logs_may_be_taken_of_a_source_that_holds_no_fills(adata):
+    adata.X = 2**adata.X
+    ek.pp.impute(adata, "knn", key_added="filled")
+    ek.pp.log2(complete := adata[:, ~np.isnan(adata.X).any(axis=0)].copy())
+    assert complete.uns["log2"]["applied"]

@@ -221,3 +221,13 @@ def test_only_a_layer_of_logs_is_recorded_as_logged(keeps_input):
     for layer in ("raw", "logs"):
         ek.tl.multistep_tree(adata, "group", layer=layer, n_folds=0)
         assert (load_model(adata).log2 is not None) == (layer == "logs")
+
+
+def test_a_tree_on_counts_tells_counts_from_their_logs():
+    adata = simulated((10, 10, 10), effect=6)
+    adata.X = np.random.default_rng(0).poisson(2 ** (adata.X - 9)).astype(float)
+    counts = adata.copy()
+    ek.pp.log2(adata, force=True)
+    ek.tl.multistep_tree(adata, "group", n_folds=0)
+    model = load_model(adata)
+    assert [model.needs_logs(data) for data in (counts, adata, adata[[0]])] == [True, False, False]

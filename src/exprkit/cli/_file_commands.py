@@ -147,9 +147,7 @@ def predict(
     if tree.log2 is None:
         unlogged = False
         trained_on_logs = tree.metagenes is not None and why_unlogged(tree.metagenes.means) is None
-        if log is None and not trained_on_logs:
-            log = False
-        take_logs(adata, True if log is None and tree.needs_logs(adata) else log)
+        take_logs(adata, log if log is not None or trained_on_logs else False)
     else:
         unlogged = tree.needs_logs(adata) if log is None else log
         note(f"The data were transformed as in training, by {tree.log2.description}." if unlogged else "No logs taken.")

@@ -8,7 +8,7 @@ import numpy as np
 from exprkit.core.arrays import Floats
 
 #: No log scale in use, nor a percentage, goes beyond this.
-_LARGEST_LOGGED = 100
+LARGEST_LOGGED = 100
 #: Evenly spaced rows with about this many cells decide.
 _SAMPLED_CELLS = 50_000
 
@@ -30,7 +30,7 @@ def gap_code(x: Floats) -> float | None:
     if levels.size > 20:
         for end, others in ((0, levels[1:]), (-1, levels[:-1])):
             is_far = np.abs(others - levels[end]).min() > np.ptp(others) / 2
-            if counts[end] > 1 and is_far and levels[end].is_integer() and np.abs(others).max() <= _LARGEST_LOGGED:
+            if counts[end] > 1 and is_far and levels[end].is_integer() and np.abs(others).max() <= LARGEST_LOGGED:
                 return float(levels[end])
     return None
 
@@ -41,8 +41,8 @@ def why_unlogged(x: Floats) -> str | None:
     if not values.size:
         return None
     # A thousandth of the cells must be large, so that a few stray codes in logged data do not decide.
-    if np.mean(values > _LARGEST_LOGGED) > 0.001:
-        return f"many values exceed {_LARGEST_LOGGED}"
+    if np.mean(values > LARGEST_LOGGED) > 0.001:
+        return f"many values exceed {LARGEST_LOGGED}"
     if values.min() >= 0 and values.max() > 10 and (values == np.round(values)).all() and _skewness(values) > 1:
         return "values are counts with a long upper tail"
     if values.min() >= 0 and values.max() > 2 and 0.5 < np.median(values) < 2:
@@ -84,9 +84,3 @@ class Log2:
             return np.arcsinh(x / self.constant) / np.log(2) + np.log2(self.constant / 2)
         shifted = x + self.constant
         return np.log2(shifted, where=shifted > 0, out=np.full_like(shifted, np.nan))
-
-    def brings_nearer(self, x: Floats, reference: Floats, factor: float = 1.0) -> bool:
-        """Whether the logs of x typically differ less from the reference than x does, by more than this factor."""
-        known = ~np.isnan(x - reference)
-        before, after = (np.nan_to_num(np.abs(each - reference), nan=np.inf)[known] for each in (x, self(x)))
-        return bool(known.any() and factor * np.median(after) < np.median(before))

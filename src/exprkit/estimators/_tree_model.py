@@ -21,6 +21,8 @@ from exprkit.errors import ExprkitWarning, InputError, quote_some
 _GOOD_COVERAGE, _LEAST_COVERAGE = 0.5, 0.01
 #: A sample whose median gene is this many SDs from its training mean is taken to be on another scale.
 _FAR = 5
+#: So many logs of ratios are not all positive by chance.
+_ENOUGH_VALUES = 50
 
 
 def _warn(message: str) -> None:
@@ -90,41 +92,27 @@ class TreeModel:
         features, samples = self._features(data, layer, unlogged)
         return pd.DataFrame(class_probabilities(self.tree, features, laplace=self.laplace), samples, self.classes)
 
-    def _matched(self, data: Any, layer: str | None) -> tuple[pd.DataFrame, Ints]:
-        """The data as samples x genes, and the column of each gene; -1 if it is absent or not needed."""
-        frame = _as_frame(data, layer)
-        by_name = self.genes is not None and (isinstance(data, pd.DataFrame) or hasattr(data, "obs_names"))
-        frame, columns = self._by_name(frame) if by_name else self._by_position(frame)
-        return frame, np.where(self.needed, columns, -1)
-
-    def _values(self, frame: pd.DataFrame, columns: Ints) -> Floats:
-        """The model's genes x samples."""
-        values = np.full((columns.size, len(frame)), np.nan)
-        values[columns >= 0] = attribute_values(frame.iloc[:, columns[columns >= 0]], self.levels)
-        return values
-
     def needs_logs(self, data: Any, *, layer: str | None = None) -> bool:
-        """Whether the data are unlogged while the model's were logs: a value for ``unlogged``, if `log2` is known.
-
-        A multistep model holds the data against its training means, which works for a single sample too.
-        """
-        if self.metagenes is None:
-            return (
-                self.log2 is not None
-                and why_unlogged(_as_frame(data, layer).select_dtypes("number").to_numpy(float)) is not None
-            )
-        values, means = self._values(*self._matched(data, layer)), self.metagenes.means[:, None]
+        """Whether logs were taken in training and these data look unlogged: a value for ``unlogged``."""
         if self.log2 is None:
-            return Log2.suited_to(values).brings_nearer(values, means, factor=2)
-        return self.log2.brings_nearer(values, means)
+            return False
+        values = _as_frame(data, layer).select_dtypes("number").to_numpy(float, na_value=np.nan)
+        # A sample or two of ratios is seldom skewed enough to tell. But it lacks the negative values of their logs.
+        had_negatives = self.metagenes is not None and (self.metagenes.means < 0).sum() > self.positions.size / 5
+        lacks_negatives = np.count_nonzero(values > 0) >= _ENOUGH_VALUES and not (values < 0).any()
+        return bool(had_negatives and lacks_negatives) or why_unlogged(values.T) is not None
 
     def _features(self, data: Any, layer: str | None, unlogged: bool) -> tuple[Floats, pd.Index]:
         """The tree's features x samples, and the names of the samples."""
         if unlogged and self.log2 is None:
             raise InputError("The model has no record that logs were taken in training, so it cannot repeat them.")
-        frame, columns = self._matched(data, layer)
-        self._check_absent(present := columns >= 0)
-        values = self._values(frame, columns)
+        frame = _as_frame(data, layer)
+        by_name = self.genes is not None and (isinstance(data, pd.DataFrame) or hasattr(data, "obs_names"))
+        frame, columns = self._by_name(frame) if by_name else self._by_position(frame)
+        present = (columns >= 0) & self.needed
+        self._check_absent(present)
+        values = np.full((columns.size, len(frame)), np.nan)
+        values[present] = attribute_values(frame.iloc[:, columns[present]], self.levels)
         if unlogged and self.log2 is not None:
             numeric = ~np.isin(np.arange(len(values)), list(self.levels))
             values[numeric] = self.log2(values[numeric])

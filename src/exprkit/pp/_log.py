@@ -42,7 +42,7 @@ def log2(adata: AnnData, *, force: bool = False, gene_axis: GeneAxis = None) -> 
         own_data(adata)
         adata.uns["log2"] = record({"force": force}, applied=False, note="The data look logged, so no logs were taken.")
         return
-    if view.mask is not None and not np.isnan(values).any():
+    if (filled := view.was_missing()) is not None and filled.any() and not np.isnan(values).any():
         raise InputError(f"The data are unlogged ({reason}) but already imputed. Take logs first, then impute.")
     if adata.isbacked:
         raise InputError("Logs cannot be stored in a backed AnnData. Call .to_memory() on it first.")

@@ -14,7 +14,7 @@ from exprkit.access.folds import Task
 from exprkit.access.record import check_key, own_data, record
 from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.logscale import Log2, why_unlogged
+from exprkit.core.logscale import LARGEST_LOGGED, why_unlogged
 from exprkit.core.multistep.metagenes import cluster_name
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.errors import ExprkitWarning, InputError, quote_some
@@ -182,20 +182,20 @@ def _standalone(fitted: MultistepTreeClassifier, view: ExpressionView, genes: In
         classes=np.array(classes, dtype=object),
         positions=genes[model.positions],
         n_columns=len(view.genes),
-        log2=_logs_behind(view, genes[model.positions]),
+        log2=None if _is_unlogged_layer(view) else logs_taken(view.adata.uns.get("log2")),
         low_fills=_low_fills(view, genes[model.positions]),
     )
 
 
-def _logs_behind(view: ExpressionView, genes: Ints) -> Log2 | None:
-    """How logs were taken of this matrix. A layer may be a copy from before they were."""
-    log = logs_taken(view.adata.uns.get("log2"))
-    if log is None or not genes.size:
-        return None if view.layer == "unlogged" else log
-    values = view.values()[genes]
+def _is_unlogged_layer(view: ExpressionView) -> bool:
+    """Whether the matrix is a layer from before any logs were taken of X."""
+    if view.layer is None:
+        return False
+    values = view.values()
     if "unlogged" not in view.adata.layers:
-        return None if why_unlogged(values) else log
-    return log if log.brings_nearer(replace(view, layer="unlogged").source()[:][genes], values) else None
+        return why_unlogged(values) is not None
+    before = replace(view, layer="unlogged").source()[:]
+    return bool(((values == before) | np.isnan(before)).all() or np.nanmax(values) > LARGEST_LOGGED)
 
 
 def _low_fills(view: ExpressionView, genes: Ints) -> Floats | None:
