@@ -268,3 +268,14 @@ def test_crosscheck(unit):
     comparison = crosscheck(golub.to_df().T[:60] * unit, golub.obs["group"].array, 1)
     assert comparison.unexplained == []
     assert bool(comparison.explained) == (comparison.largest_difference > 0) == (unit < 1)
+
+
+def test_a_removed_column_stays_out_of_the_folds(from_r):
+    noise = np.random.default_rng(0).normal(size=60)
+    frame = pd.DataFrame({"a": noise, "id": np.arange(60), "cls": pd.Categorical(np.repeat(["n", "t"], 30))})
+    tree = "do.call(RWeka::J48, list(cls ~ . - id, d))"
+    source = f"function(d) RWeka::evaluate_Weka_classifier({tree}, numFolds = 5, seed = 1)$details[1]"
+    assert from_r(lambda: {"correct": call(source, frame)})["correct"] > 95
+    assert (
+        ek.r.evaluate_Weka_classifier(ek.r.J48("cls ~ . - id", frame), numFolds=5, seed=1).details["pctCorrect"] == 50
+    )

@@ -244,3 +244,28 @@ def test_standard_errors_of_the_permutations_are_kept(from_r):
     assert from_r(lambda: {"largest": run(r_reference).sdstar_keep.max()})["largest"] == 0
     fit = run(ek.r)
     np.testing.assert_allclose(fit.sdstar_keep[:, 0], stats.sem(matrix(8) * fit.permsy[0], axis=1))
+
+
+def test_sam_on_ranks_counts_ties(from_r):
+    def run(package):
+        listed = package.SAM(
+            matrix(6), [1, 1, 1, 2, 2, 2], resp_type=UNPAIRED, testStatistic="wilcoxon", fdr_output=0.05, logged2=True
+        ).siggenes_table
+        return {"listed": listed.ngenes_up + listed.ngenes_lo}
+
+    assert from_r(lambda: run(r_reference))["listed"] > 120  # Only 80 genes change.
+    assert run(ek.r)["listed"] == 0
+
+
+def test_area_follows_the_order_of_time(from_r):
+    x, in_order = matrix(12), np.arange(12).reshape(4, 3)[:, [1, 0, 2]].ravel()
+
+    def scores(package, values, times):
+        y = [f"{1 + i // 6}Time{times[i % 3]}{['Start', '', 'End'][i % 3]}" for i in range(12)]
+        return package.samr(data(values, y), f"{UNPAIRED} timecourse", time_summary_type="signed.area", nperms=5).tt
+
+    r = from_r(
+        lambda: {"given": scores(r_reference, x, (5, 0, 10)), "sorted": scores(r_reference, x[:, in_order], (0, 5, 10))}
+    )
+    np.testing.assert_allclose(scores(ek.r, x, (5, 0, 10)), r["sorted"], atol=1e-12)
+    assert np.abs(r["given"] - r["sorted"]).max() > 0.5

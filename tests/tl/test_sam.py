@@ -329,3 +329,29 @@ def test_ranks_of_counts_give_the_same_from_temporary_files(design, monkeypatch)
     in_memory = table(adata, scale="counts", **design)
     monkeypatch.setattr(counts, "MEMORY_BYTES", 0)
     pd.testing.assert_frame_equal(table(adata, scale="counts", n_jobs=2, **design), in_memory, check_exact=True)
+
+
+@pytest.mark.parametrize(("size", "design"), [(3, {}), (4, {}), (5, {"pairs": "patient"}), (8, {})])
+def test_a_list_on_ranks_keeps_its_fdr(size, design):
+    adata = study((size, size), 2000)
+    adata.X = np.random.default_rng(0).normal(8, 0.4, adata.shape)
+    adata.X[size:, :200] += np.resize([1.5, -1.5], 200)
+    listed = table(adata, "group", statistic="wilcoxon", **design)["significant"].to_numpy()
+    assert listed[200:].sum() <= 0.08 * listed.sum()
+    assert listed[:200].all() == (size == 8)
+
+
+@pytest.mark.parametrize("start", [pd.Timedelta(0), pd.Timestamp("2021-03-01")])
+def test_durations_and_dates_count_in_days_and_may_be_missing(start):
+    adata = study()
+    adata.obs["days"] = np.r_[0:10, np.nan, np.nan]
+    adata.obs["when"] = start + pd.to_timedelta(adata.obs["days"], "D")
+    pd.testing.assert_frame_equal(table(adata, outcome="when"), table(adata, outcome="days"))
+
+
+def test_an_unlogged_time_course_has_no_fold_change():
+    adata, design = study(), {"groupby": "group", "time": "hours", "series": "culture"}
+    adata.X = 2**adata.X
+    assert table(adata, **design)["log2fc"].isna().all()
+    with pytest.raises(InputError, match="needs logged values"):
+        table(adata, min_fold_change=1.5, **design)

@@ -9,6 +9,7 @@ import numpy as np
 from exprkit.core.arrays import check_fraction
 from exprkit.core.logscale import why_unlogged
 from exprkit.core.rng.stream import Seed
+from exprkit.core.sam.delta import delta_table
 from exprkit.core.sam.global_test import any_gene_changes
 from exprkit.errors import InputError
 from exprkit.r._matrix import numeric_matrix
@@ -107,8 +108,9 @@ def SAMseq(
 
 def _output(fit: SamrFit, data: Mapping[str, Any], fdr: float, unlisted: list[str]) -> SAMOutput:
     whole = samr_compute_delta_table(fit)
-    rows = read_delta_table(whole).rows_within(fdr)
-    table = whole.iloc[rows if any_gene_changes(fit.engine.fit.global_p, fdr) else []].reset_index(drop=True)
+    core = fit.engine.fit
+    rows = (delta_table(core, with_ties=True) if core.ranked else read_delta_table(whole)).rows_within(fdr)
+    table = whole.iloc[rows if any_gene_changes(core.global_p, fdr) else []].reset_index(drop=True)
     delta = float(table["delta"].iloc[0]) if len(table) else None
     genes = samr_compute_siggenes_table(
         fit, np.inf if delta is None else delta, data, whole if delta is None else table

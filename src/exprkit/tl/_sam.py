@@ -111,7 +111,8 @@ def sam(
         (the mean null score of the same rank) and, if asked for, ``local_fdr``. After `exprkit.pp.impute`, a gene
         must also pass in ``qvalue_blinded``, from a run in which the fills cannot tell the classes apart; and a gene
         with under two measured values is not tested: it has score 0, p and q 1, and no fold change.
-        ``n_filled`` counts its imputed values among the samples of the design.
+        ``n_filled`` counts its imputed values among the samples of the design. On ranks, a gene must also pass in
+        ``qvalue_ties``.
     ``varm["sam_contrasts"]``, ``varm["sam_log2fc"]``
         For a multiclass design, genes x classes: each class against the others.
     ``uns["sam"]``
@@ -219,7 +220,7 @@ def _check_fdr(fdr: float) -> float:
 def _store(view: ExpressionView, key: str, params: dict[str, Any], outcome: Outcome) -> None:
     genes, results, fdr = outcome.genes, outcome.results, params["fdr"]
     table = DeltaTable(**results["delta_table"])
-    q = genes.filter(["qvalue", "qvalue_blinded"]).to_numpy().max(axis=1)
+    q = genes.filter(["qvalue", "qvalue_ties", "qvalue_blinded"]).to_numpy().max(axis=1)
     called = significant(genes["score"].to_numpy(), q, table, results["global_pval"], fdr)
     within = table.rows_within(fdr)
     delta = table.delta[within[0]] if within.size and any_gene_changes(results["global_pval"], fdr) else np.nan

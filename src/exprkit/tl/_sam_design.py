@@ -94,7 +94,11 @@ def _check_combination(params: Mapping[str, Any]) -> None:
 
 
 def _numbers(view: ExpressionView, name: str, words: Mapping[str, int]) -> Floats:
-    column = view.column(name).astype(object).map(lambda value: words.get(str(value).strip().lower(), value))
+    """A sample column as numbers. Durations are in days, and dates in days since the first."""
+    column = view.column(name)
+    if column.dtype.kind in "mM":
+        return ((column - column.min() if column.dtype.kind == "M" else column) / pd.Timedelta(days=1)).to_numpy(float)
+    column = column.astype(object).map(lambda value: words.get(str(value).strip().lower(), value))
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
     if text := [value for value in column[np.isnan(numbers)].dropna().unique() if str(value).strip()]:
         raise InputError(f"The column {name!r} must hold numbers, but it holds {quote_some(text)}.")

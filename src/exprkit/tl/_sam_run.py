@@ -1,7 +1,7 @@
 """Running SAM on an AnnData, and laying its result out per gene."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -58,6 +58,8 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
     check_fold_change(cut, design)
     if 0 < cut < 1:
         raise InputError(f"min_fold_change is a ratio of at least 1, not a log; got {cut!r}. Try {2**cut:.3g}.")
+    if cut and design.courses is not None and params["scale"] != "log2":
+        raise InputError("min_fold_change needs logged values in a time course: slopes have no ratio. Take logs first.")
     if "s0" in params and (ranked or params["scale"] == "counts"):
         raise InputError("s0 does not apply to rank statistics or counts; leave it out.")
     measured = view.measured_counts(study.samples)
@@ -81,7 +83,7 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
     blinded_q = None
     if (mask := view.mask) is not None and has_fills and params["scale"] != "counts":
         blinded = Blinded.of(source, _matrix(mask, tested, study.samples), as_stream(params["rng"]).generator(), n_jobs)
-        blinded_q = _blinded_q(blinded[:] if view.in_memory else blinded, fit_to, params["rng"], cut)
+        blinded_q = _strict_q(fit_to(blinded[:] if view.in_memory else blinded, as_stream(params["rng"])), cut)
     stream = as_stream(params["rng"])
     fit = fit_to(source, stream)
     table = delta_table(fit, cut)
@@ -100,6 +102,8 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
         "significant": False,
         "expected": per_gene(expected, np.nan),
     }
+    if fit.ranked:
+        columns["qvalue_ties"] = per_gene(_strict_q(fit, cut), 1)
     if blinded_q is not None:
         columns["qvalue_blinded"] = per_gene(blinded_q, 1)
     if view.mask is not None:
@@ -124,10 +128,9 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
     return Outcome(pd.DataFrame(columns, index=view.genes.index), arrays, results)
 
 
-def _blinded_q(blinded: RowSource, fit_to: Callable[[RowSource, Stream], Fit], seed: int, cut: float) -> Floats:
-    """The q-values of a second run with the same permutations; 1 for a gene that it never calls."""
-    fit = fit_to(blinded, as_stream(seed))
-    table = delta_table(fit, cut)
+def _strict_q(fit: Fit, cut: float) -> Floats:
+    """The q-values of a further check; 1 for a gene that it never calls."""
+    table = delta_table(fit, cut, with_ties=fit.ranked)
     return np.where(ever_called(fit.scores, table), q_values(fit, table, cut), 1)
 
 
@@ -170,6 +173,8 @@ def _effects(fit: Fit, ranked: bool) -> tuple[Floats, dict[str, Floats]]:
     if kind in ("quantitative", "survival"):
         is_log2_slope = kind == "quantitative" and fit.scale.logged2 and not ranked
         return (fit.r if is_log2_slope else np.full(fit.r.size, np.nan)), {}
+    if fit.design.courses is not None and not fit.scale.logged2:
+        return np.full(fit.r.size, np.nan), {}
     levels = fit.observed(fit.scale.levels)
     logs = fit.scale.log2(levels)
     if kind != "multiclass":

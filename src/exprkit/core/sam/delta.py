@@ -17,6 +17,9 @@ from exprkit.core.sam.null import NullScores, just_above
 from exprkit.core.sam.tiles import Measure, Tile
 from exprkit.errors import InputError
 
+#: Rank scores that differ by less than this differ by rounding.
+_SAME_SCORE = 1e-9
+
 
 @dataclass(frozen=True)
 class DeltaTable:
@@ -40,8 +43,14 @@ class DeltaTable:
         return rows[rows > np.flatnonzero(self.fdr > fdr).max(initial=-1)]
 
 
-def delta_table(fit: Fit, min_fold_change: float = 0, deltas: Floats | None = None, count: int = 50) -> DeltaTable:
-    """The table at these deltas; by default at ``count`` of them, or for counts at each that changes the list."""
+def delta_table(
+    fit: Fit, min_fold_change: float = 0, deltas: Floats | None = None, count: int = 50, *, with_ties: bool = False
+) -> DeltaTable:
+    """The table at these deltas; by default at ``count`` of them, or for counts at each that changes the list.
+
+    For arrays, samr does not count a null score that equals a cut as beyond it. Most rank scores are such ties, and
+    none can lie beyond the highest, so a list of theirs keeps its FDR only ``with_ties``.
+    """
     ascending = fit.scores[fit.order]
     eligible = np.flatnonzero(passes_fold_change(fit, min_fold_change)[fit.order])
     if deltas is None:
@@ -58,8 +67,9 @@ def delta_table(fit: Fit, min_fold_change: float = 0, deltas: Floats | None = No
     if min_fold_change:
         score = partial(_score_if_changed, fit.score, fit.scale, min_fold_change)
         null = NullScores(score, fit.source, null.labels, null.n_jobs)
-    # A null score equal to a cut counts as beyond it for counts, but not for arrays.
     limits = [just_above(cut_low), cut_high] if fit.of_counts else [cut_low, just_above(cut_high)]
+    if with_ties:
+        limits = [cut_low + _SAME_SCORE, cut_high - _SAME_SCORE]
     below = null.count_below(np.concatenate(limits))
     beyond = np.sort(below[:, : deltas.size] + (ascending.size - below[:, deltas.size :]), axis=0)
     false_median, false_90 = (fit.summary.pi0 * quantile(beyond, probability) for probability in (0.5, 0.9))

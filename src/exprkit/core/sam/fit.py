@@ -53,6 +53,8 @@ class Fit:
     summary: NullSummary
     #: The measure that gives the contrasts of a multiclass design.
     contrasts: Measure
+    #: Whether the scores are rank statistics of an array, which take few distinct values.
+    ranked: bool = False
 
     @property
     def of_counts(self) -> bool:
@@ -108,7 +110,9 @@ def fit_array(
     score = Score(statistic, offset, s[s > 0].min() if s.any() else 1.0)
     null = NullScores(score, source, permute(design, nperms, stream.state), n_jobs)
     scores = r / score.denominators(s)
-    return Fit(source, design, Scale(logged2), score, r, s, scores, null, summarise(null, scores), class_contrasts)
+    return Fit(
+        source, design, Scale(logged2), score, r, s, scores, null, summarise(null, scores), class_contrasts, ranked
+    )
 
 
 def fit_counts(
