@@ -81,7 +81,7 @@ def mice(
     with seeded(seed):
         found = call(_MICE, values, {key.replace("_", "."): v for key, v in options.items() if v is not None})
 
-    frame = pd.DataFrame(values, getattr(data, "index", None), names, copy=True)
+    frame = pd.DataFrame(values, data.index if isinstance(data, pd.DataFrame) else None, names, copy=True)
     events = pd.DataFrame(found["loggedEvents"], columns=EVENT_COLUMNS).reset_index(drop=True)
     events = events.astype({"it": np.int64, "im": np.int64})
     for column in ("dep", "out"):

@@ -150,7 +150,7 @@ class LLEKNN(_NearestKnown):
             n_components=min(check_count("n_components", self.n_components), X.shape[1], len(X) - 1),
             eigen_solver="dense" if len(X) <= 2000 else "arpack",
             random_state=0,
-        )
+        ).set_output(transform="default")
         return self._embedding.fit_transform(X)
 
     def _place(self, X: Floats) -> Floats:

@@ -43,6 +43,11 @@ def parse_formula(formula: str, columns: Sequence[str]) -> Formula:
             "unusual names. Transformations and interactions are not supported: compute such columns first."
         )
     terms = [(term["sign"], term["name"]) for term in _TERM.finditer(right)]
+    if any(name in ("0", "1") for _, name in terms):
+        raise InputError(
+            f"The formula {formula!r} sets the intercept, which is not supported: a linear model always has one. A "
+            "column named 0 or 1 goes in backticks."
+        )
     named = [head["factor"] or head["plain"], *(name for _, name in terms if name != ".")]
     position = dict(zip(named, find_columns([name.strip("`") for name in named], columns, "data"), strict=True))
     chosen: dict[int, None] = {}

@@ -20,6 +20,7 @@ def numeric_matrix(x: Any, argument: str) -> Floats:
         names = (x.index, x.columns)
         x = x.to_numpy(dtype=np.float64, na_value=np.nan)
     try:
+        x = np.ma.filled(x.astype(np.float64), np.nan) if np.ma.isMaskedArray(x) else x
         values = as_floats(x.toarray() if sparse.issparse(x) else x)
     except (TypeError, ValueError) as error:
         raise InputError(f"{argument} must be a numeric matrix: {error}.") from error
@@ -27,6 +28,16 @@ def numeric_matrix(x: Any, argument: str) -> Floats:
         raise InputError(f"{argument} must be a matrix with rows and columns; its shape is {values.shape}.")
     check_no_infinity(values, *names)
     return values
+
+
+def check_order(value: Any, argument: str, *axes: Any) -> None:
+    """Refuse a Series or DataFrame that has the names of these axes in another order: R would take it by position."""
+    for own, names in zip(value.axes if isinstance(value, pd.Series | pd.DataFrame) else (), axes, strict=False):
+        if isinstance(names, pd.Index) and own.dtype.kind not in "iu" and not own.equals(names) and {*own} == {*names}:
+            raise InputError(
+                f"{argument} has its names in another order than the data: {quote_some(own, 3)} against "
+                f"{quote_some(names, 3)}. Reorder it with .reindex(), or pass .to_numpy() to go by position."
+            )
 
 
 def labelled_like(values: Floats, original: Any) -> Any:

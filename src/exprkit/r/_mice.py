@@ -13,7 +13,7 @@ from exprkit.core.impute.mice.plan import Event, Plan
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.r import _mice_arguments as arguments
-from exprkit.r._matrix import numeric_matrix
+from exprkit.r._matrix import check_order, numeric_matrix
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,9 @@ def mice(
         raise InputError(f"mice does not support {quote_some(given)}. State the models by method and predictorMatrix.")
     values = numeric_matrix(data, "data")
     names, gaps = arguments.column_names(data), np.isnan(values)
+    rows = data.index if isinstance(data, pd.DataFrame) else None
+    for name, value in (("where", where), ("ignore", ignore), ("data_init", data_init)):
+        check_order(value, name, rows, names)
     cells = gaps if where is None else arguments.flags("where", where, values.shape)
     ignored = np.zeros(len(values), bool) if ignore is None else arguments.flags("ignore", ignore, (len(values),))
     default = defaultMethod if isinstance(defaultMethod, str) else defaultMethod[0]
@@ -146,7 +149,7 @@ def mice(
     )
 
     chains = run_chains(values, plan, as_stream(seed).state, "mice" if printFlag else None)
-    frame = pd.DataFrame(values, getattr(data, "index", None), names, copy=True)
+    frame = pd.DataFrame(values, rows, names, copy=True)
     numbers, labels = pd.RangeIndex(1, int(m) + 1), names.tolist()
     used = predictors & ~chains.set_aside & ~chains.set_aside[:, None]
     return Mids(

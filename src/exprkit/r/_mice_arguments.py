@@ -22,6 +22,11 @@ def column_names(data: Any) -> pd.Index:
     if not data.columns.is_unique:
         repeated = data.columns[data.columns.duplicated()].unique()
         raise InputError(f"mice needs distinct column names, but these repeat: {quote_some(repeated)}.")
+    if logical := [name for name, column in data.items() if column.dtype.kind == "b" and column.isna().any()]:
+        raise InputError(
+            f"The columns {quote_some(logical)} hold truth values with gaps, which R fills by logistic regression. "
+            "exprkit's mice takes numbers only: convert them to floats to fill them by matching."
+        )
     return data.columns
 
 
@@ -46,8 +51,10 @@ def methods_by_column(method: Any, default: str, names: pd.Index) -> list[str]:
 def flags(option: str, value: Any, shape: tuple[int, ...]) -> Bools:
     """An array of this shape that holds only true and false, or 1 and 0."""
     array = np.asarray(value)
-    if array.shape != shape or not np.isin(array, (0, 1)).all():
-        raise InputError(f"{option} must have the shape {shape} and hold only 0 and 1, or False and True.")
+    if array.shape != shape or pd.isna(array).any() or not np.isin(array, (0, 1)).all():
+        raise InputError(
+            f"{option} must have the shape {shape} and hold only 0 and 1, or False and True, without gaps."
+        )
     return array.astype(bool)
 
 

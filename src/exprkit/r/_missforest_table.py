@@ -8,7 +8,7 @@ import pandas as pd
 
 from exprkit.core.arrays import Bools, Floats
 from exprkit.errors import InputError, quote_some
-from exprkit.r._matrix import labelled_like, numeric_matrix
+from exprkit.r._matrix import check_order, labelled_like, numeric_matrix
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class MixedTable:
         if others:
             raise InputError(
                 f"These columns of {argument} are neither numeric nor categorical: {quote_some(x.columns[others])}. "
-                "Convert them with .astype('category')."
+                "Convert them with .astype(float) or .astype('category')."
             )
         numbers = x.copy(deep=False)
         for j, dtype in levels.items():
@@ -54,6 +54,7 @@ class MixedTable:
         """A version of this table with its gaps filled. Categories are matched by label."""
         if np.shape(x) != self.values.shape:
             raise InputError(f"{argument} must have the shape of xmis, {self.values.shape}; it has {np.shape(x)}.")
+        check_order(x, argument, *getattr(self.original, "axes", ()))
         other = self.read(x, argument, self.levels)
         if np.isnan(other.values[np.isnan(self.values)]).any():
             raise InputError(f"{argument} must have a value in each gap of xmis.")

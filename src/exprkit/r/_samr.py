@@ -15,7 +15,7 @@ from exprkit.core.sam.s0 import LEAST_GENES
 from exprkit.core.sam.tiles import Tile
 from exprkit.errors import ExprkitWarning, InputError, check_choice
 from exprkit.r._impute_knn import impute_knn
-from exprkit.r._matrix import numeric_matrix
+from exprkit.r._matrix import check_order, numeric_matrix
 from exprkit.r._samr_engine import Engine
 from exprkit.r._samr_response import read_response
 from exprkit.r._samr_results import SamrFit
@@ -102,6 +102,8 @@ def samr(
         raise InputError("data must be a dict with the matrix as 'x' and the outcome as 'y'.")
     x = numeric_matrix(data["x"], "x")
     status = data.get("censoring_status", data.get("censoring.status"))
+    for name, value in (("y", data.get("y")), ("censoring_status", status)):
+        check_order(value, name, getattr(data["x"], "columns", None))
     response = read_response(data.get("y"), status, resp_type, x.shape[1], time_summary_type == "signed.area")
     design, array = response.design, assay_type == "array"
 

@@ -13,7 +13,7 @@ from exprkit.core.c45.tree import class_probabilities
 from exprkit.core.rng.stream import Seed, as_integer_seed
 from exprkit.errors import InputError
 from exprkit.r._j48 import NativeClassifier, WekaTree
-from exprkit.r._matrix import numeric_matrix
+from exprkit.r._matrix import check_order, numeric_matrix
 from exprkit.r._weka_frame import Terms
 from exprkit.r._weka_text import class_text, confusion_text, cost_text, summary_text
 
@@ -153,6 +153,7 @@ def evaluate_Weka_classifier(
         raise InputError("normalize applies to the cost matrix, but cost is not given.")
     n_folds = check_count("numFolds", numFolds, 0)
     problem, classes = _evaluated(model, newdata, n_folds > 0)
+    check_order(cost, "cost", pd.Index(classes), pd.Index(classes))
     costs = None if cost is None else _cost_matrix(cost, len(classes), normalize)
     if not (problem.codes >= 0).any():
         raise InputError("No row of newdata has a class to compare the predictions with.")

@@ -12,6 +12,7 @@ from exprkit.core.arrays import Floats
 from exprkit.core.c45.problem import Problem
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.r._formula import Formula, find_columns, parse_formula
+from exprkit.r._matrix import check_order
 
 
 def _column_names(data: Any, argument: str) -> list[str]:
@@ -80,9 +81,10 @@ def model_frame(
     predictors, response = data.iloc[:, parsed.predictors], data.iloc[:, parsed.response]
     terms = Terms.declared_by(columns, parsed, predictors, response)
 
+    check_order(subset, "subset", data.index)
     kept = np.ones(len(data), bool) if subset is None else np.asarray(subset)
     if kept.dtype != bool or kept.shape != (len(data),):
-        raise InputError(f"subset must hold True or False for each of the {len(data)} rows of data.")
+        raise InputError(f"subset must hold True or False for each of the {len(data)} rows of data, and no gap.")
     if na_action != "na.pass":
         incomplete = kept & (predictors.isna().any(axis=1).to_numpy() | response.isna().to_numpy())
         if na_action == "na.fail" and incomplete.any():
