@@ -125,3 +125,13 @@ def test_minus_one_is_not_silently_taken_as_a_class():
     adata.obs["known"] = [0, -1, -1, 1, -1, -1]
     with pytest.raises(ek.InputError, match="If -1 in 'known' means unlabelled"):
         ek.tl.propagate_labels(adata, "known")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_wrong_label_does_not_take_half_of_a_class_that_lies_apart(seed):
+    adata = ek.datasets.simulate(400, (20, 20), changed=0.1, effect=2.5, n_factors=0, rng=seed)
+    adata.obs["known"] = adata.obs["group"].where(np.arange(40) % 20 < 5)
+    adata.obs.loc["sample1", "known"] = "g2"
+    ek.tl.propagate_labels(adata, "known")
+    assert list(adata.obs["propagated"][1:]) == list(adata.obs["group"][1:])
+    assert list(adata.uns["propagate_labels"]["flagged"]) == ["sample1"]

@@ -15,6 +15,8 @@ _LIKENESS = 0.04
 #: A further reading of the scores wins only if its normalised cut is at most this much of the plainest one's.
 _CLEANER = 0.85
 _STEPS = 3
+#: Samples are no cluster of their own if more of their edge weight than this leaves them.
+_NO_CLUSTER = 0.2
 
 
 def winners(shares: Floats) -> Ints:
@@ -61,22 +63,41 @@ def _labels(codes: Ints, evidence: Floats) -> Ints:
     return np.where(codes < 0, evidence.argmax(axis=1), codes)
 
 
-def _leak(weights: sparse.csr_array, degrees: Floats, labels: Ints) -> float:
-    """The normalised cut: the share of a class's edge weight that leaves it, averaged over the classes."""
+def _leaks(weights: sparse.csr_array, degrees: Floats, labels: Ints) -> Floats:
+    """The share of each class's edge weight that leaves it. Their mean is the normalised cut."""
     members = one_hot(labels, labels.max() + 1)
-    return 1 - np.mean((members * (weights @ members)).sum(axis=0) / (degrees @ members))
+    return 1 - (members * (weights @ members)).sum(axis=0) / (degrees @ members)
 
 
 def _balanced_shares(weights: sparse.csr_array, codes: Ints, scores: Floats) -> Floats:
     """Shares for a connected graph in which every class has a known sample."""
     degrees = weights.sum(axis=1)
     readings = list(_readings(weights, degrees, codes, scores))
-    leaks = [_leak(weights, degrees, _labels(codes, evidence)) for evidence in readings]
+    leaks = [_leaks(weights, degrees, _labels(codes, evidence)).mean() for evidence in readings]
     best = int(np.argmin(leaks)) if min(leaks) < _CLEANER * leaks[0] else 0
     evidence, leak = readings[best], np.clip(leaks[best], 0.01, 0.45)
     # The median sample gets the odds that an edge stays within its class.
     odds = (evidence - evidence.max(axis=1, keepdims=True)) / max(np.median(margins(evidence)), 1e-300)
     return as_shares(np.exp(odds * np.log((1 - leak) / leak)))
+
+
+def _without_strays(weights: sparse.csr_array, codes: Ints, scores: Floats, totals: Ints) -> Floats | None:
+    """`_balanced_shares`, or None if only one class is left to balance. ``totals`` counts labels in the whole graph.
+
+    Balancing would give half of a uniform component to a single wrong label. So a class gets no part of it if most of
+    its labels are elsewhere, it is outnumbered two to one here, and the part would be no cluster.
+    """
+    shares, here = _balanced_shares(weights, codes, scores), np.bincount(codes[codes >= 0])
+    stray = (2 * here < totals) & (2 * here <= here.max())
+    if stray.any():
+        stray &= _leaks(weights, weights.sum(axis=1), _labels(codes, shares)) > _NO_CLUSTER
+    if not stray.any():
+        return shares
+    if np.count_nonzero(~stray) == 1:
+        return None
+    renumbered = np.append(np.where(stray, -1, np.cumsum(~stray) - 1), -1)[codes]
+    shares[:, stray], shares[:, ~stray] = 0, _balanced_shares(weights, renumbered, scores[:, ~stray])
+    return shares
 
 
 class Labelling:
@@ -130,5 +151,7 @@ class Labelling:
                 if self.profiles is not None:
                     profiles, known = self.profiles[samples], one_hot(local, classes.size)
                     evidence += _LIKENESS * profiles @ (profiles.T @ (known / known.sum(axis=0)))
-                shares[cells] = _balanced_shares(weights, local, evidence) * scores[cells].any(axis=1, keepdims=True)
+                balanced = _without_strays(weights, local, evidence, np.bincount(codes[codes >= 0])[classes])
+                if balanced is not None:
+                    shares[cells] = balanced * scores[cells].any(axis=1, keepdims=True)
         return np.where(codes[:, None] < 0, shares, one_hot(codes, self.n_classes))
