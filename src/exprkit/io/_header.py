@@ -14,11 +14,17 @@ _ID_NAME = re.compile(
     "(id|idref|uid|name|symbol|identifier|accession|y?orf)?s?"
 )
 _DESCRIPTIVE_NAME = re.compile(
-    "description|annotation|comments?|notes?|chr|chrom|chromosome|strand|(gene|transcript|effective)?length|"
-    "retentiontime|(adj)?[pq]val(ue)?|padj|fdr|log2?(fc|foldchange)|foldchange|basemean"
+    ".*description|annotation|comments?|notes?|chr|chrom|chromosome|strand|(gene|transcript|effective|protein)?length|"
+    "(row)?retentiontime|(adj|pg|.*detection)?[pq]val(ue)?|padj|fdr|log2?(fc|foldchange)|foldchange|basemean|"
+    # The fixed names of MZmine, XCMS, DIA-NN, Spectronaut and FragPipe.
+    "rowmz|(mz|rt)(med|min|max)|npeaks|n(proteotypic)?sequences|(pg)?molecularweight|proteinprobability|"
+    "numberpsm|maxpepprob|referenceintensity"
 )
+_CHROMOSOMES = {"chr", "chrom", "chromosome", "seqnames"}
 #: Rows or columns of these names describe the samples, even if they hold numbers.
 LABEL_NAMES = ("group", "class", "label", "condition", "response", "batch", "replicate", "time", "age", "sex")
+#: As the name of a column, the further ones could be a class of samples.
+LABEL_ROWS = (*LABEL_NAMES, "disease", "phenotype")
 SAMPLE_KEYS = ("sample", "samples", "sampleid", "samplename")
 #: Names that start a header and never a row of data. IDS, for one, is a gene.
 _CORNERS = ("gene", "geneid", "genesymbol", "probeid", "idref", "id", *SAMPLE_KEYS)
@@ -38,7 +44,7 @@ def annotation_names(names: list[str]) -> set[int]:
     """The columns whose names say that they describe the genes, even if they hold numbers."""
     words = [plain(name) for name in names]
     # These could name samples too (RT, start), so they count only in the right company.
-    likely = {"start", "end", "pos", "position"} if {"chr", "chrom", "chromosome"} & set(words) else set()
+    likely = {"start", "end", "width", "pos", "position"} if _CHROMOSOMES & set(words) else set()
     likely |= {"rt", "mass"} if "mz" in words else set()
     return {
         column

@@ -1,4 +1,4 @@
-"""Tables that a program's layout marks by their header: PCL, SAM's spreadsheet and MaxQuant's protein groups."""
+"""Tables that a program's layout marks by their header: PCL, SAM's spreadsheet, MaxQuant's and Perseus's."""
 
 import re
 
@@ -30,7 +30,9 @@ def read_layout(rows: Rows) -> Matrix:
     header = top if _is_sam(top, rows) and rows.reading.options.header_row is None else find_header(rows)
     names = [name.lower() for name in header.cells]
     below = next((row for row in rows.head if row.line > header.line), header)
-    if "protein ids" in names and "majority protein ids" in names:
+    if below.cells[0].startswith("#!{"):
+        layout, read = "perseus", _read_perseus
+    elif "protein ids" in names and "majority protein ids" in names:
         layout, read = "maxquant", _read_maxquant
     elif "gweight" in names or below.cells[0].upper() == "EWEIGHT":
         layout, read = "pcl", _read_pcl
@@ -52,6 +54,24 @@ def _read_pcl(rows: Rows, header: Row) -> Matrix:
     table = rows.labelled_table(header, range(first), lambda name: name.upper() in ("EWEIGHT", "EORDER", "AID"))
     annotations = [column for column in range(first) if column != ids]
     return matrix_of(table, ids, range(first, len(names)), annotations, rows.reading)
+
+
+def _read_perseus(rows: Rows, header: Row) -> Matrix:
+    """Rows such as #!{Type} and #!{C:Group} follow the header. Columns of type E are samples, those of type T text."""
+    marked = {}
+    for row in rows.head:
+        if mark := re.fullmatch(r"#!\{(?:[CN]:)?(.*?)\}(.*)", row.cells[0]):
+            marked[mark[1]] = Row(row.line, [mark[2], *row.cells[1:], *[""] * len(header.cells)])
+    types = marked.pop("Type", header).cells[: len(header.cells)]
+    if not {"E", "T"} <= set(types):
+        raise InputError("It looks like a Perseus matrix, but its row #!{Type} lacks main (E) or text (T) columns.")
+    samples, others = ([column for column, kind in enumerate(types) if (kind == "E") == main] for main in (True, False))
+    table = rows.labelled_table(header, {0, *others}, lambda corner: corner.startswith("#!{"))
+    table.labels, ids = [], types.index("T")
+    matrix = matrix_of(table, ids, samples, [column for column in others if column != ids], rows.reading)
+    matrix.sample_columns = [(name, annotation([row.cells[at] for at in samples])) for name, row in marked.items()]
+    rows.reading.notes.append(f"The gene ids are those in the column {table.names[ids]!r}.")
+    return matrix
 
 
 def _is_sam(header: Row, rows: Rows) -> bool:

@@ -34,6 +34,7 @@ _FORMATS: dict[str, tuple[str, set[str]]] = {
     "sam": ("a table in SAM's layout", {"header_row", "sheet", *_TEXT_OPTIONS}),
     "pcl": ("a PCL file", {"header_row", "sheet", *_TEXT_OPTIONS}),
     "maxquant": ("MaxQuant's protein groups", {"header_row", "sheet", "assay", *_TEXT_OPTIONS}),
+    "perseus": ("a Perseus matrix", {"header_row", "sheet", *_TEXT_OPTIONS}),
     "gct": ("a GCT file", _TEXT_OPTIONS),
     "series_matrix": ("a GEO series matrix", _TEXT_OPTIONS),
     "soft": ("a GEO data set", _TEXT_OPTIONS),
@@ -68,7 +69,7 @@ def read(
     ----------
     path
         Delimited text, xlsx (also in SAM's layout), a GEO series matrix or GDS file, GCT, PCL, ARFF, MaxQuant's
-        proteinGroups, rds or RData, each also compressed; or h5ad or zarr.
+        proteinGroups, a Perseus matrix, rds or RData, each also compressed; or h5ad or zarr.
     samples
         A sample sheet to join by name: text, xlsx, a GEO series matrix or a DataFrame; or a CLS file.
     transpose

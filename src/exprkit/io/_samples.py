@@ -77,6 +77,10 @@ def _find_rows(cells: list[str], names: list[str], originals: list[str]) -> Ints
     rows = [first.get(name, first.get(original, -1)) for name, original in zip(names, originals, strict=True)]
     in_sheet, in_matrix = Counter(map(_loosely, first)), Counter(map(_loosely, names))
     loose = {key: row for cell, row in first.items() if in_sheet[key := _loosely(cell)] == in_matrix[key] == 1}
+    # R writes a dot for a plus and a minus alike.
+    for key, count in Counter(_loosely(re.sub("[+-]", ".", cell)) for cell in first).items():
+        if count > 1:
+            loose.pop(key, None)
     return np.array([row if row >= 0 else loose.get(_loosely(name), -1) for row, name in zip(rows, names, strict=True)])
 
 
@@ -105,7 +109,10 @@ def _match(
 def _mismatches(names: list[str], cells: list[str], rows: Ints) -> list[str]:
     doubts = []
     if absent := [name for name, row in zip(names, rows, strict=True) if row < 0]:
-        doubts.append(f"The sample sheet lacks {quote_some(absent)}. They were kept, with missing annotations.")
+        doubts.append(
+            f"The sample sheet lacks {quote_some(absent)}. They were kept, with missing annotations. If they are no "
+            "samples, name them in annotations=."
+        )
     used = {cells[row] for row in rows if row >= 0}
     if extra := [cell for cell in cells if cell not in used]:
         doubts.append(f"The sample sheet also lists {quote_some(extra)}, which the matrix lacks.")

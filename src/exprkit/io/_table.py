@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pyarrow.compute as pc
@@ -20,12 +21,17 @@ from exprkit.io._cells import (
     matches,
     parse_numbers,
 )
-from exprkit.io._header import LABEL_NAMES, annotation_names, names_ids, plain
+from exprkit.io._header import LABEL_ROWS, annotation_names, names_ids, plain
 from exprkit.io._reading import Columns, Matrix, Reading
 from exprkit.io._rows import Row, Rows, Table
 
 #: A column with a number, and no more different words than this, is a sample with faults.
 _STRAY_WORDS = 3
+#: The rows in which HTSeq and STAR count the reads that belong to no gene.
+_READ_TALLIES = {
+    *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
+    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
+}
 
 
 def read_table(rows: Rows, header: Row) -> Matrix:
@@ -36,7 +42,7 @@ def read_table(rows: Rows, header: Row) -> Matrix:
     described = _described(header.cells, reading)
     chosen = [] if reading.options.id_column is None else [_position(header.cells, reading.options.id_column)]
     keep_text = {0, first, *described, *chosen} & set(range(len(header.cells)))
-    table = rows.labelled_table(header, keep_text, lambda name: plain(name) in LABEL_NAMES)
+    table = rows.labelled_table(header, keep_text, lambda name: plain(name) in LABEL_ROWS)
     if table.labels:
         reading.notes.append(f"The rows {quote_some(row.corner for row in table.labels)} were taken as annotations.")
     matrix = table_matrix(table, reading)
@@ -46,7 +52,24 @@ def read_table(rows: Rows, header: Row) -> Matrix:
             f"Line {header.line} ({header.text[:30]!r}) looks like data, so the header seems to be missing. Add a "
             f"row of sample names, or pass header_row={header.line} if these numbers are the names."
         )
-    return matrix
+    return _without_tallies(matrix, reading)
+
+
+def _without_tallies(matrix: Matrix, reading: Reading) -> Matrix:
+    if _READ_TALLIES.isdisjoint(matrix.genes):
+        return matrix
+    is_gene = np.array([name not in _READ_TALLIES for name in matrix.genes])
+    tallies = [(matrix.genes[row], matrix.values[:, row].copy()) for row in np.flatnonzero(~is_gene)]
+    reading.notes.append(
+        f"The rows {quote_some(name for name, _ in tallies)} count no gene, and became sample columns."
+    )
+    genes, columns = (
+        list(compress(matrix.genes, is_gene)),
+        [(name, cells[is_gene]) for name, cells in matrix.gene_columns],
+    )
+    return Matrix(
+        matrix.values.compress(is_gene, axis=1), matrix.samples, genes, matrix.sample_columns + tallies, columns
+    )
 
 
 def _are_values(names: list[str]) -> bool:
