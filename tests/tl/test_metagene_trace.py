@@ -60,3 +60,16 @@ def test_refusals(adata):
         ek.tl.enrich_metagenes(adata[:, :50], {"set": ["gene1"]})
     with pytest.raises(ek.InputError, match=r"Run exprkit\.tl\.multistep_tree"):
         ek.tl.trace_metagenes(ek.datasets.simulate(10))
+
+
+def test_second_probes_count_under_the_name_that_they_repeat(tmp_path):
+    adata = ek.datasets.simulate(200, changed=0.1, effect=3)
+    adata = adata[:, np.argsort(adata.var["changed"].to_numpy(), kind="stable")].copy()
+    names = [f"g{number % 180}" for number in range(200)]
+    adata.to_df().set_axis(names, axis=1).T.to_csv(tmp_path / "probes.csv")
+    stored = ek.read(tmp_path / "probes.csv", samples=adata.obs)
+    ek.tl.multistep_tree(stored, "group", n_folds=0)
+    sets = {"changed": names[180:], "others": names[20:180]}
+    found = ek.tl.enrich_metagenes(stored, sets)
+    assert found.equals(ek.tl.enrich_metagenes(stored, sets, gene_ids="original_name"))
+    assert found.loc[found["gene_set"] == "changed", "overlap"].min() > 0

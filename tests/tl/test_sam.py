@@ -355,3 +355,12 @@ def test_an_unlogged_time_course_has_no_fold_change():
     assert table(adata, **design)["log2fc"].isna().all()
     with pytest.raises(InputError, match="needs logged values"):
         table(adata, min_fold_change=1.5, **design)
+
+
+def test_the_fold_change_of_fractions_is_their_ratio():
+    adata = study()
+    adata.X = np.random.default_rng(0).normal(0.1, 0.002, adata.shape)
+    adata.X[6:, :20] += 0.3
+    found = table(adata, "group", min_fold_change=3)
+    np.testing.assert_allclose(found["log2fc"][:20], 2, atol=0.05)
+    assert found["significant"].sum() == 20

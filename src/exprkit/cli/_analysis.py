@@ -77,9 +77,9 @@ class Analysis:
             )
         if gene_sets is not None:
             table = self.add_table("enrichment.tsv", ek.tl.enrich_metagenes(self.adata, gene_sets, gene_ids=gene_ids))
-            if len(table):
+            if len(found := table[table["overlap"] > 0]):
                 self.extras["enrichment"] = (
-                    table.groupby("metagene").head(5).drop(columns="genes").reset_index(drop=True)
+                    found.groupby("metagene").head(5).drop(columns="genes").reset_index(drop=True)
                 )
 
     def propagate_labels(self, known: str, **options: Any) -> None:

@@ -35,6 +35,12 @@ def gap_code(x: Floats) -> float | None:
     return None
 
 
+def are_fractions(x: Floats) -> bool:
+    """Whether the values lie between 0 and 1, as methylation fractions do."""
+    values = _some_values(x)
+    return bool(values.size and values.min() >= 0 and values.max() <= 1)
+
+
 def why_unlogged(x: Floats) -> str | None:
     """The sign that these data are unlogged, in words; None if they look logged, or bounded like fractions."""
     values = _some_values(x)

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from exprkit.access.view import GeneAxis, expression_view
 from exprkit.errors import InputError, check_choice, quote_some
@@ -49,7 +49,7 @@ def imputation_error(
     ax.set(xlabel="Values hidden" if against == "rate" else "Neighbours (k)", ylabel=_SCORES[score])
     ax.set_xticks(table[against].dropna().unique().astype(float))
     if against == "rate":
-        ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0 if table["rate"].min() >= 0.01 else 1))
+        ax.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:.3g}%")
     ax.legend(**_BESIDE)
     return ax
 

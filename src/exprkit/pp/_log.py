@@ -5,7 +5,7 @@ from anndata import AnnData
 
 from exprkit.access.record import own_data, record
 from exprkit.access.view import GeneAxis, expression_view
-from exprkit.core.logscale import Log2, why_unlogged
+from exprkit.core.logscale import Log2, are_fractions, why_unlogged
 from exprkit.errors import InputError
 
 
@@ -40,7 +40,8 @@ def log2(adata: AnnData, *, force: bool = False, gene_axis: GeneAxis = None) -> 
     reason = "it was asked for" if force else sign
     if reason is None:
         own_data(adata)
-        adata.uns["log2"] = record({"force": force}, applied=False, note="The data look logged, so no logs were taken.")
+        look = "The values are fractions" if are_fractions(values) else "The data look logged"
+        adata.uns["log2"] = record({"force": force}, applied=False, note=f"{look}, so no logs were taken.")
         return
     if (filled := view.was_missing()) is not None and filled.any() and not np.isnan(values).any():
         raise InputError(f"The data are unlogged ({reason}) but already imputed. Take logs first, then impute.")

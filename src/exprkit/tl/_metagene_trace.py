@@ -141,12 +141,19 @@ def check_gene_sets(adata: AnnData, gene_sets: Mapping[str, Iterable[str]], gene
     _measured_sets(gene_sets, _identifiers(expression_view(adata), gene_ids).unique())
 
 
+def _names_as_read(genes: pd.DataFrame) -> pd.Series:
+    """The genes' names, without the numbers by which the reader told repeats apart."""
+    names = genes.index.to_series().astype(object)
+    stems = names.astype(str).str.replace(r"-[0-9]+$", "", regex=True).astype(object)
+    return names.mask(stems == genes["original_name"].astype(object), stems) if "original_name" in genes else names
+
+
 def _identifiers(view: ExpressionView, gene_ids: str | None) -> pd.Series:
     """The identifier of each measured gene that has one, as text, by the gene's name."""
     if gene_ids is not None and gene_ids not in view.genes.columns:
         known = quote_some(view.genes.columns, 20) or "none"
         raise InputError(f"The gene table has no column {gene_ids!r}. Its columns are: {known}.")
-    ids = view.genes.index.to_series() if gene_ids is None else view.genes[gene_ids]
+    ids = _names_as_read(view.genes) if gene_ids is None else view.genes[gene_ids]
     ids = ids[~np.isnan(view.measured_values()).all(axis=1)].dropna().astype(object)
     return ids.map(label_text)
 

@@ -138,7 +138,7 @@ def sam(
         "series": series,
         "summary": summary,
         "statistic": statistic,
-        "scale": resolve_scale(view, scale),
+        "scale": resolve_scale(view, scale, between_classes=outcome is None and time is None and not one_class),
         "fdr": _check_fdr(fdr),
         "min_fold_change": 0 if min_fold_change is None else min_fold_change,
         "local_fdr": bool(local_fdr) or None,

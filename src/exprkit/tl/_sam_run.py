@@ -11,7 +11,7 @@ import pandas as pd
 from exprkit.access.view import ExpressionView, well_measured
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.blocks import RowSource, check_complete, row_blocks
-from exprkit.core.logscale import why_unlogged
+from exprkit.core.logscale import are_fractions, why_unlogged
 from exprkit.core.rng.stream import Stream, as_stream
 from exprkit.core.sam.blinding import Blinded
 from exprkit.core.sam.delta import check_fold_change, delta_table, ever_called, q_values
@@ -134,16 +134,19 @@ def _strict_q(fit: Fit, cut: float) -> Floats:
     return np.where(ever_called(fit.scores, table), q_values(fit, table, cut), 1)
 
 
-def resolve_scale(view: ExpressionView, scale: str) -> str:
+def resolve_scale(view: ExpressionView, scale: str, *, between_classes: bool) -> str:
     """The scale that "auto" stands for, or the one given unless the matrix is known to be on another."""
     check_choice("scale", scale, ("auto", "log2", "linear", "counts"))
     if scale == "log2":
         return scale
     rows = view.rows()
-    unlogged = why_unlogged(rows[:] if view.in_memory else rows[row_blocks(rows.shape)[0]])
+    values = rows[:] if view.in_memory else rows[row_blocks(rows.shape)[0]]
+    unlogged, logs_taken = why_unlogged(values), view.adata.uns.get("log2", {}).get("applied")
     if scale == "auto":
-        return "linear" if unlogged else "log2"
-    if view.layer is None and not unlogged and view.adata.uns.get("log2", {}).get("applied"):
+        # A difference of fractions is no log2 fold change. Their slope or mean is best reported as it is.
+        fractions = between_classes and not logs_taken and "log1p" not in view.adata.uns and are_fractions(values)
+        return "linear" if unlogged or fractions else "log2"
+    if view.layer is None and not unlogged and logs_taken:
         raise InputError(
             f"scale={scale!r} is for unlogged values, but logs were taken. The layer 'unlogged' has the input."
         )
