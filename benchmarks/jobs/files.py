@@ -43,7 +43,11 @@ def _both_ways(ending, writer=None, reader=None):
 
 def _beside_python(ending):
     name, write, read = _FORMATS[ending]
-    return _both_ways(ending, in_python(name, lambda a: write(a, f"peer.{ending}")), in_python(name, read))
+    return _both_ways(
+        ending,
+        in_python(name, lambda a: write(a, f"peer.{ending}")),
+        in_python(name + " with calamine" * (ending == "xlsx"), read),
+    )
 
 
 def _sample_sheet(adata):
