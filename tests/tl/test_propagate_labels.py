@@ -135,3 +135,15 @@ def test_one_wrong_label_does_not_take_half_of_a_class_that_lies_apart(seed):
     ek.tl.propagate_labels(adata, "known")
     assert list(adata.obs["propagated"][1:]) == list(adata.obs["group"][1:])
     assert list(adata.uns["propagate_labels"]["flagged"]) == ["sample1"]
+
+
+def test_a_lone_label_keeps_a_real_subgroup():
+    generator = np.random.default_rng(0)
+    near, far = generator.normal(8, 2, (2, 300))
+    centres = np.repeat(
+        [near + generator.normal(0, 0.4, 300), near + generator.normal(0, 0.4, 300), far], [30, 15, 30], 0
+    )
+    adata, classes = ad.AnnData(centres + generator.normal(size=centres.shape)), np.repeat(["a", "b"], [30, 45])
+    adata.obs["known"] = pd.Categorical(np.where(np.isin(np.arange(75), np.r_[0:6, 30, 45:50]), classes, None))
+    ek.tl.propagate_labels(adata, "known")
+    assert np.mean(adata.obs["propagated"][30:45] == "b") > 0.9

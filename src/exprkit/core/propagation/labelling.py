@@ -15,8 +15,8 @@ _LIKENESS = 0.04
 #: A further reading of the scores wins only if its normalised cut is at most this much of the plainest one's.
 _CLEANER = 0.85
 _STEPS = 3
-#: Samples are no cluster of their own if more of their edge weight than this leaves them.
-_NO_CLUSTER = 0.2
+#: Samples are no cluster if they leak more than this share of what as many chosen at random would.
+_NO_CLUSTER = 0.8
 
 
 def winners(shares: Floats) -> Ints:
@@ -85,12 +85,13 @@ def _without_strays(weights: sparse.csr_array, codes: Ints, scores: Floats, tota
     """`_balanced_shares`, or None if only one class is left to balance. ``totals`` counts labels in the whole graph.
 
     Balancing would give half of a uniform component to a single wrong label. So a class gets no part of it if most of
-    its labels are elsewhere, it is outnumbered two to one here, and the part would be no cluster.
+    its labels are elsewhere, it is outnumbered four to one here, and the part would be no cluster.
     """
     shares, here = _balanced_shares(weights, codes, scores), np.bincount(codes[codes >= 0])
-    stray = (2 * here < totals) & (2 * here <= here.max())
+    stray = (2 * here < totals) & (4 * here <= here.max())
     if stray.any():
-        stray &= _leaks(weights, weights.sum(axis=1), _labels(codes, shares)) > _NO_CLUSTER
+        degrees, labels = weights.sum(axis=1), _labels(codes, shares)
+        stray &= _leaks(weights, degrees, labels) > _NO_CLUSTER * (1 - np.bincount(labels, degrees) / degrees.sum())
     if not stray.any():
         return shares
     if np.count_nonzero(~stray) == 1:
