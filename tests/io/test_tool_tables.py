@@ -38,3 +38,9 @@ def test_a_name_in_which_r_lost_the_sign_is_not_guessed(file):
     with pytest.warns(ek.ExprkitWarning, match="lacks"):
         adata = ek.read(matrix, samples=file("sample,group\nc,c\nWT+Dox_1,plus\nWT-Dox_1,minus\n", "sheet.csv"))
     assert adata.obs["group"].isna().tolist() == [False, True, True]
+
+
+def test_names_that_keep_their_signs_still_join_loosely(file):
+    sheet = file("sample,group\nDox+ 1,plus\nDox- 1,minus\n", "sheet.csv")
+    adata = ek.read(file("gene,Dox-_1,Dox+_1\nA,1,2\nB,4,5\n"), samples=sheet)
+    assert list(adata.obs["group"]) == ["minus", "plus"]

@@ -15,7 +15,8 @@ _ID_NAME = re.compile(
 )
 _DESCRIPTIVE_NAME = re.compile(
     ".*description|annotation|comments?|notes?|chr|chrom|chromosome|strand|(gene|transcript|effective|protein)?length|"
-    "(row)?retentiontime|(adj|pg|.*detection)?[pq]val(ue)?|padj|fdr|log2?(fc|foldchange)|foldchange|basemean|"
+    "(row)?retentiontime|(adj|pg)?[pq]val(ue)?|padj|fdr|log2?(fc|foldchange)|foldchange|basemean|"
+    ".*detectionpval(ue)?[0-9]*|"
     # The fixed names of MZmine, XCMS, DIA-NN, Spectronaut and FragPipe.
     "rowmz|(mz|rt)(med|min|max)|npeaks|n(proteotypic)?sequences|(pg)?molecularweight|proteinprobability|"
     "numberpsm|maxpepprob|referenceintensity"
@@ -23,8 +24,6 @@ _DESCRIPTIVE_NAME = re.compile(
 _CHROMOSOMES = {"chr", "chrom", "chromosome", "seqnames"}
 #: Rows or columns of these names describe the samples, even if they hold numbers.
 LABEL_NAMES = ("group", "class", "label", "condition", "response", "batch", "replicate", "time", "age", "sex")
-#: As the name of a column, the further ones could be a class of samples.
-LABEL_ROWS = (*LABEL_NAMES, "disease", "phenotype")
 SAMPLE_KEYS = ("sample", "samples", "sampleid", "samplename")
 #: Names that start a header and never a row of data. IDS, for one, is a gene.
 _CORNERS = ("gene", "geneid", "genesymbol", "probeid", "idref", "id", *SAMPLE_KEYS)

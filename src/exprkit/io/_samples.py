@@ -78,8 +78,9 @@ def _find_rows(cells: list[str], names: list[str], originals: list[str]) -> Ints
     in_sheet, in_matrix = Counter(map(_loosely, first)), Counter(map(_loosely, names))
     loose = {key: row for cell, row in first.items() if in_sheet[key := _loosely(cell)] == in_matrix[key] == 1}
     # R writes a dot for a plus and a minus alike.
-    for key, count in Counter(_loosely(re.sub("[+-]", ".", cell)) for cell in first).items():
-        if count > 1:
+    unsigned = Counter(_loosely(re.sub("[+-]", ".", cell)) for cell in first)
+    for key in (_loosely(name) for name in names if "-" not in name):
+        if unsigned[key] > 1:
             loose.pop(key, None)
     return np.array([row if row >= 0 else loose.get(_loosely(name), -1) for row, name in zip(rows, names, strict=True)])
 

@@ -21,7 +21,7 @@ from exprkit.io._cells import (
     matches,
     parse_numbers,
 )
-from exprkit.io._header import LABEL_ROWS, annotation_names, names_ids, plain
+from exprkit.io._header import LABEL_NAMES, annotation_names, names_ids, plain
 from exprkit.io._reading import Columns, Matrix, Reading
 from exprkit.io._rows import Row, Rows, Table
 
@@ -42,7 +42,7 @@ def read_table(rows: Rows, header: Row) -> Matrix:
     described = _described(header.cells, reading)
     chosen = [] if reading.options.id_column is None else [_position(header.cells, reading.options.id_column)]
     keep_text = {0, first, *described, *chosen} & set(range(len(header.cells)))
-    table = rows.labelled_table(header, keep_text, lambda name: plain(name) in LABEL_ROWS)
+    table = rows.labelled_table(header, keep_text, lambda name: plain(name) in LABEL_NAMES)
     if table.labels:
         reading.notes.append(f"The rows {quote_some(row.corner for row in table.labels)} were taken as annotations.")
     matrix = table_matrix(table, reading)
