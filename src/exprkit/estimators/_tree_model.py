@@ -97,10 +97,13 @@ class TreeModel:
         if self.log2 is None:
             return False
         values = _as_frame(data, layer).select_dtypes("number").to_numpy(float, na_value=np.nan)
+        if why_unlogged(values.T) is not None:
+            return True
         # A sample or two of ratios is seldom skewed enough to tell. But it lacks the negative values of their logs.
-        had_negatives = self.metagenes is not None and (self.metagenes.means < 0).sum() > self.positions.size / 5
-        lacks_negatives = np.count_nonzero(values > 0) >= _ENOUGH_VALUES and not (values < 0).any()
-        return bool(had_negatives and lacks_negatives) or why_unlogged(values.T) is not None
+        if self.metagenes is None or self.log2.kind != "plain":
+            return False
+        had_negatives = np.count_nonzero(self.metagenes.means < self.gene_spread) > self.positions.size / 5
+        return bool(had_negatives and np.count_nonzero(values > 0) >= _ENOUGH_VALUES and not (values <= 0).any())
 
     def _features(self, data: Any, layer: str | None, unlogged: bool) -> tuple[Floats, pd.Index]:
         """The tree's features x samples, and the names of the samples."""

@@ -75,13 +75,16 @@ def volcano(
     genes, result = _tested_genes(adata, key, gene_axis, gene_symbols)
     if genes["log2fc"].isna().all():
         raise InputError(f"This {result['design']} analysis has no fold changes to draw. Use exprkit.pl.sam.")
-    genes = genes.dropna(subset="log2fc").assign(size=lambda table: table["score"].abs())
+    genes = genes.assign(size=genes["score"].abs())
+    undrawn = genes["log2fc"].isna()
     ax = axes(ax)
     _scatter(ax, genes["log2fc"], genes["size"], genes, result)
     ax.margins(x=0.15, y=0.08)
-    ax.set(xlabel=_change_label(result), ylabel="Absolute SAM score", ylim=(0, None))
-    ax.legend(frameon=False, loc="lower right", markerscale=2)
-    _name_points(ax, genes[genes["significant"]].nlargest(n_labels, "size"))
+    label = _change_label(result) + f"\n{undrawn.sum():,} genes have none, and are not drawn" * bool(undrawn.any())
+    ax.set(xlabel=label, ylabel="Absolute SAM score", ylim=(0, None))
+    # The foot of the volcano stands at 0, so the longer side has room beside it.
+    ax.legend(frameon=False, loc="lower left" if sum(ax.get_xlim()) < 0 else "lower right", markerscale=2)
+    _name_points(ax, genes[genes["significant"] & ~undrawn].nlargest(n_labels, "size"))
     return ax
 
 

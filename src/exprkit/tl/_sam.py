@@ -138,7 +138,7 @@ def sam(
         "series": series,
         "summary": summary,
         "statistic": statistic,
-        "scale": resolve_scale(view, scale, between_classes=outcome is None and time is None and not one_class),
+        "scale": resolve_scale(view, scale, between_classes=not (outcome or time or pairs or one_class)),
         "fdr": _check_fdr(fdr),
         "min_fold_change": 0 if min_fold_change is None else min_fold_change,
         "local_fdr": bool(local_fdr) or None,
@@ -224,6 +224,8 @@ def _store(view: ExpressionView, key: str, params: dict[str, Any], outcome: Outc
     called = significant(genes["score"].to_numpy(), q, table, results["global_pval"], fdr)
     within = table.rows_within(fdr)
     delta = table.delta[within[0]] if within.size and any_gene_changes(results["global_pval"], fdr) else np.nan
+    if "qvalue_ties" in genes and not called.any():
+        delta = np.nan
 
     own_data(view.adata)
     view.gene_arrays[key] = genes.assign(significant=called)

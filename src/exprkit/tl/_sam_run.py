@@ -143,7 +143,7 @@ def resolve_scale(view: ExpressionView, scale: str, *, between_classes: bool) ->
     values = rows[:] if view.in_memory else rows[row_blocks(rows.shape)[0]]
     unlogged, logs_taken = why_unlogged(values), view.adata.uns.get("log2", {}).get("applied")
     if scale == "auto":
-        # A difference of fractions is no log2 fold change. Their slope or mean is best reported as it is.
+        # A difference of fractions is no log2 fold change. Slopes, means and pairs have no sound ratio.
         fractions = between_classes and not logs_taken and "log1p" not in view.adata.uns and are_fractions(values)
         return "linear" if unlogged or fractions else "log2"
     if view.layer is None and not unlogged and logs_taken:

@@ -26,12 +26,12 @@ def _check_factor(value: object) -> float:
 class _Logs:
     """The methods assume normal values, so raw intensities are modelled as logs."""
 
-    #: The least positive value, which stands in for zeros. None for values that are taken as they are.
+    #: A low positive value, which stands in for zeros. None for values that are taken as they are.
     floor: float | None
 
     @classmethod
     def of(cls, x: Floats) -> Self:
-        return cls(float(x[x > 0].min()) if why_unlogged(x) and np.nanmin(x) >= 0 else None)
+        return cls(float(np.quantile(x[x > 0], 0.01)) if why_unlogged(x) and np.nanmin(x) >= 0 else None)
 
     def forward(self, x: Floats) -> Floats:
         return x if self.floor is None else np.log2(np.where(x <= 0, self.floor, x))
