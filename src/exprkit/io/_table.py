@@ -59,16 +59,14 @@ def _without_tallies(matrix: Matrix, reading: Reading) -> Matrix:
     if _READ_TALLIES.isdisjoint(matrix.genes):
         return matrix
     is_gene = np.array([name not in _READ_TALLIES for name in matrix.genes])
-    tallies = [(matrix.genes[row], matrix.values[:, row].copy()) for row in np.flatnonzero(~is_gene)]
-    reading.notes.append(
-        f"The rows {quote_some(name for name, _ in tallies)} count no gene, and became sample columns."
-    )
-    genes, columns = (
-        list(compress(matrix.genes, is_gene)),
-        [(name, cells[is_gene]) for name, cells in matrix.gene_columns],
-    )
+    tallies = {matrix.genes[row]: matrix.values[:, row].copy() for row in np.flatnonzero(~is_gene)}
+    reading.notes.append(f"The rows {quote_some(tallies)} count no gene, and became sample columns.")
     return Matrix(
-        matrix.values.compress(is_gene, axis=1), matrix.samples, genes, matrix.sample_columns + tallies, columns
+        matrix.values.compress(is_gene, axis=1),
+        matrix.samples,
+        list(compress(matrix.genes, is_gene)),
+        [*matrix.sample_columns, *tallies.items()],
+        [(name, cells[is_gene]) for name, cells in matrix.gene_columns],
     )
 
 
