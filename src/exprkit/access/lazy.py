@@ -33,7 +33,8 @@ class _Origin:
             path, status = Path(element.file.filename).absolute(), os.fstat(element.file.id.get_vfd_handle())
             return cls(path, platform.node(), status.st_ino, status.st_mtime_ns if element.file.mode == "r" else None)
         path = Path(element.store.root, element.path)
-        return cls(path, platform.node(), path.stat().st_ino, path.stat().st_mtime_ns)
+        status = path.stat()
+        return cls(path, platform.node(), status.st_ino, status.st_mtime_ns)
 
     def vouch_for(self, block: Any) -> Any:
         """The block, if the file is still the one that was opened. Another machine may have a copy in its place."""

@@ -150,12 +150,5 @@ class FScoreSVMRFESelector(methods.FScoreSVMRFE, SVMRFESelector):
 
 #: The selectors by the names that `exprkit.tl.select_genes` takes.
 SELECTORS: dict[str, type[_Signature]] = {
-    "ks_relief": KSReliefSelector,
-    "ks": KSSelector,
-    "relief": ReliefSelector,
-    "relieff": ReliefFSelector,
-    "fscore": FScoreSelector,
-    "svm_rfe": SVMRFESelector,
-    "fscore_svm_rfe": FScoreSVMRFESelector,
-    "s2n": SignalToNoiseSelector,
+    name: globals()[f"{method.__name__}Selector"] for name, method in methods.METHODS.items()
 }

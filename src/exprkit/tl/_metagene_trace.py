@@ -13,6 +13,7 @@ from exprkit.core.arrays import check_count
 from exprkit.core.multistep.metagenes import cluster_name
 from exprkit.errors import InputError, quote_some
 from exprkit.estimators._model_file import load_model
+from exprkit.io._assemble import ORIGINAL
 
 #: What joins the symbols of a probe that matches several genes, in GEO's annotations.
 _JOINED_IDS = "///"
@@ -145,7 +146,7 @@ def _names_as_read(genes: pd.DataFrame) -> pd.Series:
     """The genes' names, without the numbers by which the reader told repeats apart."""
     names = genes.index.to_series().astype(object)
     stems = names.astype(str).str.replace(r"-[0-9]+$", "", regex=True).astype(object)
-    return names.mask(stems == genes["original_name"].astype(object), stems) if "original_name" in genes else names
+    return names.mask(stems == genes[ORIGINAL].astype(object), stems) if ORIGINAL in genes else names
 
 
 def _identifiers(view: ExpressionView, gene_ids: str | None) -> pd.Series:

@@ -176,13 +176,13 @@ def _complete_matrix(view: ExpressionView, task: Task, train: Ints, genes: Ints)
 
 
 def _standalone(fitted: MultistepTreeClassifier, view: ExpressionView, genes: Ints, classes: list[str]) -> TreeModel:
-    model = as_model(fitted, view.genes.index[genes])
+    model, logs = as_model(fitted, view.genes.index[genes]), logs_taken(view.adata.uns.get("log2"))
     return replace(
         model,
         classes=np.array(classes, dtype=object),
         positions=genes[model.positions],
         n_columns=len(view.genes),
-        log2=None if _is_unlogged_layer(view) else logs_taken(view.adata.uns.get("log2")),
+        log2=None if logs is None or _is_unlogged_layer(view) else logs,
         low_fills=_low_fills(view, genes[model.positions]),
     )
 

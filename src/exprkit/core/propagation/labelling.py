@@ -146,13 +146,14 @@ class Labelling:
         """Samples x classes, adding up to 1: all for its label if a sample is known, and none if it is not reached."""
         shares = as_shares(np.maximum(scores, 0))
         if self.balance:
+            totals = np.bincount(codes[codes >= 0])
             for samples, classes, weights, local in self._contested(codes):
                 cells = np.ix_(samples, classes)
                 evidence = scores[cells]
                 if self.profiles is not None:
                     profiles, known = self.profiles[samples], one_hot(local, classes.size)
                     evidence += _LIKENESS * profiles @ (profiles.T @ (known / known.sum(axis=0)))
-                balanced = _without_strays(weights, local, evidence, np.bincount(codes[codes >= 0])[classes])
+                balanced = _without_strays(weights, local, evidence, totals[classes])
                 if balanced is not None:
                     shares[cells] = balanced * scores[cells].any(axis=1, keepdims=True)
         return np.where(codes[:, None] < 0, shares, one_hot(codes, self.n_classes))

@@ -67,9 +67,11 @@ def delta_table(
     if min_fold_change:
         score = partial(_score_if_changed, fit.score, fit.scale, min_fold_change)
         null = NullScores(score, fit.source, null.labels, null.n_jobs)
-    limits = [just_above(cut_low), cut_high] if fit.of_counts else [cut_low, just_above(cut_high)]
     if with_ties:
         limits = [cut_low + _SAME_SCORE, cut_high - _SAME_SCORE]
+    else:
+        # In samr, a null score equal to a cut counts as beyond it for counts, but not for arrays.
+        limits = [just_above(cut_low), cut_high] if fit.of_counts else [cut_low, just_above(cut_high)]
     below = null.count_below(np.concatenate(limits))
     beyond = np.sort(below[:, : deltas.size] + (ascending.size - below[:, deltas.size :]), axis=0)
     false_median, false_90 = (fit.summary.pi0 * quantile(beyond, probability) for probability in (0.5, 0.9))

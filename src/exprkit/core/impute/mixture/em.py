@@ -102,7 +102,7 @@ class Fitting:
         self.shares = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float64)
         self.candidates = np.ones(self.shares.shape, dtype=bool)
         firsts = np.zeros(len(self.shares), dtype=int)
-        self.seen = Conditioned(*(field[firsts] for field in vars(start).values()))
+        self.seen = start[firsts]
         self.mixture = Mixture(np.empty(0), np.empty((0, 0)), overall[firsts], np.empty((0, 0)))
 
     def maximize(self) -> None:
@@ -110,7 +110,7 @@ class Fitting:
         counts, seen, before = self.shares.sum(axis=1), self.seen, self.mixture.covariances
         alive = np.flatnonzero((counts >= 2) | (counts == counts.max()))
         if alive.size < counts.size:
-            seen, before = Conditioned(*(field[alive] for field in vars(seen).values())), before[alive]
+            seen, before = seen[alive], before[alive]
             counts, self.shares, self.candidates = counts[alive], self.shares[alive], self.candidates[alive]
             self.candidates[:, ~self.candidates.any(axis=0)] = True
         weights = self.shares * seen.precision

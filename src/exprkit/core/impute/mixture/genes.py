@@ -146,6 +146,9 @@ class Conditioned:
     #: The covariance of the gaps, summed with the shares: a matrix, or its diagonal.
     spread: Floats
 
+    def __getitem__(self, components: Ints, /) -> Self:
+        return type(self)(*(field[components] for field in vars(self).values()))
+
     @classmethod
     def blank(cls, genes: Genes, spread_shape: tuple[int, ...]) -> Self:
         shape = spread_shape[0], len(genes.values)
