@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from exprkit.access.record import record
-from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.io._assemble import assemble
 from exprkit.io._reading import Columns, Matrix
+from exprkit.study.record import record
+from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 from r_reference._session import call, call_raw, interface
 
 _NAME_PARTS = """

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 import exprkit as ek
-from exprkit.access.view import expression_view
 from exprkit.core.impute.masking import hide
 from exprkit.errors import quote_some
+from exprkit.study.view import expression_view
 from r_reference._session import RError, versions
 from r_reference.crosscheck.comparison import Comparison
 

@@ -1,6 +1,9 @@
 """The error and the warning that exprkit raises on purpose, and the wording they share."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 
 
 class InputError(ValueError):
@@ -9,6 +12,38 @@ class InputError(ValueError):
 
 class ExprkitWarning(UserWarning):
     """The result stands, but something about it deserves attention."""
+
+
+@dataclass(frozen=True)
+class Option:
+    """An option that a message names, by its Python name. As text it is spelled for the interface in use.
+
+    ``f"Add {Option('scale', 'log10')}."`` reads ``scale='log10'`` in Python, and ``--scale log10`` in a command.
+    """
+
+    name: str
+    #: The value that the message advises, if any.
+    value: object = None
+
+    def __str__(self) -> str:
+        return _spelling.get()(self)
+
+
+def _as_keyword(option: Option) -> str:
+    return f"{option.name}=" if option.value is None else f"{option.name}={option.value!r}"
+
+
+_spelling: ContextVar[Callable[[Option], str]] = ContextVar("spelling", default=_as_keyword)
+
+
+@contextmanager
+def options_spelled(spell: Callable[[Option], str]) -> Iterator[None]:
+    """Inside this block, messages spell each `Option` by this function."""
+    token = _spelling.set(spell)
+    try:
+        yield
+    finally:
+        _spelling.reset(token)
 
 
 def quote_some(names: Iterable[object], limit: int = 8) -> str:

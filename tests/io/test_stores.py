@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import exprkit as ek
-from exprkit.access.record import FORMAT_VERSION, record
+from exprkit.study.record import FORMAT_VERSION, record
 
 both = pytest.mark.parametrize("name", ["a.h5ad", "a.zarr"])
 

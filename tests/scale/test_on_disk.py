@@ -9,8 +9,8 @@ import pytest
 from scipy import sparse
 
 import exprkit as ek
-from exprkit.access.lazy import LazyRows
 from exprkit.cli import main
+from exprkit.study.lazy import LazyRows
 from tests.properties.forms import assert_same, dense
 
 

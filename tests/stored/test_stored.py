@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import exprkit as ek
-from exprkit.access.record import FORMAT_VERSION
+from exprkit.study.record import FORMAT_VERSION
 from tests.properties.forms import assert_same
 
 

@@ -7,9 +7,9 @@ import pytest
 from scipy import sparse
 
 import exprkit as ek
-from exprkit.access.lazy import LazyRows
 from exprkit.estimators._selectors import SELECTORS
 from exprkit.estimators.imputers.simple import GeneMeanImputer
+from exprkit.study.lazy import LazyRows
 
 
 @pytest.fixture

@@ -10,13 +10,13 @@ import pandas as pd
 from anndata import AnnData
 
 import exprkit as ek
-from exprkit.access.record import record
-from exprkit.access.view import expression_view
 from exprkit.cli._console import notes, say, show_table, with_flags
 from exprkit.cli._options import Preparation, Running
 from exprkit.cli._output import write_folder
 from exprkit.cli._prepare import prepare
 from exprkit.report import tables
+from exprkit.study.record import record
+from exprkit.study.view import expression_view
 
 _SHOWN = 10
 

@@ -111,8 +111,8 @@ def compare_classifiers(
       exprkit compare-classifiers expr.tsv --samples samples.tsv --group stage --subject patient -o accuracy.tsv
     """
     outputs.check()
-    from exprkit.access.view import expression_view
     from exprkit.cli._prepare import load, narrowed, prepare
+    from exprkit.study.view import expression_view
 
     adata = narrowed(load(source, [group, subject]), preparation)
     options = method_options(None, methods=method, n_folds=folds, subject=subject, fdr=fdr, nperms=nperms)

@@ -39,8 +39,8 @@ def _check_matrix_file(path: Path, overwrite: bool) -> None:
 
 def _mind_annotations(adata: Any, source: Source, out: Path, layer: str | None = None) -> None:
     """Say which annotations plain text leaves out, and refuse to lose them by writing over the input."""
-    from exprkit.access.view import expression_view
     from exprkit.io._table_out import SEPARATORS, ending
+    from exprkit.study.view import expression_view
 
     if ending(out) not in SEPARATORS:
         return
@@ -135,9 +135,9 @@ def predict(
         check_free(out, overwrite)
     import numpy as np
 
-    from exprkit.access.view import expression_view
     from exprkit.cli._prepare import load, take_logs
     from exprkit.core.logscale import why_unlogged
+    from exprkit.study.view import expression_view
 
     tree = ek.estimators.load_model(model)
     adata = load(source)

@@ -9,13 +9,13 @@ from anndata import AnnData
 from typer import BadParameter
 
 import exprkit as ek
-from exprkit.access.record import record
-from exprkit.access.view import expression_view
 from exprkit.cli._console import note, say
 from exprkit.cli._options import Preparation, Running, Source
 from exprkit.core.logscale import gap_code, why_unlogged
 from exprkit.errors import quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER, imputer_class
+from exprkit.study.record import record
+from exprkit.study.view import expression_view
 
 
 def load(source: Source, columns: Iterable[str | None] = (), *, backed: bool = False) -> AnnData:

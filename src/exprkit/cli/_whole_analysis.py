@@ -9,12 +9,12 @@ import pandas as pd
 from anndata import AnnData
 
 import exprkit as ek
-from exprkit.access.view import expression_view
 from exprkit.cli._analysis import Analysis
 from exprkit.cli._console import note, say, show_table
 from exprkit.errors import quote_some
 from exprkit.estimators.imputers.reuse import reusing_fills
 from exprkit.report import tables
+from exprkit.study.view import expression_view
 from exprkit.tl._contrast import contrast_classes
 
 _TIME_NAME = re.compile(r"(time|time.?point|minutes?|hours?|days?|weeks?)([ _(].*)?", re.IGNORECASE)

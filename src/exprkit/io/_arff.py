@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from exprkit.access.view import ExpressionView
 from exprkit.core.arrays import Floats
 from exprkit.errors import InputError, quote_some
 from exprkit.io._assemble import unique_names
@@ -19,6 +18,7 @@ from exprkit.io._limits import check_unpacked_size
 from exprkit.io._reading import Matrix, Reading
 from exprkit.io._source import lines
 from exprkit.io._table_out import cell_text, number_lines, open_text
+from exprkit.study.view import ExpressionView
 
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}]|[^\s,{}%]+""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}

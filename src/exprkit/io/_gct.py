@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from exprkit.access.view import ExpressionView
 from exprkit.errors import InputError
 from exprkit.io._cells import annotation, unguarded
 from exprkit.io._delimited import TextRows
@@ -14,6 +13,7 @@ from exprkit.io._rows import Row
 from exprkit.io._table import matrix_of
 from exprkit.io._table_out import line, open_text
 from exprkit.io._text_out import write_gene_lines
+from exprkit.study.view import ExpressionView
 
 
 def read_gct(rows: TextRows) -> Matrix:

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from isal import igzip
 
-from exprkit.access.view import ExpressionView
 from exprkit.io import _r_format as codes
+from exprkit.study.view import ExpressionView
 
 Pieces = Iterator[Any]
 

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 from anndata import AnnData
 
-from exprkit.access.record import record
 from exprkit.core.arrays import check_count
 from exprkit.errors import InputError, check_choice
 from exprkit.io._arff import read_arff
@@ -23,6 +22,7 @@ from exprkit.io._reading import Matrix, Options, Reading
 from exprkit.io._samples import SampleSheet, join_samples
 from exprkit.io._source import naming
 from exprkit.io._stores import read_store
+from exprkit.study.record import record
 
 _CELL_OPTIONS = {"decimal", "missing"}
 _TEXT_OPTIONS = {"separator", *_CELL_OPTIONS}

@@ -14,10 +14,10 @@ import zarr
 from anndata import AnnData
 from anndata.experimental import read_dispatched
 
-from exprkit.access.lazy import as_dask_array
-from exprkit.access.record import FORMAT_VERSION
 from exprkit.errors import InputError
 from exprkit.io._limits import check_unpacked_size
+from exprkit.study.lazy import as_dask_array
+from exprkit.study.record import FORMAT_VERSION
 
 _ON_DISK = ("X", "layers", "raw")
 

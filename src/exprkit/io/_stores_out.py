@@ -14,10 +14,10 @@ from anndata import AnnData
 from anndata.abc import CSCDataset, CSRDataset
 from anndata.io import sparse_dataset, write_elem
 
-from exprkit.access.annotations import load_annotations
-from exprkit.access.view import GeneAxis
 from exprkit.core.blocks import row_blocks
 from exprkit.errors import InputError
+from exprkit.study.annotations import load_annotations
+from exprkit.study.view import GeneAxis
 
 
 def write_store(adata: AnnData, path: Path, kind: str, gene_axis: GeneAxis) -> None:

@@ -6,9 +6,9 @@ from typing import IO
 
 import pandas as pd
 
-from exprkit.access.view import ExpressionView
 from exprkit.core.blocks import row_blocks
 from exprkit.io._table_out import SEPARATORS, ending, line, number_lines, open_text
+from exprkit.study.view import ExpressionView
 
 
 def write_delimited(view: ExpressionView, path: Path) -> None:

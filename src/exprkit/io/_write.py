@@ -7,11 +7,11 @@ from pathlib import Path
 
 from anndata import AnnData
 
-from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.errors import InputError, check_choice
 from exprkit.io._atomic import atomic_path
 from exprkit.io._stores_out import write_store
 from exprkit.io._table_out import SEPARATORS, ending, is_compressed
+from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
 #: The module and function for each ending. They are imported when needed, since some are slow to load.
 _TEXT_WRITERS = {

@@ -13,10 +13,10 @@ import pandas as pd
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
-from exprkit.access.view import ExpressionView
 from exprkit.errors import InputError
 from exprkit.io._table_out import cell_text, frame_rows
 from exprkit.io._xlsx import OUR_SHEETS
+from exprkit.study.view import ExpressionView
 
 #: Excel's own limits.
 _MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT = 2**20, 2**14, 2**15 - 1

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import PercentFormatter
 
-from exprkit.access.view import GeneAxis, expression_view
 from exprkit.pl._style import axes, colour, plain
+from exprkit.study.view import GeneAxis, expression_view
 
 _MOST_ROWS = 1000
 _MOST_NAMES = 40

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from exprkit.access.view import GeneAxis, expression_view
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.pl._style import PALETTE, axes, colour, plain
+from exprkit.study.view import GeneAxis, expression_view
 
 _SCORES = {
     "nrmse": "RMSE / SD of the hidden values",

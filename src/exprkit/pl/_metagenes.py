@@ -9,11 +9,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.cluster.hierarchy import leaves_list
 
-from exprkit.access.view import GeneAxis, expression_view
 from exprkit.core.multistep.metagenes import Metagenes, cluster_name
 from exprkit.errors import InputError
 from exprkit.estimators._model_file import load_model
 from exprkit.pl._style import MUTED, axes, colour, plain
+from exprkit.study.view import GeneAxis, expression_view
 
 _MOST_NAMES = 40
 

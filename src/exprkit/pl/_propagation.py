@@ -12,11 +12,11 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 from scipy import sparse
 
-from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.propagation.layout import graph_layout
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.pl._style import MUTED, axes, colour, plain
+from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
 _MOST_EDGES = 5000
 _MOST_NAMES = 12

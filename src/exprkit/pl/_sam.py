@@ -7,10 +7,10 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from exprkit.access.view import GeneAxis
 from exprkit.core.arrays import check_count
 from exprkit.errors import InputError
 from exprkit.pl._style import DOWN, MUTED, UP, axes, plain
+from exprkit.study.view import GeneAxis
 from exprkit.tl._sam import stored_result
 
 

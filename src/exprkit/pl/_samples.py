@@ -5,10 +5,10 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from exprkit.access.view import GeneAxis, expression_view
 from exprkit.core.arrays import Floats
 from exprkit.errors import InputError
 from exprkit.pl._style import MUTED, axes, colour, plain
+from exprkit.study.view import GeneAxis, expression_view
 
 _MOST_NAMES = 24
 

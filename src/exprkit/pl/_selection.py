@@ -7,12 +7,12 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.core.arrays import Floats, Ints, check_count
 from exprkit.core.selection.choice import best_first
 from exprkit.core.selection.moments import standardised
 from exprkit.errors import InputError, check_choice
 from exprkit.pl._style import MUTED, UP, axes, colour, plain
+from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
 _MOST_NAMES = 50
 

@@ -7,17 +7,17 @@ from typing import Any, Literal
 import numpy as np
 from anndata import AnnData
 
-from exprkit.access.gaps import GapsInMemory, GapsOnDisk, find_gaps
-from exprkit.access.imputer import imputer_for
-from exprkit.access.record import check_layer_name, own_data, record, replace_x
-from exprkit.access.refill import fill_digest, source_to_impute
-from exprkit.access.view import ExpressionView, GeneAxis, expression_view, imputation_key
 from exprkit.core.blocks import RowSource
 from exprkit.core.impute.result import Imputation
 from exprkit.core.logscale import why_unlogged
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.errors import ExprkitWarning, InputError
 from exprkit.estimators.imputers import DEFAULT_IMPUTER
+from exprkit.study.gaps import GapsInMemory, GapsOnDisk, find_gaps
+from exprkit.study.imputer import imputer_for
+from exprkit.study.record import check_layer_name, own_data, record, replace_x
+from exprkit.study.refill import fill_digest, source_to_impute
+from exprkit.study.view import ExpressionView, GeneAxis, expression_view, imputation_key
 
 
 def impute(

@@ -3,10 +3,10 @@
 import numpy as np
 from anndata import AnnData
 
-from exprkit.access.record import own_data, record
-from exprkit.access.view import GeneAxis, expression_view
 from exprkit.core.logscale import Log2, are_fractions, why_unlogged
 from exprkit.errors import InputError
+from exprkit.study.record import own_data, record
+from exprkit.study.view import GeneAxis, expression_view
 
 
 def log2(adata: AnnData, *, force: bool = False, gene_axis: GeneAxis = None) -> None:

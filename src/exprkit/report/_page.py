@@ -13,9 +13,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from scipy.special import betaincinv
 
 import exprkit as ek
-from exprkit.access.view import ExpressionView, expression_view
 from exprkit.report import tables
 from exprkit.report.figures import data_uri, drawn
+from exprkit.study.view import ExpressionView, expression_view
 
 #: A table holds at most this many rows, so that the page can be sent by email.
 _MOST_ROWS = 30_000

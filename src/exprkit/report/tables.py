@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from exprkit.access.view import ExpressionView, expression_view
 from exprkit.errors import InputError
+from exprkit.study.view import ExpressionView, expression_view
 
 _MOST_ANNOTATIONS = 2
 _TELLING_NAMES = "symbol|gene.?name|identifier|description|name|title"

@@ -9,14 +9,14 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.base import BaseEstimator, clone, is_classifier
 
-from exprkit.access.folds import Task
-from exprkit.access.view import GeneAxis, expression_view
 from exprkit.core.arrays import check_count
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.errors import InputError, quote_some
 from exprkit.estimators._c45 import C45Classifier
 from exprkit.estimators._multistep import MultistepTreeClassifier
 from exprkit.estimators._multistep_rivals import fit_after_forest, fit_after_sam
+from exprkit.study.folds import Task
+from exprkit.study.view import GeneAxis, expression_view
 from exprkit.tl._contrast import Groups, contrast_classes
 from exprkit.tl._cross_validation import METRICS, Learner, cross_validate, fit_copy
 

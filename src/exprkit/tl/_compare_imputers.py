@@ -11,8 +11,6 @@ import pandas as pd
 from anndata import AnnData
 from scipy.special import stdtrit
 
-from exprkit.access.imputer import imputer_for
-from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.core.arrays import Floats, check_count
 from exprkit.core.impute.masking import genes_are_centred, hide
 from exprkit.core.impute.scores import cluster_genes, clustering_f, fill_errors
@@ -20,6 +18,8 @@ from exprkit.core.parallel import task_map
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed, as_stream
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER, imputer_class
+from exprkit.study.imputer import imputer_for
+from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
 if TYPE_CHECKING:
     from exprkit.estimators.imputers.base import BaseImputer

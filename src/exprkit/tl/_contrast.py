@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from exprkit.access.view import class_name
 from exprkit.errors import InputError, quote_some
+from exprkit.study.view import class_name
 
 Groups = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from exprkit.access.folds import Task
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.c45.evaluation import class_priors, information_scores
 from exprkit.core.folds import fold_splits, repeated_folds
 from exprkit.core.parallel import task_map
+from exprkit.study.folds import Task
 
 METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "information_score")
 

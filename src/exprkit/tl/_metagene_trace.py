@@ -8,12 +8,12 @@ import pandas as pd
 from anndata import AnnData
 
 from exprkit._attributes import label_text
-from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.core.arrays import check_count
 from exprkit.core.multistep.metagenes import cluster_name
 from exprkit.errors import InputError, quote_some
 from exprkit.estimators._model_file import load_model
 from exprkit.io._assemble import ORIGINAL
+from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
 #: What joins the symbols of a probe that matches several genes, in GEO's annotations.
 _JOINED_IDS = "///"

@@ -10,9 +10,6 @@ import pandas as pd
 from anndata import AnnData
 from sklearn.base import clone
 
-from exprkit.access.folds import Task
-from exprkit.access.record import check_key, own_data, record
-from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.logscale import LARGEST_LOGGED, why_unlogged
 from exprkit.core.multistep.metagenes import cluster_name
@@ -22,6 +19,9 @@ from exprkit.estimators._model_file import as_model
 from exprkit.estimators._model_state import logs_taken, to_state
 from exprkit.estimators._multistep import MultistepTreeClassifier
 from exprkit.estimators._tree_model import TreeModel
+from exprkit.study.folds import Task
+from exprkit.study.record import check_key, own_data, record
+from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 from exprkit.tl._contrast import Groups, contrast_classes
 from exprkit.tl._cross_validation import Predictions, class_rates, cross_validate, fit_copy
 

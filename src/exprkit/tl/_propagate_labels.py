@@ -8,13 +8,13 @@ from anndata import AnnData
 from scipy import sparse
 
 from exprkit import estimators
-from exprkit.access.record import check_key, own_data, record
-from exprkit.access.view import ExpressionView, GeneAxis, expression_view
 from exprkit.core.arrays import Floats, check_count
 from exprkit.core.propagation.review import FLAG_BELOW
 from exprkit.core.selection.choice import spread
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.estimators._options import configure
+from exprkit.study.record import check_key, own_data, record
+from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
 METHODS = {
     "gauss_seidel": "GaussSeidelLabelPropagation",

@@ -7,13 +7,13 @@ from typing import Any, Literal
 import numpy as np
 from anndata import AnnData
 
-from exprkit.access.record import check_key, own_data, record
-from exprkit.access.view import ExpressionView, GeneAxis, class_name, expression_view
 from exprkit.core.arrays import check_fraction
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.core.sam.delta import DeltaTable, significant
 from exprkit.core.sam.global_test import any_gene_changes
 from exprkit.errors import InputError
+from exprkit.study.record import check_key, own_data, record
+from exprkit.study.view import ExpressionView, GeneAxis, class_name, expression_view
 from exprkit.tl._sam_export import export_key, scanpy_export
 from exprkit.tl._sam_run import Outcome, resolve_scale, run_sam
 

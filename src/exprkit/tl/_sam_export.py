@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from exprkit.access.view import ExpressionView
+from exprkit.study.view import ExpressionView
 
 
 def export_key(key: str) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exprkit.access.view import ExpressionView, well_measured
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.blocks import RowSource, check_complete, row_blocks
 from exprkit.core.logscale import are_fractions, why_unlogged
@@ -20,6 +19,7 @@ from exprkit.core.sam.labellings import count_distinct
 from exprkit.core.sam.local_fdr import local_fdr
 from exprkit.core.selection.choice import spread
 from exprkit.errors import InputError, check_choice
+from exprkit.study.view import ExpressionView, well_measured
 from exprkit.tl._sam_design import read_study
 
 

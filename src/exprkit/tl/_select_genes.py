@@ -7,9 +7,6 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from exprkit.access.folds import Task
-from exprkit.access.record import check_key, own_data, record
-from exprkit.access.view import ExpressionView, GeneAxis, expression_view, well_measured
 from exprkit.core.arrays import Ints, check_count
 from exprkit.core.blocks import RowSource
 from exprkit.core.folds import fold_splits, repeated_folds
@@ -19,6 +16,9 @@ from exprkit.core.selection.choice import spread
 from exprkit.errors import ExprkitWarning, InputError, check_choice, quote_some
 from exprkit.estimators._options import configure
 from exprkit.estimators._selection_methods import METHODS, Method
+from exprkit.study.folds import Task
+from exprkit.study.record import check_key, own_data, record
+from exprkit.study.view import ExpressionView, GeneAxis, expression_view, well_measured
 
 
 def select_genes(

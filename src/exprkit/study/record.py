@@ -58,7 +58,7 @@ def replace_x(adata: AnnData, matrix: Any) -> None:
     if not adata.isbacked:
         adata.X = matrix
         return
-    from exprkit.access.lazy import as_dask_array
+    from exprkit.study.lazy import as_dask_array
 
     if (raw := adata.raw) is not None:
         raw = AnnData(as_dask_array(adata.file["raw/X"]), var=raw.var, varm=dict(raw.varm))

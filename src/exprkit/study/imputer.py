@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from exprkit.access.view import ExpressionView
 from exprkit.estimators.imputers import make_imputer
+from exprkit.study.view import ExpressionView
 
 if TYPE_CHECKING:
     from exprkit.estimators.imputers.base import BaseImputer

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from exprkit.access.view import ExpressionView
 from exprkit.core.arrays import Floats, as_floats
 from exprkit.core.blocks import RowSource, map_blocks
+from exprkit.study.view import ExpressionView
 
 
 def fill_digest(fills: Floats) -> Floats:

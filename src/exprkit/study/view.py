@@ -11,10 +11,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from exprkit.access.annotations import load_annotations
 from exprkit.core.arrays import Bools, Floats, Ints, as_floats, check_no_infinity
 from exprkit.core.blocks import RowSource, check_complete, map_blocks
 from exprkit.errors import ExprkitWarning, InputError, check_choice, quote_some
+from exprkit.study.annotations import load_annotations
 
 GeneAxis = Literal["var", "obs"] | None
 
@@ -86,7 +86,7 @@ class ExpressionView:
         if self.in_memory:
             matrix = self.turn(self.stored)
             return as_floats(matrix.toarray() if sparse.issparse(matrix) else matrix)
-        from exprkit.access.lazy import LazyRows
+        from exprkit.study.lazy import LazyRows
 
         return LazyRows(self.stored, self.genes_in_obs)
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from exprkit.access.view import ExpressionView
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.blocks import RowSource, map_blocks, row_blocks
 from exprkit.errors import InputError
+from exprkit.study.view import ExpressionView
 
 
 class GapsInMemory:

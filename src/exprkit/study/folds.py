@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from exprkit.access.view import ExpressionView, well_measured
 from exprkit.core.arrays import Floats, Ints
 from exprkit.errors import InputError
 from exprkit.estimators.imputers import DEFAULT_IMPUTER, make_imputer
+from exprkit.study.view import ExpressionView, well_measured
 
 _DEFAULT_FOLDS = 10
 
