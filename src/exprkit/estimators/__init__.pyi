@@ -1,4 +1,5 @@
 from ._c45 import C45Classifier as C45Classifier
+from ._classifier import ExpressionClassifier as ExpressionClassifier
 from ._metagenes import MetageneTransformer as MetageneTransformer
 from ._model_file import load_model as load_model
 from ._model_file import save_model as save_model

@@ -1,0 +1,1 @@
+"""The default classifier, the scoring of held-out predictions, and the likeness of new samples to old ones."""
