@@ -32,7 +32,7 @@ def test_classes_of_any_size_are_found(sizes):
 def test_confidence_matches_accuracy_on_new_samples(n_classes, effect):
     new, truth = study([300] * n_classes, effect=effect, seed=99)
     excess = []
-    for seed in range(6):
+    for seed in range(25):
         found = ExpressionClassifier().fit(*study([40] * n_classes, effect=effect, seed=seed)).predict_proba(new)
         excess.append(found.max(axis=1).mean() - np.mean(found.argmax(axis=1) == truth))
     assert abs(np.mean(excess)) < 0.05
