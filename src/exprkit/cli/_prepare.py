@@ -11,7 +11,8 @@ from typer import BadParameter
 import exprkit as ek
 from exprkit.cli._console import note, say
 from exprkit.cli._options import Preparation, Running, Source
-from exprkit.core.logscale import gap_code, why_unlogged
+from exprkit.core.logscale import why_unlogged
+from exprkit.core.scale import gap_code
 from exprkit.errors import quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER, imputer_class
 from exprkit.study.record import record

@@ -15,7 +15,7 @@ from exprkit.errors import quote_some
 from exprkit.estimators.imputers.reuse import reusing_fills
 from exprkit.report import tables
 from exprkit.study.view import expression_view
-from exprkit.tl._contrast import contrast_classes
+from exprkit.study.contrast import contrast_classes
 
 _TIME_NAME = re.compile(r"(time|time.?point|minutes?|hours?|days?|weeks?)([ _(].*)?", re.IGNORECASE)
 #: The trial of the imputer takes at most this many genes.

@@ -35,3 +35,5 @@ from .imputers.simple import GeneMeanImputer as GeneMeanImputer
 from .imputers.simple import HotDeckImputer as HotDeckImputer
 from .imputers.simple import SampleMeanImputer as SampleMeanImputer
 from .imputers.svd import SVDImputer as SVDImputer
+from ._log import Log2Transformer as Log2Transformer
+from .pipeline import ExpressionPipeline as ExpressionPipeline

@@ -8,7 +8,7 @@ import numpy as np
 
 from exprkit._attributes import level_counts
 from exprkit.core.c45.tree import EACH_LEVEL, LEAF, ONE_LEVEL, THRESHOLD, Tree
-from exprkit.core.logscale import Log2
+from exprkit.core.logs import Log2
 from exprkit.core.multistep.metagenes import Metagenes
 from exprkit.errors import InputError
 from exprkit.estimators._tree_model import TreeModel
@@ -60,7 +60,7 @@ def logs_taken(record: Mapping[str, Any] | None) -> Log2 | None:
     """The transformation in a record of `exprkit.pp.log2`, if it made one."""
     if record is None or not record.get("applied", True):
         return None
-    if record.get("kind") not in ("plain", "zeros_missing", "offset", "generalized"):
+    if record.get("kind") not in ("plain", "zeros_missing", "offset", "floor", "generalized"):
         raise InputError(f"The record of the logs has the unknown kind {record.get('kind')!r}.")
     return Log2(record["kind"], float(record.get("constant", 0.0)))
 

@@ -13,7 +13,8 @@ from exprkit._attributes import Levels, attribute_values
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.c45.text import tree_text
 from exprkit.core.c45.tree import Tree, class_probabilities, predict_codes
-from exprkit.core.logscale import Log2, why_unlogged
+from exprkit.core.logs import Log2
+from exprkit.core.logscale import why_unlogged
 from exprkit.core.multistep.metagenes import Metagenes
 from exprkit.errors import ExprkitWarning, InputError, quote_some
 

@@ -9,7 +9,8 @@ from anndata import AnnData
 
 from exprkit.core.blocks import RowSource
 from exprkit.core.impute.result import Imputation
-from exprkit.core.logscale import why_unlogged
+from exprkit.study.lineage import Step, record_lineage
+from exprkit.study.packed_mask import packed_mask
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.errors import ExprkitWarning, InputError
 from exprkit.estimators.imputers import DEFAULT_IMPUTER
@@ -82,7 +83,7 @@ def impute(
     view = expression_view(adata, layer, gene_axis)
     target = layer if key_added is None else check_layer_name(key_added)
     seed = as_integer_seed(rng)
-    imputer = imputer_for(view, method, options, rows=rows, random_state=seed, n_jobs=n_jobs)
+    imputer = imputer_for(view, method, options, rows=rows, random_state=seed, n_jobs=n_jobs, scale=view.scale.name)
     if not view.in_memory and not (imputer.works_in_blocks and rows == "genes"):
         raise InputError(
             f"Method {method!r} with rows={rows!r} needs the matrix in memory. Call .to_memory() on the AnnData, or "
@@ -124,6 +125,10 @@ def impute(
         if other.mask is None and other.layer != layer and not gaps.are_gaps_of(other)
     ]
 
+    earlier = tuple(step for step in view.lineage.steps if keeps_fills or step.name != "impute")
+    step = _step(method, imputer, options, result.fills.size / (len(view.genes) * len(view.samples)))
+    lineage = replace(view.lineage, steps=(*earlier, step))
+
     own_data(adata)
     for name in adata.uns.get(imputation_key(target), {}).get("layers", ()):
         adata.layers.pop(name, None)
@@ -139,17 +144,26 @@ def impute(
         unfilled=np.array(unfilled, dtype=object),
         digest=fill_digest(result.fills.astype(filled.dtype)),
         layers=names,
+        cells=packed_mask(replace(view, layer=names[0]).rows()[:] > 0, view) if view.in_memory else None,
         n_filled=result.fills.size,
         n_fallback=0 if result.fallback is None else result.fallback.sum(),
         info=result.info,
     )
+    record_lineage(replace(view, layer=target), lineage)
+
+
+def _step(method: str, imputer: Any, options: dict[str, Any], share: float) -> Step:
+    """The step, with the names of sample columns where the imputer was given their values."""
+    settings = {name: value for name, value in imputer.get_params().items() if name != "n_jobs"}
+    note = f"Gaps, {share:.1%} of the values, were filled by the method {method!r}."
+    return Step.of("impute", {"method": method, **settings, **options}, note)
 
 
 def _warn_of_negative_fills(view: ExpressionView, source: RowSource, result: Imputation) -> None:
     negative = np.count_nonzero(result.fills < 0)
-    if negative and view.in_memory and np.nanmin(source[:]) >= 0 and (reason := why_unlogged(source[:])):
+    if negative and view.in_memory and view.scale.needs_logs and np.nanmin(source[:]) >= 0:
         message = (
-            f"{negative:,} fills are negative, although no measured value is. The data look unlogged ({reason}), and "
+            f"{negative:,} fills are negative, although no measured value is. The values are {view.scale.description}, and "
             "this method expects logs. Take logs first, or use the default method."
         )
         warnings.warn(message, ExprkitWarning, stacklevel=3)

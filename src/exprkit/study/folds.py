@@ -1,73 +1,177 @@
-"""The data that cross-validation must start from."""
+"""Cross-validation's folds, each prepared once by the steps on record, refitted to its training samples."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
-from exprkit.core.arrays import Floats, Ints
+from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.folds import fold_splits, repeated_folds
+from exprkit.core.parallel import task_map
+from exprkit.core.rng.stream import DEFAULT_SEED
 from exprkit.errors import InputError
-from exprkit.estimators.imputers import DEFAULT_IMPUTER, make_imputer
-from exprkit.study.view import ExpressionView, well_measured
+from exprkit.estimators.pipeline import ExpressionPipeline, Prepared, call_with
+from exprkit.study.design import Design
+from exprkit.study.steps import preparation
+from exprkit.study.view import ExpressionView
 
-_DEFAULT_FOLDS = 10
+R = TypeVar("R")
 
-
-def _as_measured(view: ExpressionView, seed: int) -> tuple[Floats, Any]:
-    """Samples x genes as measured, and the unfitted imputer that each fold must fit first; None without gaps.
-
-    Stored fills drew on all samples, held-out ones included, so they are taken out again. The imputer is the one
-    that made them, or the default if there is none or it needs a value per sample, such as a time.
-    """
-    X = view.measured_values().T
-    if not np.isnan(X).any():
-        view.warn_if_mask_is_lost()
-        return X, None
-    params = view.imputation["params"] if view.imputation else {}
-    imputer = make_imputer(params.get("method", DEFAULT_IMPUTER), dict(params.get("options", {})), random_state=seed)
-    if imputer.per_sample_options:
-        imputer = make_imputer(DEFAULT_IMPUTER, {}, random_state=seed)
-    return X, imputer.set_params(colmax=1.0)
+DEFAULT_FOLDS = 5
+#: Prepared folds are kept for the next analysis if together they have no more cells than this.
+_KEPT_CELLS = 2**25
 
 
-@dataclass(frozen=True)
-class Task:
-    """Samples to classify, as they were measured."""
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Training samples, the steps fitted to them alone, and held-out samples that those steps prepared one by one."""
 
-    #: Samples x genes, with the gaps that `imputer` must fill.
+    #: Positions among all samples.
+    train: Ints
+    test: Ints
+    #: The class codes of the training samples.
+    y: Ints
+    pipeline: ExpressionPipeline
+    training: Prepared
+    held_out: Prepared
+
+    @property
+    def X_train(self) -> Floats:
+        return self.training.X
+
+    @property
+    def X_test(self) -> Floats:
+        return self.held_out.X
+
+    @property
+    def genes(self) -> Ints:
+        """The positions, among all genes, of the columns that the steps kept."""
+        return self.training.genes
+
+    def fit(self, estimator: Any) -> Any:
+        """A copy of the estimator, fitted to the training samples and told what it asks of their design and fills."""
+        return call_with(clone(estimator).fit, self.X_train.copy(), self.y, **self.training.context)
+
+    def apply(self, method: Callable[..., R]) -> R:
+        """What a method of a fitted estimator, such as ``predict``, makes of the held-out samples."""
+        return call_with(method, self.X_test.copy(), **self.held_out.context)
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """The samples of a design, split for cross-validation. Make it with `of`; several analyses can share it."""
+
+    design: Design
+    #: Samples x genes as they were before any step, with gaps.
     X: Floats
-    imputer: Any
-    #: Classes from 0, or -1 for a sample that takes no part.
-    codes: Ints
-    subjects: Ints | None
+    #: The unfitted steps.
+    pipeline: ExpressionPipeline
+    samples: pd.DataFrame
+    symbols: Any
+    n_folds: int
+    repeats: int
+    seed: int
+    n_jobs: int | None
+    _kept: dict[bytes, Fold] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, view: ExpressionView, codes: Ints, subject: str | None, seed: int, n_jobs: int | None) -> "Task":
-        subjects = None if subject is None else view.groups(subject).codes.astype(np.int64)
-        X, imputer = _as_measured(view, seed)
-        if imputer is not None:
-            if (empty := np.isnan(X).all(axis=1)).any():
-                raise InputError(f"Sample {str(view.samples.index[empty][0])!r} has no value at all. Remove it first.")
-            if "n_jobs" in imputer.get_params():
-                imputer.set_params(n_jobs=n_jobs)
-        return cls(np.ascontiguousarray(X), imputer, codes.astype(np.int64), subjects)
+    def of(
+        cls,
+        view: ExpressionView,
+        design: Design,
+        n_folds: int | None = None,
+        *,
+        repeats: int = 1,
+        seed: int = DEFAULT_SEED,
+        gene_symbols: str | None = None,
+        n_jobs: int | None = None,
+    ) -> "Folds":
+        """With ``n_folds=0`` there are no folds, only `whole`. Nothing is prepared until it is asked for."""
+        X = np.ascontiguousarray(view.unprepared().measured_values().T)
+        if (empty := np.isnan(X).all(axis=1)).any():
+            raise InputError(f"Sample {str(view.samples.index[empty][0])!r} has no value at all. Remove it first.")
+        view.warn_if_mask_is_lost()
+        count = _default_count(design) if n_folds is None else n_folds
+        pipeline, symbols = preparation(view, seed, n_jobs), view.gene_symbols(gene_symbols)
+        return cls(design, X, pipeline, view.samples.copy(), symbols, count, repeats, seed, n_jobs)
 
-    def measured_in(self, samples: Ints) -> Ints:
-        """The genes that are `well_measured` in these samples."""
-        return well_measured((~np.isnan(self.X[samples])).sum(axis=0))
+    @cached_property
+    def assignments(self) -> list[Ints]:
+        """For each repeat, the fold of each sample from 0, or -1 if it takes no part."""
+        if self.n_folds == 0:
+            return []
+        return repeated_folds(self.design.codes, self.n_folds, self.repeats, self.seed, _kept_together(self.design))
 
-    def completed(self, train: Ints, test: Ints) -> tuple[Floats, Floats]:
-        """Both sets of samples without gaps, on the genes measured in training. Only those samples lend values."""
-        if self.imputer is None:
-            return self.X[train], self.X[test]
-        X, imputer = self.X[:, self.measured_in(train)], clone(self.imputer)
-        return imputer.fit_transform(X[train]), imputer.transform(X[test]) if test.size else X[test]
+    @property
+    def splits(self) -> list[tuple[Ints, Ints]]:
+        """The training and the held-out samples of each fold, repeat after repeat."""
+        return [split for assignment in self.assignments for split in fold_splits(assignment)]
 
-    def default_folds(self) -> int:
-        """Ten, but no more than the largest class can fill. Folds without it would tip the majority against it."""
-        units = np.arange(self.codes.size)
-        if self.subjects is not None:
-            units = np.where(self.subjects < 0, -1 - units, self.subjects)
-        largest = max(np.unique(units[self.codes == code]).size for code in range(self.codes.max() + 1))
-        return int(np.clip(largest, 2, _DEFAULT_FOLDS))
+    def map(self, function: Callable[[Fold], R], label: str | None = None) -> list[R]:
+        """``function(fold)`` for each of `splits`, under the rules of `task_map`."""
+        return task_map(partial(_on_fold, self, function), self.splits, self.n_jobs, label=label)
+
+    def whole(self) -> Fold:
+        """The steps fitted to all samples of the design. Every other sample is held out."""
+        return self.fold(self.design.samples, np.flatnonzero(self.design.codes < 0))
+
+    def fold(self, train: Ints, test: Ints) -> Fold:
+        """The steps fitted to these samples, and to the pools, which have no class to give away."""
+        key = train.tobytes() + b"|" + test.tobytes()
+        if key in self._kept:
+            return self._kept[key]
+        pipeline, fitted_on = clone(self.pipeline), np.concatenate([train, self.design.pools])
+        codes = self.design.codes
+        prepared = pipeline.fit_prepare(self.X[fitted_on], codes[fitted_on], **self._context(fitted_on))
+        training = _first(prepared, train.size, self._design_context(train))
+        if test.size:
+            held_out = pipeline.prepare(self.X[test], **self._context(test))
+        else:
+            held_out = _first(prepared, 0, {})
+        fold = Fold(train, test, codes[train], pipeline, training, held_out)
+        if (len(self._kept) + 1) * self.X.size <= _KEPT_CELLS:
+            self._kept[key] = fold
+        return fold
+
+    def _context(self, samples: Ints) -> dict[str, Any]:
+        return {"samples": self.samples.iloc[samples], "symbols": self.symbols}
+
+    @cached_property
+    def _covariates(self) -> pd.DataFrame:
+        return self.design.nuisance(batch=False)
+
+    def _design_context(self, train: Ints) -> dict[str, Any]:
+        units, strata = self.design.units, self.design.strata
+        return {
+            "subjects": None if units is None else units[train],
+            "blocks": None if strata is None else strata[train],
+            "covariates": self._covariates.loc[train].to_numpy() if self._covariates.shape[1] else None,
+        }
+
+
+def _on_fold(folds: Folds, function: Callable[[Fold], R], split: tuple[Ints, Ints]) -> R:
+    return function(folds.fold(*split))
+
+
+def _first(prepared: Prepared, count: int, further: dict[str, Any]) -> Prepared:
+    """The first samples, with more context."""
+    filled: Bools | None = None if prepared.filled is None else prepared.filled[:count]
+    context = {**prepared.context, "filled": filled, "samples": prepared.context["samples"].iloc[:count], **further}
+    return Prepared(prepared.X[:count], prepared.genes, context)
+
+
+def _kept_together(design: Design) -> Ints | None:
+    """The subjects, pairs or blocks that no fold may divide."""
+    return design.strata if design.units is None and "blocks" in design.params else design.units
+
+
+def _default_count(design: Design) -> int:
+    """`DEFAULT_FOLDS`, but no more than the largest class can fill. Folds without it would tip the majority."""
+    codes, units = design.codes, _kept_together(design)
+    units = np.arange(codes.size) if units is None else units
+    largest = max(np.unique(units[codes == code]).size for code in range(codes.max() + 1))
+    return int(np.clip(largest, 2, DEFAULT_FOLDS))

@@ -1,13 +1,16 @@
 """Storing results so that they survive h5ad."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, TypeGuard
 
 import numpy as np
 from anndata import AnnData
 
 from exprkit._version import __version__
 from exprkit.errors import InputError
+from exprkit.estimators.steps import STEPS
+from exprkit.study.lineage import record_lineage
+from exprkit.study.view import ExpressionView
 
 #: The layout of stored results. Raise it only together with a migration and a new fixture.
 FORMAT_VERSION = 1
@@ -38,9 +41,14 @@ def check_layer_name(key: str) -> str:
     return key
 
 
+def _describes_data(key: str) -> bool:
+    """Whether the entry of ``uns`` says how the data were read or prepared."""
+    return key in ("read", "scale", "steps", "average_replicates", *STEPS) or key.startswith("impute_")
+
+
 def check_key(key: str) -> str:
     """`check_layer_name` for a result in ``uns``, which must not replace the record of how the data were prepared."""
-    if check_layer_name(key) in ("read", "log2", "impute", "analyze") or key.startswith("impute_"):
+    if _describes_data(check_layer_name(key)) or key == "analyze":
         raise InputError(f"key_added={key!r} is the name of a record that exprkit keeps itself. Choose another.")
     return key
 
@@ -51,6 +59,58 @@ def own_data(adata: AnnData) -> None:
         if adata.isbacked:
             raise InputError("Results cannot be stored in a view of a backed AnnData. Call .to_memory() on it first.")
         adata._init_as_actual(adata.copy())
+
+
+def _places(view: ExpressionView) -> dict[str, Any]:
+    """Where outputs can lie, by the names that `store` and its records use."""
+    names = ("genes", "samples", "gene_arrays", "sample_arrays", "sample_pairs")
+    return {name: getattr(view, name) for name in names} | {"uns": view.adata.uns}
+
+
+def store(view: ExpressionView, key: str, params: Mapping[str, Any], **results: Any) -> None:
+    """Store a function's record as ``uns[key]``, in place of an earlier one and its outputs. Call it last.
+
+    The results ``genes`` and ``samples`` (columns), ``gene_arrays``, ``sample_arrays``, ``sample_pairs`` and ``uns``
+    (further entries), if they are mappings, are outputs: they are put in those places, and the record lists them.
+    """
+    lineage = view.lineage
+    outputs = {place: results.pop(place) for place in _places(view) if isinstance(results.get(place), Mapping)}
+    entry = record(params, **results, outputs={place: list(named) for place, named in outputs.items() if named})
+    own_data(view.adata)
+    forget(view, key, keep=_named_columns(params))
+    for place, named in outputs.items():
+        for name, value in named.items():
+            _places(view)[place][name] = value
+    view.adata.uns[key] = entry
+    record_lineage(view, lineage)
+
+
+def _named_columns(params: Mapping[str, Any]) -> list[str]:
+    return [value for value in params.values() if isinstance(value, str)]
+
+
+def forget(view: ExpressionView, key: str, keep: Collection[str] = ()) -> None:
+    """Remove a record and the outputs that it lists, except those named in ``keep`` or listed by another record."""
+    uns = view.adata.uns
+    listed = _outputs(uns.pop(key, None))
+    for place, name in listed.difference(*map(_outputs, uns.values())):
+        if name in (container := _places(view)[place]) and name not in keep:
+            del container[name]
+
+
+def _outputs(entry: object) -> set[tuple[str, str]]:
+    listed = entry.get("outputs", {}) if is_record(entry) else {}
+    return {(place, name) for place, names in listed.items() for name in names}
+
+
+def is_record(entry: object) -> TypeGuard[Mapping[str, Any]]:
+    """Whether an entry of ``uns`` was made by `record`."""
+    return isinstance(entry, Mapping) and "format_version" in entry and "params" in entry
+
+
+def result_keys(adata: AnnData) -> list[str]:
+    """The entries of ``uns`` that hold the result of an analysis."""
+    return [key for key, entry in adata.uns.items() if is_record(entry) and not _describes_data(key)]
 
 
 def replace_x(adata: AnnData, matrix: Any) -> None:

@@ -1,27 +1,29 @@
-"""The one place that resolves orientation and layer."""
+"""The one place that resolves orientation and layer, and says what is known of the matrix there."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
+from numpy.typing import NDArray
 
 from exprkit.core.arrays import Bools, Floats, Ints, as_floats, check_no_infinity
 from exprkit.core.blocks import RowSource, check_complete, map_blocks
-from exprkit.errors import ExprkitWarning, InputError, check_choice, quote_some
+from exprkit.core.scale import Scale
+from exprkit.study.lineage import Lineage, lineage_of
+from exprkit.study.matrix import MatrixView, class_name
+from exprkit.study.packed_mask import unpacked_mask
+from exprkit.errors import ExprkitWarning, InputError, Option, check_choice, quote_some
 from exprkit.study.annotations import load_annotations
 
 GeneAxis = Literal["var", "obs"] | None
 
-
-def class_name(label: Any) -> str:
-    """A label as text. A column of whole numbers turns to floats when it has a gap, so 1.0 is "1"."""
-    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+_SYMBOL_COLUMN = re.compile(r"((gene|hgnc|mgi)[ ._]?)?symbols?|gene[ ._]?names?", re.IGNORECASE)
 
 
 def well_measured(counts: Ints) -> Ints:
@@ -37,82 +39,43 @@ def _count_unmarked(samples: Ints, mask: Floats, rows: slice) -> Ints:
 
 
 @dataclass(frozen=True)
-class ExpressionView:
-    """An AnnData seen as genes and samples, wherever they lie. Make one with `expression_view`."""
+class ExpressionView(MatrixView):
+    """A matrix with what is known of it: its scale, its steps and its fills. Make one with `expression_view`."""
 
-    adata: AnnData
-    layer: str | None
-    genes_in_obs: bool
-
-    @property
-    def genes(self) -> pd.DataFrame:
-        """The gene table: ``var``, or ``obs`` for genes x samples."""
-        return self.adata.obs if self.genes_in_obs else self.adata.var
+    @cached_property
+    def lineage(self) -> Lineage:
+        """What the numbers are and how they came about, as it was when first asked."""
+        return lineage_of(self)
 
     @property
-    def samples(self) -> pd.DataFrame:
-        return self.adata.var if self.genes_in_obs else self.adata.obs
+    def scale(self) -> Scale:
+        return self.lineage.scale
+
+    def unprepared(self) -> "ExpressionView":
+        """The view of the values that the steps of this matrix started from."""
+        return self if self.lineage.start is None else replace(self, layer=self.lineage.start)
 
     @property
-    def gene_arrays(self) -> Any:
-        """``varm``, or its mirror."""
-        return self.adata.obsm if self.genes_in_obs else self.adata.varm
+    def symbols(self) -> NDArray[np.object_] | None:
+        """Each gene's symbol, if the file had them; "" where it has none."""
+        return self.gene_symbols(None)
 
-    @property
-    def sample_arrays(self) -> Any:
-        """``obsm``, or its mirror."""
-        return self.adata.varm if self.genes_in_obs else self.adata.obsm
-
-    @property
-    def sample_pairs(self) -> Any:
-        """``obsp``, or its mirror."""
-        return self.adata.varp if self.genes_in_obs else self.adata.obsp
-
-    @property
-    def stored(self) -> Any:
-        """The matrix as the AnnData holds it."""
-        return self.adata.X if self.layer is None else self.adata.layers[self.layer]
-
-    @property
-    def in_memory(self) -> bool:
-        return isinstance(self.stored, np.ndarray) or sparse.issparse(self.stored)
-
-    def turn(self, matrix: Any) -> Any:
-        """From the AnnData's orientation to genes x samples, or back."""
-        return matrix if self.genes_in_obs else matrix.T
-
-    def source(self) -> RowSource:
-        """Genes x samples, not yet checked for infinities; read block by block if the matrix is not in memory."""
-        if self.in_memory:
-            matrix = self.turn(self.stored)
-            return as_floats(matrix.toarray() if sparse.issparse(matrix) else matrix)
-        from exprkit.study.lazy import LazyRows
-
-        return LazyRows(self.stored, self.genes_in_obs)
-
-    def rows(self) -> RowSource:
-        """`source`, except that a dense matrix of floats or truth values is neither copied nor converted."""
-        as_it_is = type(self.stored) is np.ndarray and self.stored.dtype.kind in "fb"
-        return self.turn(self.stored) if as_it_is else self.source()
-
-    def complete_rows(self, purpose: str, n_jobs: int | None = None) -> RowSource:
-        """`source` for a method that cannot work with gaps. A dense float64 matrix is not copied, so may lie turned."""
-        as_it_is = type(self.stored) is np.ndarray and self.stored.dtype == np.float64
-        rows = self.rows() if as_it_is else self.source()
-        check_complete(purpose, rows, self.genes.index, self.samples.index, n_jobs)
-        return rows
-
-    def values(self) -> Floats:
-        """Genes x samples in memory, with NaN for gaps. It may be the user's own array: never write to it."""
-        values = self.source()[:]
-        check_no_infinity(values, self.genes.index, self.samples.index)
-        return values
+    def gene_symbols(self, column: str | None) -> NDArray[np.object_] | None:
+        """The text of a gene column; by default of the one that holds the symbols, if any does."""
+        if column is None:
+            named = (name for name in self.genes.columns if _SYMBOL_COLUMN.fullmatch(str(name)))
+            if (column := "symbol" if "symbol" in self.genes else next(named, None)) is None:
+                return None
+        if column not in self.genes:
+            known = quote_some(self.genes.columns, 20) or "none"
+            raise InputError(f"The gene table has no column {column!r}. Its columns are: {known}.")
+        return np.array(["" if pd.isna(cell) else class_name(cell) for cell in self.genes[column]], dtype=object)
 
     @property
     def imputation(self) -> Mapping[str, Any] | None:
         """The record of `exprkit.pp.impute` for this matrix, if it was imputed."""
         record = self.adata.uns.get(imputation_key(self.layer))
-        return record if isinstance(record, Mapping) and record.get("mask", "") in self.adata.layers else None
+        return record if isinstance(record, Mapping) and "mask" in record else None
 
     @property
     def mask(self) -> "ExpressionView | None":
@@ -120,23 +83,32 @@ class ExpressionView:
 
         Without a record, as after ``anndata.concat`` or for a layer made from a filled one, ``was_missing`` still
         counts; but not for a matrix that was already there, without those gaps, when another was imputed. Only
-        values above 0 mark a cell: an outer join pads the layer with NaN.
+        values above 0 mark a cell: an outer join pads the layer with NaN. If the layer is gone, as it is after
+        ``raw.to_adata()``, the copy in the record serves.
         """
-        if self.imputation is not None:
-            return replace(self, layer=self.imputation["mask"])
-        records = (replace(self, layer=name).imputation or {} for name in (None, *self.adata.layers))
-        if any((self.layer or "X") in list(record.get("unfilled", ())) for record in records):
+        records = [
+            record
+            for key, record in self.adata.uns.items()
+            if key.split("_")[0] == "impute" and isinstance(record, Mapping) and "mask" in record
+        ]
+        own = self.imputation
+        if own is None and any((self.layer or "X") in list(record.get("unfilled", ())) for record in records):
             return None
-        return replace(self, layer="was_missing") if "was_missing" in self.adata.layers else None
+        name = "was_missing" if own is None else own["mask"]
+        if name in self.adata.layers:
+            return replace(self, layer=name)
+        packed = next((record["cells"] for record in records if record["mask"] == name and "cells" in record), None)
+        filled = None if packed is None else unpacked_mask(packed, self)
+        return None if filled is None else ExpressionView(AnnData(self.turn(filled)), None, self.genes_in_obs)
 
     def warn_if_mask_is_lost(self) -> None:
         """For a step that treats fills differently, and has a matrix without gaps."""
-        record = self.adata.uns.get(imputation_key(self.layer))
-        if self.mask is None and isinstance(record, Mapping) and record.get("n_filled"):
+        if self.mask is None and (record := self.imputation) is not None and record.get("n_filled"):
             warnings.warn(
-                f"The matrix was imputed, but its layer {record.get('mask')!r} is gone, as it is after raw.to_adata(). "
-                "The fills pass for measurements, so gene lists and accuracies will look better than they are. Put "
-                f"the layer back, or delete uns[{imputation_key(self.layer)!r}] if the matrix holds no fills.",
+                f"The matrix was imputed, but its layer {record['mask']!r} is gone, and its genes or samples are no "
+                "longer those on record. The fills pass for measurements, so gene lists and accuracies will look "
+                f"better than they are. Put the layer back, or delete uns[{imputation_key(self.layer)!r}] if the "
+                "matrix holds no fills.",
                 ExprkitWarning,
                 stacklevel=4,
             )
@@ -162,33 +134,6 @@ class ExpressionView:
         """Genes whose every value was imputed. They are never significant or selected."""
         return self.measured_counts() == 0
 
-    def column(self, name: str) -> pd.Series:
-        """A column of the sample table. Readers turn a slash in its name into an underscore, and so does this."""
-        for spelling in (name, name.replace("/", "_")) if isinstance(name, str) else ():
-            if spelling in self.samples.columns:
-                return self.samples[spelling]
-        known = f"Its columns are: {quote_some(self.samples.columns, 20) or 'none'}."
-        turned = " The gene table has it: is gene_axis right?" if str(name) in self.genes.columns else ""
-        raise InputError(f"The sample table has no column {name!r}. {known}{turned}")
-
-    def groups(self, name: str) -> pd.Categorical:
-        """A sample column as classes named by text, in the column's category order (else sorted), none unused.
-
-        A missing or blank value has code -1.
-        """
-        groups = pd.Categorical(self.column(name))
-        names = [class_name(label) for label in groups.categories.tolist()]
-        kept = [code for code in np.unique(groups.codes) if code >= 0 and names[code].strip()]
-        codes = np.full(len(names) + 1, -1)
-        codes[kept] = range(len(kept))
-        return pd.Categorical.from_codes(codes[groups.codes], [names[code] for code in kept], groups.ordered)
-
-    def result(self, key: str, made_by: str) -> dict[str, Any]:
-        """The record that a function left in ``uns``."""
-        if key not in self.adata.uns:
-            raise InputError(f"There is no result {key!r} in this AnnData. Run exprkit.{made_by} first.")
-        return self.adata.uns[key]
-
 
 def imputation_key(layer: str | None) -> str:
     """Where in ``uns`` the imputation of a layer is recorded."""
@@ -206,7 +151,7 @@ def expression_view(adata: AnnData, layer: str | None = None, gene_axis: GeneAxi
     if 0 in adata.shape:
         raise InputError(f"The AnnData is empty: its shape is {adata.shape}.")
     if layer is None and adata.X is None:
-        raise InputError("The AnnData has no X. Name a layer with layer=.")
+        raise InputError(f"The AnnData has no X. Name a layer with {Option('layer')}.")
     load_annotations(adata)
     named_so = adata.obs_names.name == "gene" or adata.var_names.name == "sample"
     return ExpressionView(adata, layer, gene_axis == "obs" if gene_axis else named_so)

@@ -12,7 +12,7 @@ from exprkit.core.arrays import Floats, Ints
 from exprkit.core.c45.evaluation import class_priors, information_scores
 from exprkit.core.folds import fold_splits, repeated_folds
 from exprkit.core.parallel import task_map
-from exprkit.study.folds import Task
+from exprkit.study.task import Task
 
 METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "information_score")
 

@@ -1,0 +1,76 @@
+"""The scale of a matrix that has no record: from its values, and from the record of scanpy's ``log1p``."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from exprkit.core.arrays import Floats
+from exprkit.core.blocks import row_blocks
+from exprkit.core.scale import LOG_BASES, Scale, sampled_rows
+from exprkit.study.fingerprint import agree
+from exprkit.study.matrix import MatrixView
+
+#: Natural logs spread 0.69 times as far as log2 of the same values.
+_SAME_SPREAD = 1.2
+
+
+def some_rows(view: MatrixView) -> Floats:
+    """Enough genes x samples to judge the matrix by, without reading all of it from disk or making it dense."""
+    shape = (len(view.genes), len(view.samples))
+    block = row_blocks(shape)[0]
+    if sparse.issparse(view.stored):
+        return view.cells(np.arange(0, shape[0], shape[0] // block.stop), np.arange(shape[1]))
+    return view.rows()[:] if view.in_memory else view.source()[block]
+
+
+def guessed_scale(view: MatrixView) -> Scale:
+    """`Scale.guess`, with the base that scanpy used if it took these logs."""
+    rows = some_rows(view)
+    guess = Scale.guess(rows)
+    if sparse.issparse(view.stored):
+        guess = replace(guess, zeros_are_gaps=False)
+    logs = _scanpy_logs(view)
+    if logs is None or not _may_be_log1p(guess):
+        return guess
+    # scanpy does not record which matrix it logged. Beside logs to base 2, its own have the smaller spread.
+    others = (replace(view, layer=name) for name in dict.fromkeys([None, *view.adata.layers]) if name != view.layer)
+    rivals = [some_rows(other) for other in others if other.in_memory and other.stored.dtype.kind == "f"]
+    spreads = [_spread(rival) for rival in rivals if _may_be_log1p(Scale.guess(rival)) and _rise_together(rows, rival)]
+    return logs if _spread(rows) <= _SAME_SPREAD * min(spreads, default=np.inf) else guess
+
+
+def _may_be_log1p(guess: Scale) -> bool:
+    return guess.name in ("log2", "fractions", "ratios")
+
+
+def _spread(rows: Floats) -> float:
+    return float(np.nanstd(sampled_rows(rows)))
+
+
+def _rise_together(rows: Floats, others: Floats) -> bool:
+    """Whether two matrices may be logs of the same values, unlike a matrix and its standard errors."""
+    if rows.shape != others.shape:
+        return False
+    pairs = np.stack([sampled_rows(rows).ravel(), sampled_rows(others).ravel()])
+    pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
+    return bool(pairs.size and np.ptp(pairs, axis=1).all() and np.corrcoef(pairs)[0, 1] > 0.9)
+
+
+def _scanpy_logs(view: MatrixView) -> Scale | None:
+    if "log1p" not in view.adata.uns:
+        return None
+    base = view.adata.uns["log1p"].get("base") or math.e
+    name = next((name for name, known in LOG_BASES.items() if math.isclose(base, known)), None)
+    return None if name is None else Scale(name, source="step", reason="scanpy's log1p took them")
+
+
+def scale_of_logs(before: Scale, then: Floats, now: Floats) -> Scale | None:
+    """The scale of a matrix whose cells show that logs of x or of x + 1 were taken of it since it was recorded."""
+    if before.is_log or (then <= 0).any():
+        return None
+    for name, base in LOG_BASES.items():
+        if any(agree(np.log(then + offset) / math.log(base), now) for offset in (0, 1)):
+            return Scale(name, source="step", reason="they are the logs of the values on record")
+    return None

@@ -1,0 +1,151 @@
+"""Recording preparation steps, and building from the record the pipeline that does them again."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.utils.validation import has_fit_parameter
+
+from exprkit.core.arrays import Bools
+from exprkit.core.scale import Scale
+from exprkit.errors import InputError
+from exprkit.estimators.imputers import DEFAULT_IMPUTER
+from exprkit.estimators.steps import make_step
+from exprkit.study.lineage import Lineage, Step, record_lineage
+from exprkit.study.record import check_layer_name, own_data, record, replace_x
+from exprkit.study.view import ExpressionView
+
+if TYPE_CHECKING:
+    from exprkit.estimators.pipeline import ExpressionPipeline
+
+
+def apply_step(
+    view: ExpressionView,
+    name: str,
+    transformer: Any,
+    *,
+    note: Callable[[Any], str],
+    y: Any = None,
+    key_added: str | None = None,
+    scale: Scale | None = None,
+    results: Callable[[Any], Mapping[str, Any]] = lambda fitted: {},
+) -> None:
+    """Fit a transformer to the matrix in memory, and `store_step` what it makes.
+
+    ``note`` and ``results`` are given the fitted transformer. One with ``get_support`` only drops genes.
+    """
+    from exprkit.estimators.pipeline import Prepared
+
+    filled = view.was_missing()
+    context = {"samples": view.samples, "symbols": view.symbols, "filled": None if filled is None else filled.T}
+    output = Prepared.of(view.values().T, context).fitting(transformer, y).X
+    change = {"keep": transformer.get_support()} if hasattr(transformer, "get_support") else {"matrix": view.turn(output.T)}
+    step = Step.of(name, _options(transformer), note(transformer))
+    store_step(view, step, key_added=key_added, scale=scale, **change, **results(transformer))
+
+
+def _options(transformer: Any) -> dict[str, Any]:
+    return {name: value for name, value in transformer.get_params(deep=False).items() if name != "n_jobs"}
+
+
+def store_step(
+    view: ExpressionView,
+    step: Step,
+    *,
+    matrix: Any = None,
+    keep: Bools | None = None,
+    key_added: str | None = None,
+    scale: Scale | None = None,
+    params: Mapping[str, Any] | None = None,
+    **results: Any,
+) -> None:
+    """Store what a step made, keep its input, and record it in ``uns["steps"]``, ``uns["scale"]`` and ``uns[name]``.
+
+    Parameters
+    ----------
+    matrix
+        The new values, laid out as the AnnData holds them; None if they are unchanged.
+    keep
+        The genes that stay in the AnnData; None for all.
+    key_added
+        The layer for the new values; by default they replace the old.
+    scale
+        The scale of the new values, if it is another.
+    params
+        For the record; by default the options of the step.
+    """
+    adata, before = view.adata, view.lineage
+    target = replace(view, layer=view.layer if key_added is None else check_layer_name(key_added))
+    if target.layer is not None and target.layer == before.start:
+        raise InputError(f"The layer {before.start!r} holds the input of earlier steps. Choose another name.")
+    if keep is not None and adata.isbacked:
+        raise InputError("Genes cannot be left out of an h5ad file on disk. Convert it to zarr first.")
+    given = json.loads(step.options) if params is None else params
+    entry = record({**given, "layer": view.layer, "key_added": key_added}, note=step.note, **results)
+
+    own_data(adata)
+    start = before.start
+    if target.layer != view.layer and matrix is None:
+        matrix = view.stored.copy()
+    if matrix is not None:
+        if start is None:
+            start = _keep_input(view, target, "unlogged" if step.name == "log2" else "unprepared")
+        if target.layer is None:
+            replace_x(adata, matrix)
+        else:
+            adata.layers[target.layer] = matrix
+    if keep is not None and not keep.all():
+        (adata._inplace_subset_obs if view.genes_in_obs else adata._inplace_subset_var)(keep)
+    adata.uns[step.name] = entry
+    record_lineage(target, Lineage(scale or before.scale, (*before.steps, step), start))
+
+
+def _keep_input(view: ExpressionView, target: ExpressionView, name: str) -> str:
+    """Keep the matrix as a layer that no later step replaces, and return the layer's name."""
+    adata = view.adata
+    name = name if target.layer is None else f"{target.layer}_{name}"
+    if adata.isbacked and view.layer is None:
+        from exprkit.study.lazy import as_dask_array
+
+        adata.layers[name] = as_dask_array(adata.file["X"])
+    else:
+        # With key_added the input stays where it is too, and the user may write to it there.
+        adata.layers[name] = view.stored if target.layer == view.layer else view.stored.copy()
+    record_lineage(replace(view, layer=name), Lineage(view.scale))
+    return name
+
+
+def preparation(view: ExpressionView, seed: int, n_jobs: int | None = None) -> "ExpressionPipeline":
+    """The unfitted pipeline that leads from the measured values of `ExpressionView.unprepared` to a matrix without gaps.
+
+    It holds the steps on record. If they leave gaps, the default imputer follows them.
+    """
+    from exprkit.estimators.pipeline import ExpressionPipeline, MeasuredGenes
+
+    steps = [(step.name, json.loads(step.options)) for step in view.lineage.steps]
+    if "impute" not in dict(steps) and np.isnan(view.measured_values()).any():
+        stored = view.imputation["params"] if view.imputation else {}
+        steps.append(("impute", {"method": stored.get("method", DEFAULT_IMPUTER), **stored.get("options", {})}))
+    transformers: list[tuple[str, Any]] = []
+    for name, options in steps:
+        transformer = make_step(name, options)
+        if name == "impute":
+            transformers.append(("measured_genes", MeasuredGenes()))
+            transformer = _for_any_samples(transformer, view, seed)
+        if "n_jobs" in transformer.get_params():
+            transformer.set_params(n_jobs=n_jobs)
+        transformers.append((name, transformer))
+    return ExpressionPipeline([(f"{number}_{name}", step) for number, (name, step) in enumerate(transformers, 1)])
+
+
+def _for_any_samples(imputer: Any, view: ExpressionView, seed: int) -> Any:
+    """The imputer, set to take any subset of the samples; the default one if it holds a value for each of them."""
+    params = imputer.get_params()
+    takes_samples = has_fit_parameter(imputer, "samples")
+    held = [params[name] for name in imputer.per_sample_options]
+    if held and not (takes_samples and all(isinstance(value, str | None) for value in held)):
+        imputer = make_step("impute", {"method": DEFAULT_IMPUTER, "random_state": seed})
+    settings = {"colmax": 1.0, "scale": params.get("scale") or view.scale.name}
+    return imputer.set_params(**{name: value for name, value in settings.items() if name in imputer.get_params()})
