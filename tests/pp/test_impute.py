@@ -117,13 +117,28 @@ def test_the_gaps_of_an_outer_join_are_added_to_the_earlier_ones(adata):
     np.testing.assert_array_equal(joined.layers["was_missing"], gaps, strict=True)
 
 
+@pytest.mark.parametrize("key_added", [None, "filled"])
+def test_fills_are_still_known_in_raw(key_added, tmp_path):
+    adata = ek.datasets.simulate(200, changed=0.2, missing=0.05)
+    gaps = np.isnan(adata.X)
+    ek.pp.impute(adata, "knn", key_added=key_added)
+    adata.X = adata.layers.get("filled", adata.X)
+    adata.raw = adata
+    adata[2:, :50].copy().write_h5ad(tmp_path / "part.h5ad")
+    restored = anndata.read_h5ad(tmp_path / "part.h5ad").raw.to_adata()[:, ::-1].copy()
+    ek.tl.sam(restored, "group")
+    np.testing.assert_array_equal(restored.varm["sam"]["n_filled"], gaps[2:, ::-1].sum(axis=0))
+
+
 @pytest.mark.parametrize("step", [ek.tl.sam, ek.tl.multistep_tree])
-def test_a_lost_mask_is_noticed(step):
+def test_a_mask_that_cannot_be_found_again_is_noticed(step):
     adata = ek.datasets.simulate(200, changed=0.2, missing=0.05)
     ek.pp.impute(adata, "knn")
     adata.raw = adata
+    renamed = adata.raw.to_adata()[:, :150].copy()
+    renamed.var_names = "new_" + renamed.var_names
     with pytest.warns(ek.ExprkitWarning, match="'was_missing' is gone"):
-        step(adata.raw.to_adata(), "group")
+        step(renamed, "group")
 
 
 def test_negative_fills_of_raw_intensities_are_pointed_out(adata):

@@ -14,8 +14,8 @@ from exprkit.cli._console import note, say, show_table
 from exprkit.errors import quote_some
 from exprkit.estimators.imputers.reuse import reusing_fills
 from exprkit.report import tables
-from exprkit.study.view import expression_view
 from exprkit.study.contrast import contrast_classes
+from exprkit.study.view import expression_view
 
 _TIME_NAME = re.compile(r"(time|time.?point|minutes?|hours?|days?|weeks?)([ _(].*)?", re.IGNORECASE)
 #: The trial of the imputer takes at most this many genes.

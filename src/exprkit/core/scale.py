@@ -82,7 +82,7 @@ class Scale:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """The least and the greatest possible value. Intensities have none: less the background, they can be negative."""
+        """The least and the greatest possible value. Intensities can be negative, less their background."""
         return _BOUNDS.get(self.name, (-math.inf, math.inf))
 
     @property

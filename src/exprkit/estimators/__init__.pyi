@@ -1,5 +1,6 @@
 from ._c45 import C45Classifier as C45Classifier
 from ._classifier import ExpressionClassifier as ExpressionClassifier
+from ._log import Log2Transformer as Log2Transformer
 from ._metagenes import MetageneTransformer as MetageneTransformer
 from ._model_file import load_model as load_model
 from ._model_file import save_model as save_model
@@ -35,5 +36,4 @@ from .imputers.simple import GeneMeanImputer as GeneMeanImputer
 from .imputers.simple import HotDeckImputer as HotDeckImputer
 from .imputers.simple import SampleMeanImputer as SampleMeanImputer
 from .imputers.svd import SVDImputer as SVDImputer
-from ._log import Log2Transformer as Log2Transformer
 from .pipeline import ExpressionPipeline as ExpressionPipeline

@@ -9,13 +9,13 @@ from anndata import AnnData
 
 from exprkit.core.blocks import RowSource
 from exprkit.core.impute.result import Imputation
-from exprkit.study.lineage import Step, record_lineage
-from exprkit.study.packed_mask import packed_mask
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.errors import ExprkitWarning, InputError
 from exprkit.estimators.imputers import DEFAULT_IMPUTER
 from exprkit.study.gaps import GapsInMemory, GapsOnDisk, find_gaps
 from exprkit.study.imputer import imputer_for
+from exprkit.study.lineage import Step, record_lineage
+from exprkit.study.packed_mask import packed_mask
 from exprkit.study.record import check_layer_name, own_data, record, replace_x
 from exprkit.study.refill import fill_digest, source_to_impute
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view, imputation_key
@@ -163,8 +163,8 @@ def _warn_of_negative_fills(view: ExpressionView, source: RowSource, result: Imp
     negative = np.count_nonzero(result.fills < 0)
     if negative and view.in_memory and view.scale.needs_logs and np.nanmin(source[:]) >= 0:
         message = (
-            f"{negative:,} fills are negative, although no measured value is. The values are {view.scale.description}, and "
-            "this method expects logs. Take logs first, or use the default method."
+            f"{negative:,} fills are negative, although no measured value is. The values are "
+            f"{view.scale.description}, and this method expects logs. Take logs first, or use the default method."
         )
         warnings.warn(message, ExprkitWarning, stacklevel=3)
 

@@ -1,6 +1,7 @@
 """Choosing the classes to tell apart."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,9 @@ def _names(names: object) -> list[str]:
 def recorded_groups(groups: Groups) -> Any:
     """The argument as h5ad can hold it: names, or for a mapping a row of a side and a class for each class."""
     if isinstance(groups, Mapping):
-        return np.array([[str(side), name] for side, members in groups.items() for name in _names(members)], dtype=object)
+        return np.array(
+            [[str(side), name] for side, members in groups.items() for name in _names(members)], dtype=object
+        )
     return None if groups is None else _names(groups)
 
 
@@ -46,7 +49,9 @@ def chosen_classes(labels: pd.Categorical, groupby: str, groups: Groups, referen
     if chosen.has_duplicates:
         raise InputError(f"{quote_some(chosen[chosen.duplicated()])} is on more than one side of the contrast.")
     if empty := [name for name, members in sides.items() if not members]:
-        raise InputError(f"No class is left for {quote_some(empty)}. Name the classes to set apart with {Option('groups')}.")
+        raise InputError(
+            f"No class is left for {quote_some(empty)}. Name the classes to set apart with {Option('groups')}."
+        )
     side_of = {label: side for side, members in enumerate(sides.values()) for label in members}
     codes = np.array([*(side_of.get(label, -1) for label in known), -1])[labels.codes]
     return pd.Categorical.from_codes(codes, list(sides))

@@ -167,7 +167,9 @@ def read_design(
         raise InputError("No sample has a value in every column that the design names.")
 
     chosen = {"groups": recorded_groups(groups), "reference": None if reference is None else class_name(reference)}
-    params = given | {name: value for name, value in (chosen | {"covariates": terms or None}).items() if value is not None}
+    params = given | {
+        name: value for name, value in (chosen | {"covariates": terms or None}).items() if value is not None
+    }
     return Design(params, table, np.flatnonzero(takes_part), classes, np.flatnonzero(roles == "pool"))
 
 
@@ -180,7 +182,9 @@ def sample_roles(view: MatrixView) -> Any:
 
 def _check_options(given: Mapping[str, str], terms: Sequence[str], has_choice: bool) -> None:
     if has_choice and "groupby" not in given:
-        raise InputError(f"{Option('groups')} and {Option('reference')} choose classes, so they need {Option('groupby')}.")
+        raise InputError(
+            f"{Option('groups')} and {Option('reference')} choose classes, so they need {Option('groupby')}."
+        )
     if "event" in given and "outcome" not in given:
         raise InputError(f"{Option('event')} needs {Option('outcome')} as well.")
     response = given.get("groupby", given.get("outcome"))
@@ -203,7 +207,9 @@ def _complete_in(table: pd.DataFrame, takes_part: Any, quietly: Sequence[str | N
     return takes_part
 
 
-def _without_empty(classes: pd.Categorical, groupby: str | None, is_chosen: bool, has_reference: bool) -> pd.Categorical:
+def _without_empty(
+    classes: pd.Categorical, groupby: str | None, is_chosen: bool, has_reference: bool
+) -> pd.Categorical:
     left = classes.remove_unused_categories()
     asked_for = classes.categories if is_chosen else classes.categories[: int(has_reference)]
     if lost := [name for name in asked_for if name not in left.categories]:

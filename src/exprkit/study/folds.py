@@ -128,10 +128,7 @@ class Folds:
         codes = self.design.codes
         prepared = pipeline.fit_prepare(self.X[fitted_on], codes[fitted_on], **self._context(fitted_on))
         training = _first(prepared, train.size, self._design_context(train))
-        if test.size:
-            held_out = pipeline.prepare(self.X[test], **self._context(test))
-        else:
-            held_out = _first(prepared, 0, {})
+        held_out = pipeline.prepare(self.X[test], **self._context(test)) if test.size else _first(prepared, 0, {})
         fold = Fold(train, test, codes[train], pipeline, training, held_out)
         if (len(self._kept) + 1) * self.X.size <= _KEPT_CELLS:
             self._kept[key] = fold

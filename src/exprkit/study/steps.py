@@ -41,7 +41,9 @@ def apply_step(
     filled = view.was_missing()
     context = {"samples": view.samples, "symbols": view.symbols, "filled": None if filled is None else filled.T}
     output = Prepared.of(view.values().T, context).fitting(transformer, y).X
-    change = {"keep": transformer.get_support()} if hasattr(transformer, "get_support") else {"matrix": view.turn(output.T)}
+    change = (
+        {"keep": transformer.get_support()} if hasattr(transformer, "get_support") else {"matrix": view.turn(output.T)}
+    )
     step = Step.of(name, _options(transformer), note(transformer))
     store_step(view, step, key_added=key_added, scale=scale, **change, **results(transformer))
 
@@ -118,7 +120,7 @@ def _keep_input(view: ExpressionView, target: ExpressionView, name: str) -> str:
 
 
 def preparation(view: ExpressionView, seed: int, n_jobs: int | None = None) -> "ExpressionPipeline":
-    """The unfitted pipeline that leads from the measured values of `ExpressionView.unprepared` to a matrix without gaps.
+    """The unfitted pipeline from the measured values of `ExpressionView.unprepared` to a matrix without gaps.
 
     It holds the steps on record. If they leave gaps, the default imputer follows them.
     """

@@ -12,14 +12,14 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
 
-from exprkit.core.arrays import Bools, Floats, Ints, as_floats, check_no_infinity
-from exprkit.core.blocks import RowSource, check_complete, map_blocks
+from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.blocks import map_blocks
 from exprkit.core.scale import Scale
+from exprkit.errors import ExprkitWarning, InputError, Option, check_choice, quote_some
+from exprkit.study.annotations import load_annotations
 from exprkit.study.lineage import Lineage, lineage_of
 from exprkit.study.matrix import MatrixView, class_name
 from exprkit.study.packed_mask import unpacked_mask
-from exprkit.errors import ExprkitWarning, InputError, Option, check_choice, quote_some
-from exprkit.study.annotations import load_annotations
 
 GeneAxis = Literal["var", "obs"] | None
 

@@ -15,9 +15,9 @@ from exprkit.errors import InputError, quote_some
 from exprkit.estimators._c45 import C45Classifier
 from exprkit.estimators._multistep import MultistepTreeClassifier
 from exprkit.estimators._multistep_rivals import fit_after_forest, fit_after_sam
+from exprkit.study.contrast import Groups, contrast_classes
 from exprkit.study.task import Task
 from exprkit.study.view import GeneAxis, expression_view
-from exprkit.study.contrast import Groups, contrast_classes
 from exprkit.tl._cross_validation import METRICS, Learner, cross_validate, fit_copy
 
 DEFAULT_METHODS = ("multistep", "sam_c45", "forest50_c45", "forest100_c45", "forest200_c45", "forest300_c45")

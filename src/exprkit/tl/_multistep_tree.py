@@ -19,10 +19,10 @@ from exprkit.estimators._model_file import as_model
 from exprkit.estimators._model_state import logs_taken, to_state
 from exprkit.estimators._multistep import MultistepTreeClassifier
 from exprkit.estimators._tree_model import TreeModel
-from exprkit.study.task import Task
-from exprkit.study.record import check_key, own_data, record
-from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 from exprkit.study.contrast import Groups, contrast_classes
+from exprkit.study.record import check_key, own_data, record
+from exprkit.study.task import Task
+from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 from exprkit.tl._cross_validation import Predictions, class_rates, cross_validate, fit_copy
 
 _DEFAULT_KEY = "multistep_tree"

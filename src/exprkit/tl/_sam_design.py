@@ -12,8 +12,8 @@ from exprkit.core.arrays import Floats, Ints
 from exprkit.core.sam import design as designs
 from exprkit.core.sam.time_course import time_courses
 from exprkit.errors import ExprkitWarning, InputError, check_choice, quote_some
-from exprkit.study.view import ExpressionView
 from exprkit.study.contrast import chosen_classes
+from exprkit.study.view import ExpressionView
 
 _EVENT_WORDS = dict.fromkeys(["event", "dead", "died", "yes"], 1) | dict.fromkeys(["censored", "alive", "no"], 0)
 

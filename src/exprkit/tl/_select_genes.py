@@ -16,8 +16,8 @@ from exprkit.core.selection.choice import spread
 from exprkit.errors import ExprkitWarning, InputError, check_choice, quote_some
 from exprkit.estimators._options import configure
 from exprkit.estimators._selection_methods import METHODS, Method
-from exprkit.study.task import Task
 from exprkit.study.record import check_key, own_data, record
+from exprkit.study.task import Task
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view, well_measured
 
 
