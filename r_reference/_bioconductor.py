@@ -8,8 +8,8 @@ import pandas as pd
 from anndata import AnnData
 
 from exprkit.errors import InputError, check_choice, quote_some
-from exprkit.io._assemble import assemble
-from exprkit.io._reading import Columns, Matrix
+from exprkit.io.assemble import assemble
+from exprkit.io.reading import Columns, Matrix
 from exprkit.study.record import record
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 from r_reference._session import call, call_raw, interface

@@ -24,8 +24,8 @@ import numpy as np
 from anndata import AnnData
 
 import exprkit as ek
-from exprkit.io import _rows
-from exprkit.io._source import load
+from exprkit.io.source import load
+from exprkit.io.tables import rows as _rows
 
 PIECES = [
     *(bytes([byte]) for byte in b"\0\t\n\r \"#%',-./0:;=?\\{|}!^@\xff"),

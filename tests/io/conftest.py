@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from anndata import AnnData
 
-from exprkit.io import _rows
+from exprkit.io.tables import rows as _rows
 
 
 @pytest.fixture

@@ -12,7 +12,8 @@ import pytest
 import zarr
 
 import exprkit as ek
-from exprkit.io import _limits, _xlsx
+from exprkit.io import limits
+from exprkit.io.readers import xlsx
 
 
 def refused(path, message):
@@ -72,7 +73,7 @@ def test_declared_sizes(file, content, message):
 
 
 def test_unpacked_size(file, tmp_path, monkeypatch):
-    monkeypatch.setattr(_limits, "FREE_BYTES", 2**20)
+    monkeypatch.setattr(limits, "FREE_BYTES", 2**20)
     refused(file(gzip.compress(bytes(2**22)) * 4), "unpacks to more than")
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/sharedStrings.xml", bytes(2**22))
@@ -81,7 +82,7 @@ def test_unpacked_size(file, tmp_path, monkeypatch):
 
 
 def test_cells_of_a_sheet(file, monkeypatch):
-    monkeypatch.setattr(_xlsx, "MAX_SHEET_CELLS", 50_000)
+    monkeypatch.setattr(xlsx, "MAX_SHEET_CELLS", 50_000)
     refused(file({"s": [{"XFD": 1}] * 10}), "spans more than")
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import exprkit as ek
-from exprkit.io._table_out import write_table
+from exprkit.io.writers.table import write_table
 
 ENDINGS = ["tsv", "csv", "TXT.gz", "csv.bz2", "tsv.xz", "gct", "arff", "xlsx", "rds", "h5ad", "zarr"]
 
@@ -140,3 +140,19 @@ def test_xlsx_keeps_names_that_look_like_escapes_and_long_whole_numbers(tmp_path
     stored = ek.read(tmp_path / "a.xlsx")
     assert list(stored.var_names) == list(adata.var_names)
     assert list(stored.var["barcode"]) == ["20230101120000122", "7"]
+
+
+def test_a_workbook_of_several_tables(tmp_path):
+    mixed = pd.DataFrame({"a": [True, 1, "007", None], "b": pd.Categorical(["<&>", None, " x", "<&>"])})
+    long = "a contrast with a name that is far too long"
+    titles = ["WT/KO vs [x]", "wt:ko vs [X]", long, long + "er", "'History'", "history"]
+    ek.io.write_workbook(
+        dict(zip(titles, [TABLE, mixed, mixed[:0], mixed[[]], mixed, mixed], strict=True)), tmp_path / "a.xlsx"
+    )
+    book = openpyxl.load_workbook(tmp_path / "a.xlsx")
+    legal = ["WT_KO vs _x_", "wt_ko vs _X_ (2)", long[:31], long[:27] + " (2)", "_History_", "history (2)"]
+    assert book.sheetnames == legal
+    rows = list(book.worksheets[1].values)
+    assert rows == [("a", "b"), (True, "<&>"), (1, None), ("007", " x"), (None, "<&>")]
+    assert [type(row[0]) for row in rows[1:3]] == [bool, int]
+    assert list(book.worksheets[2].values) == [("a", "b")]

@@ -32,17 +32,14 @@ MatrixFile = Annotated[
 
 def _check_matrix_file(path: Path, overwrite: bool) -> None:
     check_free(path, overwrite)
-    from exprkit.io._write import output_format
-
-    output_format(path)
+    ek.io.output_format(path)
 
 
 def _mind_annotations(adata: Any, source: Source, out: Path, layer: str | None = None) -> None:
     """Say which annotations plain text leaves out, and refuse to lose them by writing over the input."""
-    from exprkit.io._table_out import SEPARATORS, ending
     from exprkit.study.view import expression_view
 
-    if ending(out) not in SEPARATORS:
+    if ek.io.keeps_annotations(out):
         return
     view = expression_view(adata, layer)
     if not (names := [*view.genes.columns, *(view.samples.columns if source.samples is None else ())]):

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from exprkit.atomic import is_zarr
 from exprkit.errors import InputError
-from exprkit.io._atomic import is_zarr
-from exprkit.io._reading import Reading
-from exprkit.io._source import as_utf8, load, start_of
+from exprkit.io.reading import Reading
+from exprkit.io.source import as_utf8, load, start_of
 
 _BINARY = {
     "h5ad": rb"\x89HDF",

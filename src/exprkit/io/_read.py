@@ -11,17 +11,17 @@ from anndata import AnnData
 
 from exprkit.core.arrays import check_count
 from exprkit.errors import InputError, check_choice
-from exprkit.io._arff import read_arff
-from exprkit.io._assemble import ORIGINAL, assemble, rename_repeats
-from exprkit.io._delimited import SEPARATORS, TextRows
 from exprkit.io._detect import open_file
-from exprkit.io._gct import read_gct
-from exprkit.io._geo import read_series_matrix, read_soft
-from exprkit.io._layouts import read_layout
-from exprkit.io._reading import Matrix, Options, Reading
 from exprkit.io._samples import SampleSheet, join_samples
-from exprkit.io._source import naming
-from exprkit.io._stores import read_store
+from exprkit.io.assemble import ORIGINAL, assemble, rename_repeats
+from exprkit.io.readers.arff import read_arff
+from exprkit.io.readers.delimited import SEPARATORS, TextRows
+from exprkit.io.readers.gct import read_gct
+from exprkit.io.readers.geo import read_series_matrix, read_soft
+from exprkit.io.readers.stores import read_store
+from exprkit.io.reading import Matrix, Options, Reading
+from exprkit.io.source import naming
+from exprkit.io.tables.layouts import read_layout
 from exprkit.study.record import record
 
 _CELL_OPTIONS = {"decimal", "missing"}
@@ -156,11 +156,11 @@ def _check(options: Options) -> None:
 def _read_matrix(kind: str, data: pa.Buffer, reading: Reading) -> Matrix:
     # calamine and rdata load only for their own files.
     if kind == "xlsx":
-        from exprkit.io._xlsx import read_xlsx
+        from exprkit.io.readers.xlsx import read_xlsx
 
         return read_xlsx(data, reading)
     if kind == "rds":
-        from exprkit.io._rds import read_rds
+        from exprkit.io.readers.rds import read_rds
 
         return read_rds(data, reading)
     if kind == "cls":

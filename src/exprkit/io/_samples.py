@@ -13,10 +13,10 @@ from anndata import AnnData
 
 from exprkit.core.arrays import Ints
 from exprkit.errors import ExprkitWarning, InputError, quote_some
-from exprkit.io._assemble import ORIGINAL, check_no_nul, column_keys
-from exprkit.io._reading import Columns, Options, Reading
 from exprkit.io._sheet import SheetColumn, frame_sheet, load_sheet
-from exprkit.io._source import naming
+from exprkit.io.assemble import ORIGINAL, check_no_nul, column_keys
+from exprkit.io.reading import Columns, Options, Reading
+from exprkit.io.source import naming
 from exprkit.study.record import own_data, record
 from exprkit.study.view import GeneAxis, expression_view
 

@@ -10,17 +10,17 @@ import pandas as pd
 
 from exprkit.core.arrays import Ints
 from exprkit.errors import InputError, quote_some
-from exprkit.io._assemble import annotation_frame
-from exprkit.io._cells import MISSING, annotation
-from exprkit.io._cls import read_cls
-from exprkit.io._delimited import TextRows
 from exprkit.io._detect import open_file
-from exprkit.io._geo import series_samples
-from exprkit.io._header import SAMPLE_KEYS, find_header, plain
-from exprkit.io._reading import Columns, Options, Reading
-from exprkit.io._rows import Rows
-from exprkit.io._source import naming
-from exprkit.io._table_out import cell_text
+from exprkit.io.assemble import annotation_frame
+from exprkit.io.readers.cls import read_cls
+from exprkit.io.readers.delimited import TextRows
+from exprkit.io.readers.geo import series_samples
+from exprkit.io.reading import Columns, Options, Reading
+from exprkit.io.source import naming
+from exprkit.io.tables.cells import MISSING, annotation
+from exprkit.io.tables.header import SAMPLE_KEYS, find_header, plain
+from exprkit.io.tables.rows import Rows
+from exprkit.io.writers.text import cell_text
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def load_sheet(path: Path, reading: Reading, names: list[str]) -> list[SheetColu
         reading.notes.append("A CLS file has no sample names, so its labels were joined by position.")
         return _typed([("sample", names or [str(number + 1) for number in range(count)]), *columns])
     if kind == "xlsx":
-        from exprkit.io._xlsx import first_sheet
+        from exprkit.io.readers.xlsx import first_sheet
 
         return _from_rows(first_sheet(data, reading, prefer="samples"), names)
     if kind != "text":

@@ -7,19 +7,20 @@ from pathlib import Path
 
 from anndata import AnnData
 
+from exprkit.atomic import atomic_path
 from exprkit.errors import InputError, check_choice
-from exprkit.io._atomic import atomic_path
-from exprkit.io._stores_out import write_store
-from exprkit.io._table_out import SEPARATORS, ending, is_compressed
+from exprkit.io.writers.delimited import SEPARATORS
+from exprkit.io.writers.stores import write_store
+from exprkit.io.writers.text import ending, is_compressed
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
 #: The module and function for each ending. They are imported when needed, since some are slow to load.
 _TEXT_WRITERS = {
-    **dict.fromkeys(SEPARATORS, ("_text_out", "write_delimited")),
-    ".gct": ("_gct", "write_gct"),
-    ".arff": ("_arff", "write_arff"),
+    **dict.fromkeys(SEPARATORS, ("writers.delimited", "write_delimited")),
+    ".gct": ("writers.gct", "write_gct"),
+    ".arff": ("writers.arff", "write_arff"),
 }
-_WRITERS = {**_TEXT_WRITERS, ".xlsx": ("_xlsx_out", "write_xlsx"), ".rds": ("_rds_out", "write_rds")}
+_WRITERS = {**_TEXT_WRITERS, ".xlsx": ("writers.xlsx", "write_xlsx"), ".rds": ("writers.rds", "write_rds")}
 _STORES = (".h5ad", ".zarr")
 
 
@@ -32,6 +33,11 @@ def output_format(path: Path) -> str:
             "formats may add .gz."
         )
     return kind
+
+
+def keeps_annotations(path: Path) -> bool:
+    """Whether the format that a name's ending says holds more of the samples and genes than their names."""
+    return output_format(path) not in SEPARATORS
 
 
 def write(

@@ -12,7 +12,7 @@ from exprkit.core.arrays import check_count
 from exprkit.core.multistep.metagenes import cluster_name
 from exprkit.errors import InputError, quote_some
 from exprkit.estimators._model_file import load_model
-from exprkit.io._assemble import ORIGINAL
+from exprkit.io.assemble import ORIGINAL
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
 #: What joins the symbols of a probe that matches several genes, in GEO's annotations.

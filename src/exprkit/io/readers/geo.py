@@ -6,11 +6,11 @@ from collections import defaultdict
 import pandas as pd
 
 from exprkit.errors import InputError
-from exprkit.io._cells import annotation
-from exprkit.io._delimited import TextRows
-from exprkit.io._reading import Columns, Matrix
-from exprkit.io._rows import Row, Table
-from exprkit.io._table import matrix_of
+from exprkit.io.readers.delimited import TextRows
+from exprkit.io.reading import Columns, Matrix
+from exprkit.io.tables.cells import annotation
+from exprkit.io.tables.rows import Row, Table
+from exprkit.io.tables.table import matrix_of
 
 #: The fields of a sample that tell it from others. The rest are addresses and protocols.
 _SAMPLE_FIELDS = re.compile("geo_accession|title|description|platform_id|(source_name|organism)_ch[12]")

@@ -13,7 +13,7 @@ import pyarrow as pa
 from isal import igzip, isal_zlib
 
 from exprkit.errors import InputError
-from exprkit.io._limits import check_unpacked_size
+from exprkit.io.limits import check_unpacked_size
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": igzip.open,

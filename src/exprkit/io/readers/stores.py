@@ -15,7 +15,7 @@ from anndata import AnnData
 from anndata.experimental import read_dispatched
 
 from exprkit.errors import InputError
-from exprkit.io._limits import check_unpacked_size
+from exprkit.io.limits import check_unpacked_size
 from exprkit.study.lazy import as_dask_array
 from exprkit.study.record import FORMAT_VERSION
 

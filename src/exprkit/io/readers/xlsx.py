@@ -14,14 +14,11 @@ import pyarrow as pa
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from exprkit.errors import InputError, check_choice, quote_some
-from exprkit.io._cells import annotation, guarded
-from exprkit.io._layouts import read_layout
-from exprkit.io._limits import MAX_SHEET_CELLS, check_unpacked_size
-from exprkit.io._reading import Columns, Matrix, Reading
-from exprkit.io._rows import Row, Rows
-
-#: The sheets that exprkit writes.
-OUR_SHEETS = ["expression", "samples", "genes"]
+from exprkit.io.limits import MAX_SHEET_CELLS, check_unpacked_size
+from exprkit.io.reading import OUR_SHEETS, Columns, Matrix, Reading
+from exprkit.io.tables.cells import annotation, guarded
+from exprkit.io.tables.layouts import read_layout
+from exprkit.io.tables.rows import Row, Rows
 
 
 class SheetRows(Rows):

@@ -4,9 +4,9 @@ import pandas as pd
 import pyarrow as pa
 
 from exprkit.errors import InputError, quote_some
-from exprkit.io._cells import annotation
-from exprkit.io._reading import Columns
-from exprkit.io._source import lines
+from exprkit.io.reading import Columns
+from exprkit.io.source import lines
+from exprkit.io.tables.cells import annotation
 
 
 def read_cls(data: pa.Buffer) -> Columns:

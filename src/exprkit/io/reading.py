@@ -10,6 +10,8 @@ from exprkit.core.arrays import Floats
 
 #: Annotation columns by name. Names may repeat until the AnnData is made.
 Columns = list[tuple[str, Any]]
+#: The sheets of a workbook that exprkit writes.
+OUR_SHEETS = ["expression", "samples", "genes"]
 
 
 @dataclass(frozen=True)

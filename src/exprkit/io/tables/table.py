@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.parallel import thread_map
 from exprkit.errors import InputError, quote_some
-from exprkit.io._cells import (
+from exprkit.io.reading import Columns, Matrix, Reading
+from exprkit.io.tables.cells import (
     MISSING_NUMBERS,
     NUMBER_LIKE,
     TEXT,
@@ -21,9 +22,8 @@ from exprkit.io._cells import (
     matches,
     parse_numbers,
 )
-from exprkit.io._header import LABEL_NAMES, annotation_names, names_ids, plain
-from exprkit.io._reading import Columns, Matrix, Reading
-from exprkit.io._rows import Row, Rows, Table
+from exprkit.io.tables.header import LABEL_NAMES, annotation_names, names_ids, plain
+from exprkit.io.tables.rows import Row, Rows, Table
 
 #: A column with a number, and no more different words than this, is a sample with faults.
 _STRAY_WORDS = 3

@@ -1,19 +1,13 @@
 """The Broad Institute's GCT format, versions 1.2 and 1.3."""
 
 from itertools import islice
-from pathlib import Path
-
-import pandas as pd
 
 from exprkit.errors import InputError
-from exprkit.io._cells import annotation, unguarded
-from exprkit.io._delimited import TextRows
-from exprkit.io._reading import Columns, Matrix
-from exprkit.io._rows import Row
-from exprkit.io._table import matrix_of
-from exprkit.io._table_out import line, open_text
-from exprkit.io._text_out import write_gene_lines
-from exprkit.study.view import ExpressionView
+from exprkit.io.readers.delimited import TextRows
+from exprkit.io.reading import Columns, Matrix
+from exprkit.io.tables.cells import annotation, unguarded
+from exprkit.io.tables.rows import Row
+from exprkit.io.tables.table import matrix_of
 
 
 def read_gct(rows: TextRows) -> Matrix:
@@ -57,19 +51,3 @@ def read_gct(rows: TextRows) -> Matrix:
 def _gaps(cells: list[str]) -> list[str]:
     """The Connectivity Map's tools write -666 for a missing annotation."""
     return ["" if cell == "-666" else cell for cell in cells]
-
-
-def write_gct(view: ExpressionView, path: Path) -> None:
-    """Version 1.2, which more programs read, if it can hold the annotations; otherwise 1.3."""
-    genes, samples = view.genes, view.samples
-    with open_text(path) as file:
-        if samples.columns.empty and list(genes.columns) in ([], ["Description"]):
-            genes = genes if len(genes.columns) else pd.DataFrame({"Description": "na"}, index=genes.index)
-            file.write(f"#1.2\n{len(genes)}\t{len(samples)}\n")
-        else:
-            file.write(f"#1.3\n{len(genes)}\t{len(samples)}\t{genes.shape[1]}\t{samples.shape[1]}\n")
-        corner = "id" if samples.shape[1] or list(genes.columns) != ["Description"] else "Name"
-        file.write(line([corner, *genes.columns, *samples.index], "\t") + "\n")
-        for name, column in samples.items():
-            file.write(line([name, *["na"] * genes.shape[1], *column], "\t") + "\n")
-        write_gene_lines(file, view, genes, "\t", gap="")

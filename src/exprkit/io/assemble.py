@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from exprkit.errors import InputError, quote_some
-from exprkit.io._reading import Columns, Matrix
+from exprkit.io.reading import Columns, Matrix
 
 #: The column that keeps names as the file has them, if any was changed.
 ORIGINAL = "original_name"

@@ -10,12 +10,12 @@ from scipy import sparse
 
 from exprkit.core.arrays import Floats
 from exprkit.errors import InputError, check_choice, quote_some
-from exprkit.io._cells import TEXT
-from exprkit.io._limits import check_unpacked_size
-from exprkit.io._r_objects import attributes, column, members, numbers, parse, strings
-from exprkit.io._reading import Columns, Matrix, Reading
-from exprkit.io._rows import Table
-from exprkit.io._table import table_matrix
+from exprkit.io.limits import check_unpacked_size
+from exprkit.io.readers.r_objects import attributes, column, members, numbers, parse, strings
+from exprkit.io.reading import Columns, Matrix, Reading
+from exprkit.io.tables.cells import TEXT
+from exprkit.io.tables.rows import Table
+from exprkit.io.tables.table import table_matrix
 
 _KINDS = "a numeric matrix, a data frame, an ExpressionSet or a SummarizedExperiment"
 

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from exprkit.errors import InputError
-from exprkit.io._delimited import TextRows
-from exprkit.io._reading import Reading
-from exprkit.io._source import as_utf8, load, naming
+from exprkit.io.readers.delimited import TextRows
+from exprkit.io.reading import Reading
+from exprkit.io.source import as_utf8, load, naming
 
 
 def read_gmt(path: str | os.PathLike[str], *, encoding: str | None = None) -> dict[str, list[str]]:

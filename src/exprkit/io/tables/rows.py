@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from exprkit.errors import InputError
-from exprkit.io._cells import TEXT, unguarded
-from exprkit.io._reading import Reading
+from exprkit.io.reading import Reading
+from exprkit.io.tables.cells import TEXT, unguarded
 
 #: The layout of a file is judged by its first rows: at least this many cells, and this many rows.
 HEAD_CELLS, HEAD_ROWS = 5000, 12

@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from exprkit.errors import InputError
-from exprkit.io import _rows
-from exprkit.io._cells import MISSING_NUMBERS, NUMBER_LIKE, TEXT, find_decimal, is_among, matches
-from exprkit.io._limits import MAX_CELL_LENGTH, MAX_COLUMNS
-from exprkit.io._reading import Reading
-from exprkit.io._rows import SUMMARY, Row, Rows, Table
-from exprkit.io._source import lines
+from exprkit.io.limits import MAX_CELL_LENGTH, MAX_COLUMNS
+from exprkit.io.reading import Reading
+from exprkit.io.source import lines
+from exprkit.io.tables import rows as _rows
+from exprkit.io.tables.cells import MISSING_NUMBERS, NUMBER_LIKE, TEXT, find_decimal, is_among, matches
+from exprkit.io.tables.rows import SUMMARY, Row, Rows, Table
 
 #: In order of preference: a decimal comma can make any other separator's rows look comma-separated.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 
 from exprkit.errors import InputError
-from exprkit.io._cells import looks_like_number
-from exprkit.io._rows import SUMMARY, Row, Rows, note_skipped
+from exprkit.io.tables.cells import looks_like_number
+from exprkit.io.tables.rows import SUMMARY, Row, Rows, note_skipped
 
 _NOT_PLAIN = re.compile(r"[\W_]+")
 _ID_NAME = re.compile(

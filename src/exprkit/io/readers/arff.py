@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,20 +10,17 @@ import pyarrow as pa
 
 from exprkit.core.arrays import Floats
 from exprkit.errors import InputError, quote_some
-from exprkit.io._assemble import unique_names
-from exprkit.io._cells import TEXT, matches
-from exprkit.io._header import names_ids
-from exprkit.io._limits import check_unpacked_size
-from exprkit.io._reading import Matrix, Reading
-from exprkit.io._source import lines
-from exprkit.io._table_out import cell_text, number_lines, open_text
-from exprkit.study.view import ExpressionView
+from exprkit.io.limits import check_unpacked_size
+from exprkit.io.reading import Matrix, Reading
+from exprkit.io.source import lines
+from exprkit.io.tables.cells import TEXT, matches
+from exprkit.io.tables.header import names_ids
 
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}]|[^\s,{}%]+""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _NUMBER = r"^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|(?i:inf|infinity|nan))$"
 #: ARFF has no place for the names of rows, and most of Weka refuses a string attribute, so they go in comments.
-_SAMPLE_COMMENT = "% sample: "
+SAMPLE_COMMENT = "% sample: "
 
 
 class _Attribute(NamedTuple):
@@ -54,7 +50,7 @@ def _unquoted(token: str) -> str:
     return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     escapes = {character: letter for letter, character in _ESCAPES.items()}
     if re.fullmatch(r"[\w.+-]+", text, re.ASCII):
         return text
@@ -89,7 +85,7 @@ def _cells(tokens: list[str], attributes: list[_Attribute], number: int) -> list
         if len(tokens) != len(attributes):
             raise InputError(f"Line {number} has {len(tokens)} values for {len(attributes)} attributes. A gap is '?'.")
         return tokens
-    cells = [_quoted(a.levels[0]) if a.levels else "0" if a.numeric else "?" for a in attributes]
+    cells = [quoted(a.levels[0]) if a.levels else "0" if a.numeric else "?" for a in attributes]
     positions, values = tokens[1:-1:2], tokens[2:-1:2]
     valid = all(position.isdecimal() and len(position) < 10 and int(position) < len(cells) for position in positions)
     if tokens[-1] != "}" or len(positions) != len(values) or not valid:
@@ -130,8 +126,8 @@ def read_arff(data: pa.Buffer, reading: Reading) -> Matrix:
     values: list[Floats] = []
     labels, names = [], []
     for number, text in numbered:
-        if text.startswith(_SAMPLE_COMMENT):
-            names += [_unquoted(token) for token in _tokens(text.removeprefix(_SAMPLE_COMMENT), number)[:1]]
+        if text.startswith(SAMPLE_COMMENT):
+            names += [_unquoted(token) for token in _tokens(text.removeprefix(SAMPLE_COMMENT), number)[:1]]
         elif tokens := _tokens(text, number):
             check_unpacked_size(8 * len(attributes) * len(values), data.size)
             cells = _cells(tokens, attributes, number)
@@ -146,21 +142,3 @@ def read_arff(data: pa.Buffer, reading: Reading) -> Matrix:
             reading.notes.append("The file does not name its samples, so they are numbered from 1.")
         names = [str(row + 1) for row in range(len(values))] if ids is None else list(columns.pop(ids)[1])
     return Matrix(np.array(values).reshape(len(values), len(genes)), names, genes, columns)
-
-
-def write_arff(view: ExpressionView, path: Path) -> None:
-    """The genes, then each sample column as a nominal attribute. ``group`` comes last, where Weka expects the class."""
-    samples = view.samples
-    columns = {name: pd.Categorical(samples[name]) for name in sorted(samples, key=lambda name: name == "group")}
-    columns = {name: column for name, column in columns.items() if len(column.categories)}
-    levels = [[_quoted(cell_text(level)) for level in column.categories] for column in columns.values()]
-    kinds = ["numeric"] * len(view.genes) + ["{" + ",".join(names) + "}" for names in levels]
-    names = unique_names([str(name) for name in (*view.genes.index, *columns)])
-    with open_text(path) as file:
-        file.write(f"@relation {_quoted(path.name.partition('.')[0])}\n\n")
-        file.writelines(f"@attribute {_quoted(name)} {kind}\n" for name, kind in zip(names, kinds, strict=True))
-        file.write("\n@data\n")
-        for row, (sample, values) in enumerate(zip(samples.index, view.source()[:].T, strict=True)):
-            numbers = number_lines(values[None], ",", "?")[0].replace("Inf", "Infinity")
-            labels = [[*known, "?"][column.codes[row]] for known, column in zip(levels, columns.values(), strict=True)]
-            file.write(f"{_SAMPLE_COMMENT}{_quoted(str(sample))}\n{','.join([numbers, *labels])}\n")

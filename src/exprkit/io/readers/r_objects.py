@@ -15,8 +15,8 @@ from rdata.parser._parser import Parser
 from rdata.parser._xdr import ParserXDR
 
 from exprkit.errors import InputError
-from exprkit.io._limits import MAX_R_DEPTH, MAX_R_SEQUENCES
 from exprkit.io._r_format import BASE_NAMESPACE, CHARACTERS, HAS_ATTRIBUTES, RAW, TWO_INTS, UNBOUND
+from exprkit.io.limits import MAX_R_DEPTH, MAX_R_SEQUENCES
 
 _START = re.compile(rb"(RD[XAB][23]\r?\n)?([XAB])\r?\n")
 _LATIN1 = CharFlags.LATIN1.value

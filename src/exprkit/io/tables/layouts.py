@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from exprkit.errors import InputError, check_choice
-from exprkit.io._assemble import ORIGINAL
-from exprkit.io._cells import annotation
-from exprkit.io._header import find_header
-from exprkit.io._reading import Matrix
-from exprkit.io._rows import Row, Rows
-from exprkit.io._table import matrix_of, read_table
+from exprkit.io.assemble import ORIGINAL
+from exprkit.io.reading import Matrix
+from exprkit.io.tables.cells import annotation
+from exprkit.io.tables.header import find_header
+from exprkit.io.tables.rows import Row, Rows
+from exprkit.io.tables.table import matrix_of, read_table
 
 _SAM_NUMBER = r"-?[0-9]*[.,]?[0-9]+(?:e[-+]?[0-9]+)?"
 _SAM_SURVIVAL = re.compile(r"\( *([0-9.]+) *, *([01]) *\)")

@@ -1,0 +1,1 @@
+"""From rows of cells, whatever file they came from, to a matrix."""
