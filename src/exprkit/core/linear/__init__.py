@@ -1,0 +1,1 @@
+"""Linear models for each gene, with moderated variances: limma's statistics."""

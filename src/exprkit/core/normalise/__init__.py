@@ -1,0 +1,1 @@
+"""Making samples comparable: library sizes, distributions and batches."""
