@@ -2,6 +2,7 @@ from ._bioconductor import to_anndata as to_anndata
 from ._bioconductor import to_expression_set as to_expression_set
 from ._bioconductor import to_summarized_experiment as to_summarized_experiment
 from ._impute_knn import impute_knn as impute_knn
+from ._interface import RUnavailableError as RUnavailableError
 from ._j48 import J48 as J48
 from ._j48 import evaluate_Weka_classifier as evaluate_Weka_classifier
 from ._mice import complete as complete
@@ -20,5 +21,4 @@ from ._samr import samr as samr
 from ._samr import samr_compute_delta_table as samr_compute_delta_table
 from ._samr import samr_compute_siggenes_table as samr_compute_siggenes_table
 from ._session import RError as RError
-from ._session import RUnavailableError as RUnavailableError
 from ._session import set_seed as set_seed

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from exprkit.errors import InputError
 from r_reference._doctor import doctor
-from r_reference._session import RUnavailableError
+from r_reference._interface import RUnavailableError
 from r_reference.crosscheck.run import TOOLS, crosscheck
 
 

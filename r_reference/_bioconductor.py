@@ -12,7 +12,8 @@ from exprkit.io.assemble import assemble
 from exprkit.io.reading import Columns, Matrix
 from exprkit.study.record import record
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
-from r_reference._session import call, call_raw, interface
+from r_reference._interface import interface
+from r_reference._session import call, call_raw
 
 _NAME_PARTS = """
   assays <- lapply(assays, `dimnames<-`, list(gene_names, sample_names))

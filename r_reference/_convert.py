@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from r_reference._session import interface
+from r_reference._interface import interface
 
 _NA_INTEGER = np.iinfo(np.int32).min
 _NA_REAL = np.array([0x7FF00000000007A2], dtype=np.uint64).view(np.float64)[0]

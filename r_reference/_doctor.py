@@ -3,7 +3,8 @@
 from importlib.metadata import version
 
 from exprkit import __version__
-from r_reference._session import RError, RUnavailableError, call, interface, versions
+from r_reference._interface import RUnavailableError, interface
+from r_reference._session import RError, call, versions
 
 #: Each package with the least version whose numbers exprkit matches, and how to get it.
 PACKAGES = {

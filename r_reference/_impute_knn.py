@@ -4,8 +4,7 @@ from typing import Any
 
 from exprkit.core.impute.knn import R_BLOCK, R_SEED
 from exprkit.core.rng.stream import Seed, Stream, as_seed
-from exprkit.r._impute_knn import KNNImputation
-from exprkit.r._matrix import labelled_like, numeric_matrix
+from exprkit.r.shared import KNNImputation, labelled_like, numeric_matrix
 from r_reference._session import call, seeded
 
 # impute.knn always calls set.seed. To let it draw from a stream instead, that call is made to do nothing.

@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exprkit._attributes import match_labels
+from exprkit.attributes import match_labels
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.rng.stream import Seed, as_integer_seed
 from exprkit.errors import InputError
-from exprkit.r._j48 import WekaTree
-from exprkit.r._weka_evaluation import WekaEvaluation, labelled_confusion
-from exprkit.r._weka_frame import Terms, model_frame
+from exprkit.r.shared import Terms, WekaEvaluation, WekaTree, labelled_confusion, model_frame
 from r_reference._convert import to_r
 from r_reference._session import call, call_raw
 

@@ -9,10 +9,19 @@ import pandas as pd
 
 from exprkit.core.impute.pooling import RULES
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed
-from exprkit.r import _mice_arguments as arguments
-from exprkit.r._matrix import numeric_matrix
-from exprkit.r._mice import EVENT_COLUMNS, Mids
-from exprkit.r._pool import LinearFit, Mipo, PooledScalar, formula_columns, read_analyses
+from exprkit.r.shared import (
+    EVENT_COLUMNS,
+    LinearFit,
+    Mids,
+    Mipo,
+    PooledScalar,
+    column_names,
+    formula_columns,
+    methods_by_column,
+    numeric_matrix,
+    predictor_flags,
+    read_analyses,
+)
 from r_reference._session import call, seeded
 
 _MICE = """function(data, options) {
@@ -65,15 +74,15 @@ def mice(
 ) -> Mids:
     """`exprkit.r.mice`, by R."""
     values = numeric_matrix(data, "data")
-    names = arguments.column_names(data)
+    names = column_names(data)
     if visitSequence is not None and not isinstance(visitSequence, str):
         visitSequence = [f"V{names.get_loc(name) + 1}" for name in visitSequence]
     options |= {"m": m, "maxit": maxit, "printFlag": printFlag, "defaultMethod": defaultMethod, "blocks": blocks}
     options |= {"visitSequence": visitSequence, "formulas": formulas, "calltype": calltype, "blots": blots}
     options |= {
         "post": post,
-        "method": None if method is None else arguments.methods_by_column(method, defaultMethod[0], names),
-        "predictorMatrix": None if predictorMatrix is None else 1 * arguments.predictor_flags(predictorMatrix, names),
+        "method": None if method is None else methods_by_column(method, defaultMethod[0], names),
+        "predictorMatrix": None if predictorMatrix is None else 1 * predictor_flags(predictorMatrix, names),
         "ignore": None if ignore is None else np.asarray(ignore, dtype=bool),
         "where": None if where is None else np.asarray(where, dtype=bool),
         "data_init": None if data_init is None else numeric_matrix(data_init, "data_init"),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed
-from exprkit.r._missforest import MissForestResult
+from exprkit.r.shared import MissForestResult
 from r_reference._session import call, seeded
 
 _MISS_FOREST = """function(xmis, options, lists) {

@@ -9,7 +9,7 @@ import pandas as pd
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed
 from exprkit.errors import InputError
-from exprkit.r._matrix import numeric_matrix
+from exprkit.r.shared import numeric_matrix
 from r_reference._session import call, seeded
 
 _PIPELINE = """function(x, y, newdata, fdr, nperms, n_clusters, variance, min_leaf) {

@@ -11,9 +11,7 @@ import pandas as pd
 
 from exprkit import r
 from exprkit.core.rng.stream import Stream, as_stream
-from exprkit.r._matrix import numeric_matrix
-from exprkit.r._samr_results import SAMOutput, SamrFit, SiggenesTable
-from exprkit.r._samr_tables import DELTA_COLUMNS, gene_labels
+from exprkit.r.shared import DELTA_COLUMNS, SAMOutput, SamrFit, SiggenesTable, gene_labels, numeric_matrix
 from r_reference._session import call, call_raw, seeded
 
 P = ParamSpec("P")

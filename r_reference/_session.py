@@ -9,6 +9,8 @@ import numpy as np
 
 from exprkit.core.rng.stream import Seed, as_stream
 from exprkit.r import set_seed as set_seed
+from r_reference._convert import from_r, to_r
+from r_reference._interface import interface
 
 #: The first entry of ``.Random.seed`` for R's defaults: Mersenne-Twister, inversion, rejection sampling.
 _DEFAULT_KINDS = 10403
@@ -23,36 +25,8 @@ function(f, arguments) {
 """
 
 
-class RUnavailableError(RuntimeError):
-    """R cannot be started from this Python."""
-
-
 class RError(RuntimeError):
     """R stopped with an error."""
-
-
-@cache
-def interface() -> Any:
-    """``rpy2.rinterface``, with R started."""
-    try:
-        from rpy2 import rinterface
-
-        rinterface.initr()
-    except Exception as error:  # A mismatch between rpy2 and R raises errors of many kinds.
-        raise RUnavailableError(
-            f"R cannot be started through rpy2 ({type(error).__name__}: {error}). Install R and exprkit's extra 'r'; "
-            "'python -m r_reference doctor' checks the result."
-        ) from error
-    return rinterface
-
-
-def available() -> bool:
-    """Whether R starts."""
-    try:
-        interface()
-    except RUnavailableError:
-        return False
-    return True
 
 
 @cache
@@ -62,8 +36,6 @@ def _function(source: str) -> Any:
 
 def call_raw(source: str, /, *args: Any, **named: Any) -> Any:
     """Call the R function written in ``source``, which must be our own text, and return R's object as it is."""
-    from r_reference._convert import from_r, to_r
-
     arguments = interface().baseenv["list"](*map(to_r, args), **{name: to_r(value) for name, value in named.items()})
     outcome = _function(_QUIETLY)(_function(source), arguments)
     if outcome.names[0] == "error":
@@ -73,8 +45,6 @@ def call_raw(source: str, /, *args: Any, **named: Any) -> Any:
 
 def call(source: str, /, *args: Any, **named: Any) -> Any:
     """`call_raw`, with the result as arrays, DataFrames, dicts and lists."""
-    from r_reference._convert import from_r
-
     return from_r(call_raw(source, *args, **named))
 
 

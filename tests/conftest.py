@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from r_reference import _session
+from r_reference import _interface
 
 os.environ["MPLBACKEND"] = "agg"
 
@@ -18,15 +18,15 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("--require-r") or config.getoption("--record"):
         try:
-            _session.interface()
-        except _session.RUnavailableError as error:
+            _interface.interface()
+        except _interface.RUnavailableError as error:
             raise pytest.UsageError(str(error)) from error
 
 
 def pytest_collection_modifyitems(config, items):
     """Without R, tests that have no recorded output are left out of the run."""
     live = [item for item in items if item.get_closest_marker("live_r")]
-    if live and not _session.available():
+    if live and not _interface.available():
         config.hook.pytest_deselected(items=live)
         items[:] = [item for item in items if not item.get_closest_marker("live_r")]
 

@@ -30,3 +30,9 @@ def test_every_difference_from_r_names_a_test_that_exists():
         named = re.findall(r"\btest_\w+\b(?!\.py)", row)
         assert named, row
         assert all(f"def {name}(" in sources for name in named), row
+
+
+def test_every_notice_of_a_difference_names_a_row():
+    table = (ROOT / "docs/differences-from-r.md").read_text("utf-8")
+    sources = "\n".join(path.read_text("utf-8") for path in ROOT.glob("src/exprkit/r/**/*.py"))
+    assert [row for row in re.findall(r'differs_from_r\(\s*"(\w+)"', sources) if f"`test_{row}`" not in table] == []

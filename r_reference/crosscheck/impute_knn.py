@@ -12,7 +12,7 @@ from exprkit.core.rng.stream import as_stream
 from exprkit.core.row_subsets import RowSubset
 from exprkit.errors import ExprkitWarning
 from exprkit.r import impute_knn as ours
-from exprkit.r._matrix import numeric_matrix
+from exprkit.r.shared import numeric_matrix
 from r_reference._impute_knn import impute_knn as in_r
 from r_reference.crosscheck.comparison import Comparison, timed
 

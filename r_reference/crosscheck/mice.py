@@ -9,7 +9,7 @@ import pandas as pd
 from exprkit import r as ours
 from exprkit.core.arrays import Floats
 from exprkit.core.impute.mice.screening import standardise
-from exprkit.r._mice import Mids
+from exprkit.r.shared import Mids
 from r_reference._mice import mice as in_r
 from r_reference._session import RError, call_raw
 from r_reference.crosscheck.comparison import Comparison, timed

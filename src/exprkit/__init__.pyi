@@ -8,6 +8,7 @@ from . import report as report
 from . import tl as tl
 from ._version import __version__ as __version__
 from .core.parallel import use_cluster as use_cluster
+from .errors import DiffersFromRWarning as DiffersFromRWarning
 from .errors import ExprkitWarning as ExprkitWarning
 from .errors import InputError as InputError
 from .io import read as read

@@ -14,6 +14,13 @@ class ExprkitWarning(UserWarning):
     """The result stands, but something about it deserves attention."""
 
 
+class DiffersFromRWarning(ExprkitWarning):
+    """An R-shaped function gave another result than R does, because R's is wrong."""
+
+    #: The rows of the manual's table of differences that apply.
+    rows: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Option:
     """An option that a message names, by its Python name. As text it is spelled for the interface in use.

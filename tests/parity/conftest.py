@@ -7,10 +7,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from r_reference import _session
+from r_reference import _interface, _session
 
 RECORDED = Path(__file__).parent / "recorded"
-PACKAGES = ["impute", "samr", "mice", "missForest", "ranger", "RWeka", "RWekajars", "pcaMethods"]
+PACKAGES = [
+    "impute",
+    "samr",
+    "mice",
+    "missForest",
+    "ranger",
+    "RWeka",
+    "RWekajars",
+    "pcaMethods",
+    "limma",
+    "edgeR",
+    "sva",
+]
 
 
 def _plain(value):
@@ -27,7 +39,7 @@ def from_r(request):
     path = RECORDED / request.path.stem.removeprefix("test_") / (re.sub(r"\W+", "_", request.node.name) + ".npz")
 
     def answer(run):
-        if not _session.available():
+        if not _interface.available():
             with np.load(path) as saved:
                 return {name: saved[name] for name in saved.files if name != "r_versions"}
         result = {name: _plain(value) for name, value in run().items()}

@@ -8,7 +8,8 @@ import pytest
 import exprkit as ek
 import r_reference
 from exprkit.estimators import MetageneTransformer, MultistepTreeClassifier
-from r_reference._session import available, call
+from r_reference._interface import available
+from r_reference._session import call
 
 
 def example(name):

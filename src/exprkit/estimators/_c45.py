@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from exprkit._attributes import Levels, attribute_values, find_levels, level_counts
+from exprkit.attributes import Levels, attribute_values, find_levels, level_counts
 from exprkit.core.arrays import Floats, Names, as_floats, check_no_infinity
 from exprkit.core.c45.fit import fit_tree
 from exprkit.core.c45.problem import Options, Problem, Pruning

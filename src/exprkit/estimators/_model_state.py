@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from exprkit._attributes import level_counts
+from exprkit.attributes import level_counts
 from exprkit.core.c45.tree import EACH_LEVEL, LEAF, ONE_LEVEL, THRESHOLD, Tree
 from exprkit.core.logs import Log2
 from exprkit.core.multistep.metagenes import Metagenes

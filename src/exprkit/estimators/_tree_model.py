@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from exprkit._attributes import Levels, attribute_values
+from exprkit.attributes import Levels, attribute_values
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.c45.text import tree_text
 from exprkit.core.c45.tree import Tree, class_probabilities, predict_codes

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from exprkit._attributes import Levels, attribute_values, column_levels, find_levels, level_counts, match_labels
+from exprkit.attributes import Levels, attribute_values, column_levels, find_levels, level_counts, match_labels
 from exprkit.core.arrays import Floats
 from exprkit.core.c45.problem import Problem
 from exprkit.errors import InputError, check_choice, quote_some

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from exprkit._attributes import label_text
+from exprkit.attributes import label_text
 from exprkit.core.arrays import check_count
 from exprkit.core.multistep.metagenes import cluster_name
 from exprkit.errors import InputError, quote_some
