@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 
 import exprkit as ek
 from benchmarks.job import Job, codes, in_python, in_r
-from exprkit.estimators._selectors import SELECTORS
+from exprkit.estimators import SELECTORS
 
 _SAMR = """function(x, y) {
   data <- list(x = x, y = y, logged2 = TRUE)
@@ -56,6 +56,7 @@ def _rfe(X, y):
 
 
 _PEERS = {
+    "forward": ("SelectKBest", "sklearn.feature_selection", _f_test),
     "ks_relief": ("SciPy, fast-select", "fast_select", lambda X, y: _relief(X[:, _ks(X, y) <= 0.05], y)),
     "ks": ("SciPy", "scipy.stats", _ks),
     "relief": ("fast-select", "fast_select", _relief),

@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import exprkit as ek
-from exprkit.estimators._selectors import SELECTORS
+from exprkit.estimators import SELECTORS
 
 every_selector = pytest.mark.parametrize("selector", SELECTORS.values(), ids=SELECTORS)
 
@@ -33,6 +33,9 @@ def test_changed_genes_are_chosen_whatever_their_unit(selector, data):
     assert fitted.get_support().sum() == 4
     assert changed[fitted.selected_].all()
     units = 10.0 ** np.random.default_rng(0).integers(-150, 150, X.shape[1])
+    if selector is ek.estimators.ForwardSelector:
+        # It compares the spreads of genes, so they must share a unit.
+        units = units[0]
     rescaled = selector(n_genes=4).fit((X + 100) * units, y)
     np.testing.assert_array_equal(rescaled.selected_, fitted.selected_)
     np.testing.assert_allclose(rescaled.scores_, fitted.scores_, atol=1e-6)

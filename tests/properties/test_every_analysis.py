@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import exprkit as ek
-from exprkit.estimators._selectors import SELECTORS
+from exprkit.estimators import SELECTORS
 from exprkit.tl._propagate_labels import METHODS
 from tests.properties.forms import FORMS, assert_same, dense, upright
 
@@ -67,7 +67,7 @@ def test_result_survives_h5ad_and_carries_its_versions(name, tmp_path):
     adata = plain_result(name).copy()
     ek.write(adata, tmp_path / "result.h5ad")
     assert_same(anndata.read_h5ad(tmp_path / "result.h5ad"), adata)
-    (stored,) = (entry for key, entry in adata.uns.items() if key != "rank_genes_groups")
+    (stored,) = (entry for key, entry in adata.uns.items() if key not in ("rank_genes_groups", "scale"))
     assert (stored["version"], stored["format_version"]) == (ek.__version__, 1)
 
 

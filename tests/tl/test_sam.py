@@ -20,6 +20,7 @@ def study(sizes=(6, 6), genes=600):
     adata = ek.datasets.simulate(genes, sizes, effect=2.5)
     n = adata.n_obs
     adata.obs["patient"] = [f"p{i % sizes[0]}" for i in range(n)]
+    adata.obs["arm"] = adata.obs["group"]
     adata.obs["batch"] = np.arange(n) % 2
     adata.obs["dose"] = np.arange(n) ** 1.5
     adata.obs["died"] = np.arange(n) % 3 > 0
@@ -250,11 +251,15 @@ def test_the_export_passes_only_significant_genes():
         ({"groupby": "dose"}, "at least 2 samples"),
         ({"groupby": "group", "groups": ["g1"]}, "only one class"),
         ({"groupby": "group", "reference": "g9"}, "no class 'g9'"),
-        ({"groupby": "hours", "reference": 0}, "groups="),
         ({"groupby": "hours", "pairs": "patient"}, "exactly two classes"),
         ({"groupby": "group", "pairs": "batch"}, "exactly one sample of each"),
-        ({"groupby": "group", "pairs": "group"}, "No pair"),
-        ({"groupby": "group", "blocks": "group"}, "No block"),
+        ({"groupby": "group", "pairs": "arm"}, "No pair"),
+        ({"groupby": "group", "blocks": "arm"}, "No block"),
+        ({"groupby": "group", "covariates": "arm"}, "account for the very difference"),
+        ({"groupby": "group", "subject": "arm"}, "too few subjects"),
+        ({"one_class": True, "batch": "batch"}, "different designs"),
+        ({"groupby": "group", "scale": "standardised", "min_fold_change": 2}, "no fold change"),
+        ({"groupby": "group", "scale": "log3"}, "scale must be one of"),
         ({"groupby": "group", "pairs": "patient", "blocks": "batch"}, "different designs"),
         ({"groupby": "group", "event": "died"}, "needs outcome="),
         ({"groupby": "group", "outcome": "dose"}, "only serves"),

@@ -1,4 +1,4 @@
-"""Some rows of a `RowSource`, read in bounded memory although only runs of rows can be read."""
+"""Some rows or columns of a `RowSource`, read in bounded memory although only runs of rows can be read."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,10 +15,17 @@ MEMORY_CELLS = 2**23
 
 @dataclass(frozen=True)
 class RowSubset:
-    """These rows of the source, which must be in increasing order."""
+    """These rows of the source, which must be in increasing order. It is a `RowSource` itself."""
 
     source: RowSource
     rows: Ints
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.rows), self.source.shape[1]
+
+    def __getitem__(self, places: slice, /) -> Floats:
+        return RowSubset(self.source, self.rows[places]).load()
 
     def pieces(self) -> Iterator[tuple[Floats, Ints, slice]]:
         """In order: a block of the source, the subset's rows in that block, and their places in the subset."""
@@ -35,8 +42,11 @@ class RowSubset:
         """The rows as a new array."""
         values = np.empty((len(self.rows), self.source.shape[1]))
         for block, rows, places in self.pieces():
-            # Only a mode other than "raise" lets numpy write straight to the output.
-            np.take(block, rows, axis=0, out=values[places], mode="clip")
+            if block.dtype == values.dtype and block.flags.c_contiguous:
+                # Only a mode other than "raise" lets numpy write straight to the output.
+                np.take(block, rows, axis=0, out=values[places], mode="clip")
+            else:
+                values[places] = block[rows]
         return values
 
     def row(self, place: int) -> Floats:
@@ -57,3 +67,59 @@ class RowSubset:
         if 2 * len(self.rows) <= self.source.shape[0]:
             return RowSubset(ScratchRows(block[rows] for block, rows, _ in self.pieces()), np.arange(len(self.rows)))
         return self
+
+
+@dataclass(frozen=True)
+class ColumnGroups:
+    """A `RowSource` with the mean, or the sum, of each group of the source's columns."""
+
+    source: RowSource
+    #: Each column's group, counted from 0; -1 leaves it out.
+    codes: Ints
+    summed: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.source.shape[0], int(self.codes.max()) + 1
+
+    def __getitem__(self, rows: slice, /) -> Floats:
+        order = np.argsort(self.codes, kind="stable")[np.count_nonzero(self.codes < 0) :]
+        start, stop, _ = rows.indices(self.shape[0])
+        block = np.empty((stop - start, order.size))
+        # The source may be far wider than the result.
+        for run in row_blocks((stop - start, self.source.shape[1])):
+            block[run] = self.source[start + run.start : start + run.stop][:, order]
+        if order.size == self.shape[1]:
+            return block
+        sizes = np.bincount(self.codes[order])
+        sums = np.add.reduceat(block, np.cumsum(sizes) - sizes, axis=1)
+        return sums if self.summed else sums / sizes
+
+
+def take_rows(source: RowSource, rows: Ints) -> RowSource:
+    """These rows, in increasing order: the source itself if they are all, an array if it is one."""
+    if len(rows) == source.shape[0]:
+        return source
+    return source[rows] if isinstance(source, np.ndarray) else RowSubset(source, rows)  # type: ignore[return-value]
+
+
+def spaced_rows(source: RowSource, count: int) -> Floats:
+    """At most so many evenly spaced rows, as a new array."""
+    return RowSubset(source, np.arange(0, source.shape[0], -(-source.shape[0] // count))).load()
+
+
+def group_columns(source: RowSource, codes: Ints, *, summed: bool = False) -> RowSource:
+    """`ColumnGroups`: the source itself if they change nothing, an array if it is one."""
+    if np.array_equal(codes, np.arange(source.shape[1])):
+        return source
+    groups = ColumnGroups(source, codes, summed)
+    return groups[:] if isinstance(source, np.ndarray) else groups
+
+
+def take_columns(source: RowSource, columns: Ints) -> RowSource:
+    """These columns, in increasing order: the source itself if they are all, an array if it is one."""
+    if isinstance(source, np.ndarray) and len(columns) < source.shape[1]:
+        return source[:, columns]
+    codes = np.full(source.shape[1], -1)
+    codes[columns] = np.arange(len(columns))
+    return group_columns(source, codes)

@@ -135,7 +135,8 @@ def _skewness(values: Floats) -> float:
 def _row_moments(rows: Floats) -> tuple[Floats, Floats]:
     """The mean and standard deviation of each row that varies."""
     rows = rows[np.fmax.reduce(rows, axis=1) > np.fmin.reduce(rows, axis=1)]
-    return np.nanmean(rows, axis=1), np.nanstd(rows, axis=1, ddof=1)
+    with np.errstate(over="ignore"):
+        return np.nanmean(rows, axis=1), np.nanstd(rows, axis=1, ddof=1)
 
 
 def _are_counts(values: Floats) -> bool:

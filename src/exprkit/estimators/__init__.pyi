@@ -11,6 +11,9 @@ from ._propagation_rivals import NormalizedCut as NormalizedCut
 from ._propagation_rivals import SignalToNoiseKNN as SignalToNoiseKNN
 from ._propagation_rivals import ZhuLabelPropagation as ZhuLabelPropagation
 from ._sam import SAMSelector as SAMSelector
+from ._selectors import BEST_SELECTOR as BEST_SELECTOR
+from ._selectors import SELECTORS as SELECTORS
+from ._selectors import ForwardSelector as ForwardSelector
 from ._selectors import FScoreSelector as FScoreSelector
 from ._selectors import FScoreSVMRFESelector as FScoreSVMRFESelector
 from ._selectors import KSReliefSelector as KSReliefSelector

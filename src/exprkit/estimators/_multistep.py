@@ -12,10 +12,12 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from exprkit.core.arrays import Floats, check_count, check_fraction
 from exprkit.core.multistep.metagenes import fit_metagenes
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed
-from exprkit.core.sam.calls import significant_genes
 from exprkit.errors import ExprkitWarning, InputError
 from exprkit.estimators._c45 import C45Classifier
 from exprkit.estimators._metagenes import complete_matrix
+from exprkit.estimators._sam import significant_genes
+from exprkit.estimators.filled import fills_of
+from exprkit.estimators.labelled import Labelled
 
 
 def tree_input(features: Floats) -> Floats:
@@ -80,8 +82,11 @@ class MultistepTreeClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Run all steps on X (samples x genes, without gaps) and the classes y."""
+    def fit(
+        self, X: Any, y: Any, *, filled: Any = None, subjects: Any = None, blocks: Any = None, covariates: Any = None
+    ) -> Self:
+        """Run all steps on X (samples x genes, without gaps) and the classes y. The rest is for `SAMSelector.fit`."""
+        filled = fills_of(X, filled)
         options = check_count("n_clusters", self.n_clusters), check_fraction("variance", self.variance)
         X, y = complete_matrix(self, X, reset=True), column_or_1d(y, warn=True)
         if len(y) != len(X):
@@ -91,8 +96,9 @@ class MultistepTreeClassifier(ClassifierMixin, BaseEstimator):
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
 
+        data = Labelled.of(X, np.unique(y, return_inverse=True)[1], filled, subjects, blocks, covariates)
         self.support_ = significant_genes(
-            X, y, fdr=self.fdr, nperms=self.nperms, random_state=self.random_state, n_jobs=self.n_jobs
+            data, fdr=self.fdr, nperms=self.nperms, random_state=self.random_state, n_jobs=self.n_jobs
         )
         X = X[:, self.support_]
         self.metagenes_, self.linkage_, self.explained_variance_ratio_ = fit_metagenes(X, *options, self.n_jobs)

@@ -8,9 +8,10 @@ from sklearn import config_context
 from sklearn.base import clone
 
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.sam.calls import significant_genes
 from exprkit.estimators._c45 import C45Classifier
 from exprkit.estimators._multistep import tree_input
+from exprkit.estimators._sam import significant_genes
+from exprkit.estimators.labelled import Labelled
 
 
 class TreeOnGenes:
@@ -47,7 +48,7 @@ def forest_ranking(X: Floats, y: Ints, n_trees: int, seed: int) -> Ints:
 
 def fit_after_sam(name: str, sam: dict[str, Any], tree: C45Classifier, X: Floats, y: Ints) -> dict[str, TreeOnGenes]:
     """C4.5 on SAM's significant genes. ``sam`` holds the options of `significant_genes`."""
-    return {name: TreeOnGenes(tree, np.flatnonzero(significant_genes(X, y, **sam)), X, y)}
+    return {name: TreeOnGenes(tree, np.flatnonzero(significant_genes(Labelled(X.T, y), **sam)), X, y)}
 
 
 def fit_after_forest(

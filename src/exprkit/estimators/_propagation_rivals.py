@@ -117,7 +117,7 @@ class SignalToNoiseKNN(_NearestKnown):
         known = X[codes >= 0]
         widest = best_first(np.ptp(known, axis=0))
         scores = signal_to_noise(known, codes[codes >= 0])[widest]
-        self.genes_ = widest[best_first(scores, limit=check_count("n_genes", self.n_genes))]
+        self.genes_ = widest[best_first(scores)[: check_count("n_genes", self.n_genes)]]
         if not self.genes_.size:
             raise InputError("No gene varies between the known samples.")
         return self._place(X)

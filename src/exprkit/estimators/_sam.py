@@ -1,18 +1,40 @@
 """SAM as a gene selector."""
 
+from contextlib import suppress
 from typing import Any, Self
 
-from sklearn.utils.validation import check_is_fitted
+import numpy as np
 
-from exprkit.core.arrays import Bools
+from exprkit.core.arrays import Bools, Names, check_count, check_fraction
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed
-from exprkit.core.sam.calls import call_genes
-from exprkit.core.sam.design import classes
+from exprkit.core.sam.analysis import Analysis, Settings, analyse
+from exprkit.core.sam.design import NoComparison, classes
 from exprkit.estimators._selectors_base import BaseSelector
+from exprkit.estimators.labelled import Labelled
+
+
+def _analyse(data: Labelled, names: Names, settings: Settings) -> Analysis:
+    design = classes(data.codes, names, blocks=data.blocks)
+    return analyse(
+        data.values, design, settings, filled=data.filled, subjects=data.subjects, covariates=data.covariates
+    )
+
+
+def significant_genes(data: Labelled, *, fdr: float, nperms: int, random_state: Seed, n_jobs: int | None) -> Bools:
+    """The genes that differ between the classes of two samples or more; none if the samples allow no comparison."""
+    fdr, settings = check_fraction("fdr", fdr), Settings(check_count("nperms", nperms), random_state, n_jobs)
+    usable = np.flatnonzero(np.bincount(data.codes)[data.codes] > 1)
+    with suppress(NoComparison):
+        if usable.size:
+            data = data.among(usable)
+            return _analyse(data, np.unique(data.codes), settings).significant(fdr)
+    return np.zeros(data.values.shape[0], dtype=bool)
 
 
 class SAMSelector(BaseSelector):
     """The genes that SAM calls significant between two or more classes. There may be none.
+
+    It is the SAM of `exprkit.tl.sam`. Straight after one of exprkit's imputers it knows which cells are fills.
 
     Parameters
     ----------
@@ -30,7 +52,8 @@ class SAMSelector(BaseSelector):
     classes_
         The classes, sorted. With two, a positive score means higher in the second.
     scores_, pvalues_, qvalues_
-        Per gene: the score d, its pooled permutation p-value, and samr's q-value as a fraction.
+        Per gene: the score d, its pooled permutation p-value, and samr's q-value as a fraction. A gene
+        that is constant, nearly empty or hardly measured has 0, 1 and 1.
     s0_, pi0_
         The constant in the score's denominator, and the estimated share of unchanged genes.
     global_pvalue_
@@ -45,21 +68,29 @@ class SAMSelector(BaseSelector):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Run SAM on X (samples x genes, without gaps) and the classes y."""
-        x, codes = self._genes_and_codes(X, y)
-        fit, self.qvalues_, self.support_ = call_genes(
-            x,
-            classes(codes, self.classes_),
-            fdr=self.fdr,
-            nperms=self.nperms,
-            random_state=self.random_state,
-            n_jobs=self.n_jobs,
+    def fit(
+        self, X: Any, y: Any, *, filled: Any = None, subjects: Any = None, blocks: Any = None, covariates: Any = None
+    ) -> Self:
+        """Run SAM on X (samples x genes, without gaps) and the classes y.
+
+        Parameters
+        ----------
+        filled
+            Samples x genes: the cells that were imputed.
+        subjects
+            Each sample's subject or pair.
+        blocks
+            Each sample's block, within which the classes are permuted.
+        covariates
+            Samples x numeric columns to allow for.
+        """
+        fdr, data = check_fraction("fdr", self.fdr), self._labelled(X, y, filled, subjects, blocks, covariates)
+        found = _analyse(data, self.classes_, Settings(self.nperms, self.random_state, self.n_jobs))
+        fit = found.fit
+        self.support_, self.scores_ = found.significant(fdr), found.per_gene(fit.scores, 0)
+        self.pvalues_, self.qvalues_ = (
+            found.per_gene(fit.summary.p_values, 1),
+            found.per_gene(found.q_values["qvalue"], 1),
         )
-        self.scores_, self.pvalues_ = fit.scores, fit.summary.p_values
         self.s0_, self.pi0_, self.global_pvalue_ = fit.score.s0, fit.summary.pi0, fit.global_p
         return self
-
-    def _get_support_mask(self) -> Bools:
-        check_is_fitted(self)
-        return self.support_

@@ -1,43 +1,57 @@
 """Gene selectors.
 
-All take ``n_genes``, ``threshold`` or both, work with any number of classes and ignore the unit of a gene. After
-``fit`` they have ``selected_`` (positions, best first), ``scores_`` and ``stage_scores_``.
+All take ``n_genes``, ``threshold`` or both, and work with any number of classes. After ``fit`` they have
+``selected_`` (positions, best first), ``scores_`` and ``stage_scores_``.
 """
 
-from typing import Any, Self
+from numbers import Real
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from exprkit.core.arrays import Bools, Floats
-from exprkit.errors import InputError
-from exprkit.estimators import _selection_methods as methods
-from exprkit.estimators._selectors_base import BaseSelector
-
-
-class _Signature(BaseSelector, methods.Method):
-    def fit(self, X: Any, y: Any) -> Self:
-        """Choose genes from X (samples x genes, without gaps) by the classes y."""
-        x, codes = self._genes_and_codes(X, y)
-        if self.classes_.size < 2:
-            raise InputError("Selecting genes needs at least two classes, but y has only one class.")
-        selection = self.select(x, codes, np.arange(len(x)))
-        #: The positions of the chosen genes, best first.
-        self.selected_ = selection.chosen
-        #: The scores of each stage by name; NaN where a gene did not get that far, or is constant.
-        self.stage_scores_ = selection.scores
-        #: The scores of the last stage.
-        self.scores_ = list(selection.scores.values())[-1]
-        return self
-
-    def _get_support_mask(self) -> Bools:
-        check_is_fitted(self)
-        mask = np.zeros(self.n_features_in_, dtype=bool)
-        mask[self.selected_] = True
-        return mask
+from exprkit.core.arrays import Floats, Ints, check_count, check_fraction
+from exprkit.core.blocks import RowSource
+from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
+from exprkit.core.row_subsets import take_rows
+from exprkit.core.selection.choice import Selection, best_first, first_of_each, spread, without_redundant
+from exprkit.core.selection.forward import select_forward
+from exprkit.core.selection.ks import ks_test
+from exprkit.core.selection.moments import f_scores, signal_to_noise
+from exprkit.core.selection.relief import METRICS, relief_weights
+from exprkit.core.selection.svm_rfe import eliminate
+from exprkit.errors import InputError, check_choice
+from exprkit.estimators.signature import SignatureSelector
 
 
-class KSSelector(methods.KS, _Signature):
+class ForwardSelector(SignatureSelector):
+    """Genes that work together: each in turn is the one that adds most to the distance between the classes.
+
+    It validates best of these selectors. X should hold logs, as it compares each gene's spread with the typical one.
+
+    Parameters
+    ----------
+    n_genes
+        The most genes to keep; 10 if there is no threshold either.
+    threshold
+        Stop once no gene adds more than this to the squared distance.
+    """
+
+    def _rank(self, x: RowSource, codes: Ints, names: Ints) -> Selection:
+        chosen, alone, gains = select_forward(x[:].T, codes, names, self.limit, self.threshold)
+        return Selection(chosen, {"separation": alone, "gain": spread(gains, chosen, x.shape[0])})
+
+
+def _screen(x: RowSource, codes: Ints, alpha: float, n_jobs: int | None) -> tuple[Ints, dict[str, Floats]]:
+    """The genes that pass the K-S test, and its scores.
+
+    A gene that separates a class completely always passes: three samples against three cannot get below p = 0.1.
+    """
+    alpha = check_fraction("alpha", alpha)
+    statistic, pvalue = ks_test(x, codes, n_jobs) if x.shape[0] else np.empty((2, 0))
+    passes = (statistic == 1) | ((pvalue <= alpha * (1 + 1e-12)) & (statistic > 0))
+    return np.flatnonzero(passes), {"ks_pval": pvalue, "ks_statistic": statistic}
+
+
+class KSSelector(SignatureSelector):
     """Genes whose distribution differs between classes, by the Kolmogorov-Smirnov test; lowest p-value first.
 
     Parameters
@@ -52,8 +66,27 @@ class KSSelector(methods.KS, _Signature):
         Threads; all cores by default.
     """
 
+    _default_limit = None
 
-class ReliefSelector(methods.Relief, _Signature):
+    def __init__(
+        self,
+        *,
+        n_genes: int | None = None,
+        threshold: float | None = None,
+        alpha: float = 0.05,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(n_genes=n_genes, threshold=threshold)
+        self.alpha = alpha
+        self.n_jobs = n_jobs
+
+    def _rank(self, x: RowSource, codes: Ints, names: Ints) -> Selection:
+        passed, scores = _screen(x, codes, self.alpha, self.n_jobs)
+        passed = passed[best_first(scores["ks_statistic"][passed], self.threshold)]
+        return Selection(passed[best_first(-scores["ks_pval"][passed])], scores)
+
+
+class ReliefSelector(SignatureSelector):
     """Genes weighted by Relief (Kira and Rendell 1992): one nearest hit and miss, by Euclidean distance.
 
     Parameters
@@ -74,12 +107,63 @@ class ReliefSelector(methods.Relief, _Signature):
         Threads; all cores by default.
     """
 
+    def __init__(
+        self,
+        *,
+        n_genes: int | None = None,
+        threshold: float | None = None,
+        n_neighbors: int = 1,
+        metric: str = "euclidean",
+        n_draws: int | None = None,
+        random_state: Seed = DEFAULT_SEED,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(n_genes=n_genes, threshold=threshold)
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.n_draws = n_draws
+        self.random_state = random_state
+        self.n_jobs = n_jobs
 
-class ReliefFSelector(methods.ReliefF, ReliefSelector):
+    def _weights(self, X: Floats, codes: Ints) -> Floats:
+        check_choice("metric", self.metric, METRICS)
+        n_neighbors = check_count("n_neighbors", self.n_neighbors)
+        drawn = None
+        if self.n_draws is not None:
+            shuffled = as_stream(self.random_state).generator().permutation(len(X))
+            drawn = np.sort(shuffled[: check_count("n_draws", self.n_draws)])
+        return relief_weights(X, codes, n_neighbors=n_neighbors, metric=self.metric, drawn=drawn, n_jobs=self.n_jobs)
+
+    def _rank(self, x: RowSource, codes: Ints, names: Ints) -> Selection:
+        return self._highest("relief_weight", self._weights(x[:].T, codes))
+
+
+class ReliefFSelector(ReliefSelector):
     """Genes weighted by ReliefF (Kononenko 1994): `ReliefSelector` with ten neighbours and Manhattan distance."""
 
+    def __init__(
+        self,
+        *,
+        n_genes: int | None = None,
+        threshold: float | None = None,
+        n_neighbors: int = 10,
+        metric: str = "manhattan",
+        n_draws: int | None = None,
+        random_state: Seed = DEFAULT_SEED,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            n_genes=n_genes,
+            threshold=threshold,
+            n_neighbors=n_neighbors,
+            metric=metric,
+            n_draws=n_draws,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
 
-class KSReliefSelector(methods.KSRelief, ReliefSelector):
+
+class KSReliefSelector(ReliefSelector):
     """A short signature: the K-S test screens the genes, Relief weighs them, and redundant ones are dropped.
 
     Parameters
@@ -92,8 +176,39 @@ class KSReliefSelector(methods.KSRelief, ReliefSelector):
     The other parameters are those of `ReliefSelector`.
     """
 
+    def __init__(
+        self,
+        *,
+        n_genes: int | None = None,
+        threshold: float | None = None,
+        alpha: float = 0.05,
+        max_correlation: float = 0.9,
+        n_neighbors: int = 1,
+        metric: str = "euclidean",
+        n_draws: int | None = None,
+        random_state: Seed = DEFAULT_SEED,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(n_genes=n_genes, threshold=threshold)
+        self.alpha = alpha
+        self.max_correlation = max_correlation
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.n_draws = n_draws
+        self.random_state = random_state
+        self.n_jobs = n_jobs
 
-class FScoreSelector(methods.FScore, _Signature):
+    def _rank(self, x: RowSource, codes: Ints, names: Ints) -> Selection:
+        max_correlation = check_fraction("max_correlation", self.max_correlation)
+        passed, scores = _screen(x, codes, self.alpha, self.n_jobs)
+        X = take_rows(x, passed)[:].T
+        weights = self._weights(X, codes)
+        order = first_of_each(best_first(weights, self.threshold), names[passed])
+        kept = without_redundant(X, order, max_correlation, self.limit)
+        return Selection(passed[kept], scores | {"relief_weight": spread(weights, passed, x.shape[0])})
+
+
+class FScoreSelector(SignatureSelector):
     """Genes by F-score (Chen and Lin 2006): the scatter of the class means over the sum of the class variances.
 
     Parameters
@@ -104,16 +219,22 @@ class FScoreSelector(methods.FScore, _Signature):
         Keep only genes whose score is above this.
     """
 
+    def _rank(self, x: RowSource, codes: Ints, names: Ints) -> Selection:
+        return self._highest("f_score", f_scores(x[:].T, codes))
 
-class SignalToNoiseSelector(methods.SignalToNoise, _Signature):
+
+class SignalToNoiseSelector(SignatureSelector):
     """Genes by the distance between class means over the sum of the standard deviations (Golub et al. 1999).
 
     With more than two classes, a gene has its best score for one class against the rest. The parameters are those of
     `FScoreSelector`.
     """
 
+    def _rank(self, x: RowSource, codes: Ints, names: Ints) -> Selection:
+        return self._highest("signal_to_noise", signal_to_noise(x[:].T, codes))
 
-class SVMRFESelector(methods.SVMRFE, _Signature):
+
+class SVMRFESelector(SignatureSelector):
     """Genes that survive longest when a linear SVM keeps dropping its lightest (Guyon et al. 2002).
 
     The ranks are those of scikit-learn's ``RFE(SVC(kernel="linear"))`` on standardised genes. ``ranking_`` is 1 for
@@ -131,12 +252,42 @@ class SVMRFESelector(methods.SVMRFE, _Signature):
         The SVM's cost of errors and its stopping tolerance.
     """
 
+    def __init__(
+        self,
+        *,
+        n_genes: int | None = None,
+        threshold: float | None = None,
+        step: float = 1,
+        C: float = 1.0,
+        tol: float = 1e-3,
+    ) -> None:
+        super().__init__(n_genes=n_genes, threshold=threshold)
+        self.step = step
+        self.C = C
+        self.tol = tol
+
     @property
     def ranking_(self) -> Floats:
         return self.stage_scores_["svm_rank"]
 
+    def extends_to(self, n_genes: int) -> bool:
+        return self.step == 1 and self.threshold is None
 
-class FScoreSVMRFESelector(methods.FScoreSVMRFE, SVMRFESelector):
+    def _rank(self, x: RowSource, codes: Ints, names: Ints) -> Selection:
+        for name, value in (("step", self.step), ("C", self.C), ("tol", self.tol)):
+            if not isinstance(value, Real) or not 0 < value < np.inf:
+                raise InputError(f"{name} must be a number above 0; got {value!r}.")
+        step = max(1, int(self.step * x.shape[0])) if self.step < 1 else check_count("step", self.step)
+        cost, tol = float(self.C), float(self.tol)
+        order, weights = eliminate(x[:].T, codes, cost=cost, tol=tol, step=step, slow_from=self.limit or 1)
+        ranks = spread(np.arange(1.0, order.size + 1), order, x.shape[0])
+        kept = first_of_each(order, names)[: self.limit]
+        if self.threshold is not None:
+            kept = kept[: np.flatnonzero(weights[kept] > self.threshold).max(initial=-1) + 1]
+        return Selection(kept, {"svm_rank": ranks, "svm_weight": weights})
+
+
+class FScoreSVMRFESelector(SVMRFESelector):
     """`SVMRFESelector` among the genes with the highest F-score.
 
     Parameters
@@ -147,8 +298,41 @@ class FScoreSVMRFESelector(methods.FScoreSVMRFE, SVMRFESelector):
     The other parameters are those of `SVMRFESelector`.
     """
 
+    def __init__(
+        self,
+        *,
+        n_genes: int | None = None,
+        threshold: float | None = None,
+        n_candidates: int = 500,
+        step: float = 1,
+        C: float = 1.0,
+        tol: float = 1e-3,
+    ) -> None:
+        super().__init__(n_genes=n_genes, threshold=threshold, step=step, C=C, tol=tol)
+        self.n_candidates = n_candidates
+
+    def extends_to(self, n_genes: int) -> bool:
+        return super().extends_to(n_genes) and n_genes <= self.n_candidates
+
+    def _rank(self, x: RowSource, codes: Ints, names: Ints) -> Selection:
+        n_candidates = max(check_count("n_candidates", self.n_candidates), self.limit or 1)
+        scores = f_scores(x[:].T, codes)
+        candidates = np.sort(first_of_each(best_first(scores), names)[:n_candidates])
+        survivors = super()._rank(take_rows(x, candidates), codes, names[candidates]).among(candidates, x.shape[0])
+        return Selection(survivors.chosen, {"f_score": scores} | survivors.scores)
+
 
 #: The selectors by the names that `exprkit.tl.select_genes` takes.
-SELECTORS: dict[str, type[_Signature]] = {
-    name: globals()[f"{method.__name__}Selector"] for name, method in methods.METHODS.items()
+SELECTORS: dict[str, type[SignatureSelector]] = {
+    "forward": ForwardSelector,
+    "ks_relief": KSReliefSelector,
+    "ks": KSSelector,
+    "relief": ReliefSelector,
+    "relieff": ReliefFSelector,
+    "fscore": FScoreSelector,
+    "svm_rfe": SVMRFESelector,
+    "fscore_svm_rfe": FScoreSVMRFESelector,
+    "s2n": SignalToNoiseSelector,
 }
+#: The one whose signatures classify held-out samples best. `exprkit.analyze` uses it.
+BEST_SELECTOR = "forward"

@@ -166,7 +166,7 @@ def samr(
         pi0=fit.summary.pi0,
         foldchange=fit.fold_changes.copy() if design.two_class else None,
         stand_contrasts=fit.observed(fit.contrasts).T if design.kind == "multiclass" else None,
-        depth=fit.scale.depth,
+        depth=fit.depth,
         resp_type=str(resp_type).removesuffix(" timecourse"),
         resp_type_arg=str(resp_type),
         assay_type=assay_type,

@@ -37,7 +37,7 @@ class Engine:
                 # R sorts the rows as well, so a column is not one permutation.
                 return np.sort(np.sort(fit.permuted(fit.score)), axis=0)[:, ::-1].T
             case "foldchange_star" if fit.design.two_class:
-                return fit.permuted(fit.scale.fold_changes).T
+                return fit.permuted(fit.effects.fold_changes).T
             case "sdstar_keep" if not fit.of_counts:
                 return fit.permuted(partial(_standard_errors, fit.score.statistic)).T
             case "stand_contrasts_star" if kind == "multiclass":

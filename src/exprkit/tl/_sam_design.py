@@ -1,8 +1,8 @@
-"""Reading a SAM design from the columns of the sample table."""
+"""Turning the design of a study into one of SAM's."""
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,120 +11,124 @@ import pandas as pd
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.sam import design as designs
 from exprkit.core.sam.time_course import time_courses
-from exprkit.errors import ExprkitWarning, InputError, check_choice, quote_some
-from exprkit.study.contrast import chosen_classes
+from exprkit.errors import ExprkitWarning, InputError, Option, check_choice, quote_some
+from exprkit.study.design import Design, read_design
 from exprkit.study.view import ExpressionView
 
-_EVENT_WORDS = dict.fromkeys(["event", "dead", "died", "yes"], 1) | dict.fromkeys(["censored", "alive", "no"], 0)
-
+DESIGN_OPTIONS = (
+    *("groupby", "groups", "reference", "outcome", "event", "time"),
+    *("covariates", "batch", "subject", "pairs", "blocks"),
+)
 _EXCLUSIVE = [
     ("pairs", "blocks"),
-    *(("outcome", other) for other in ("one_class", "pairs", "blocks", "time", "reference")),
-    *(("one_class", other) for other in ("pairs", "blocks", "reference")),
+    *(("outcome", other) for other in ("one_class", "pairs", "time", "reference")),
+    *(("one_class", other) for other in ("pairs", "blocks", "reference", "batch", "covariates")),
+    ("time", "covariates"),
 ]
-_NEEDS = {"event": "outcome", "series": "time", "groups": "groupby"}
 
 
 @dataclass(frozen=True)
 class Study:
-    """A design, the samples that take part in it, and the names of its classes."""
+    """SAM's design, the samples that take part in it, the names of its classes, and what else it allows for."""
 
     design: designs.Design
     samples: Ints
     classes: list[str]
+    subjects: Ints | None = None
+    covariates: Floats | None = None
 
 
 def read_study(view: ExpressionView, params: Mapping[str, Any]) -> Study:
     """The study that the parameters of `exprkit.tl.sam` describe. Those that were not given are absent."""
     _check_combination(params)
-    table = pd.DataFrame(index=range(len(view.samples)))
-    for option in ("pairs", "blocks", "series"):
-        if option in params:
-            table[option] = view.groups(params[option])
-    for option in ("outcome", "event", "time"):
-        if option in params:
-            table[option] = _numbers(view, params[option], _EVENT_WORDS if option == "event" else {})
-    if "groupby" in params:
-        table["class"] = _classes(view.groups(params["groupby"]), params)
-    if table.shape[1]:
-        table = table.dropna()
-    if not len(table):
-        raise InputError("No sample has a value in every column that the design names.")
-    if "outcome" in params:
-        y = table["outcome"].to_numpy()
-        design = designs.survival(y, table["event"].to_numpy()) if "event" in params else designs.quantitative(y)
-        return Study(design, table.index.to_numpy(), [])
+    design = read_design(view, **{option: params[option] for option in DESIGN_OPTIONS if option in params})
+    table = _sample_table(view, design, params)
     if "pairs" in params:
         table = _whole_pairs(table)
-
-    units, courses = table, None
+    samples = table.index.to_numpy()
+    names = [] if params.keys() & {"outcome", "one_class"} else design.class_names
     if "time" in params:
-        keys = table.drop(columns="time").assign(every="all")
-        codes, _ = pd.MultiIndex.from_frame(keys).factorize()
-        units = table.iloc[np.unique(codes, return_index=True)[1]]
-        names = [" ".join(row) or "all samples" for row in units.drop(columns="time").to_numpy()]
-        courses = time_courses(table["time"].to_numpy(), codes, names, by_area=params["summary"] == "area")
-    if "one_class" in params:
-        return Study(designs.one_class(len(units), courses=courses), table.index.to_numpy(), [])
-    labels = units["class"].array.remove_unused_categories()
-    names, codes = list(labels.categories), labels.codes.astype(int)
-    if "pairs" in params:
-        pairs = units["pairs"].array.remove_unused_categories()
-        design = designs.paired(codes, pairs.codes.astype(int), pairs.categories, courses=courses)
-    else:
-        blocks = units["blocks"].cat.codes.to_numpy() if "blocks" in params else None
-        design = designs.classes(codes, names, blocks=blocks, courses=courses)
-    return Study(design, table.index.to_numpy(), names)
+        return Study(_of_time_courses(table, names, params), samples, names)
+    subjects = None if design.units is None or "pairs" in params else design.units[samples]
+    return Study(_design(table, names, params), samples, names, subjects, design.nuisance().loc[samples].to_numpy())
 
 
 def _check_combination(params: Mapping[str, Any]) -> None:
     check_choice("summary", params["summary"], ("slope", "area"))
     if not params.keys() & {"groupby", "outcome", "one_class"}:
-        raise InputError("Name the classes with groupby, a number to follow with outcome=, or set one_class=True.")
+        raise InputError(
+            f"Name the classes with {Option('groupby')}, a number to follow with {Option('outcome')}, or set "
+            f"{Option('one_class', True)}."
+        )
     for first, second in _EXCLUSIVE:
         if first in params and second in params:
-            raise InputError(f"{first}= and {second}= belong to different designs; give one of them.")
-    for option, needed in _NEEDS.items():
-        if option in params and needed not in params:
-            raise InputError(f"{option}= needs {needed}= as well.")
-    if params["summary"] != "slope" and "time" not in params:
-        raise InputError("summary= needs time= as well.")
+            raise InputError(f"{Option(first)} and {Option(second)} belong to different designs; give one of them.")
+    if "time" not in params and ("series" in params or params["summary"] != "slope"):
+        raise InputError(f"{Option('series' if 'series' in params else 'summary')} needs {Option('time')} as well.")
     if "groupby" in params and "groups" not in params and params.keys() & {"outcome", "one_class"}:
-        raise InputError("With outcome= or one_class=, groupby only serves to choose samples: add groups=, or drop it.")
-
-
-def _numbers(view: ExpressionView, name: str, words: Mapping[str, int]) -> Floats:
-    """A sample column as numbers. Durations are in days, and dates in days since the first."""
-    column = view.column(name)
-    if column.dtype.kind in "mM":
-        return ((column - column.min() if column.dtype.kind == "M" else column) / pd.Timedelta(days=1)).to_numpy(float)
-    column = column.astype(object).map(lambda value: words.get(str(value).strip().lower(), value))
-    numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
-    if text := [value for value in column[np.isnan(numbers)].dropna().unique() if str(value).strip()]:
-        raise InputError(f"The column {name!r} must hold numbers, but it holds {quote_some(text)}.")
-    return numbers
-
-
-def _classes(labels: pd.Categorical, params: Mapping[str, Any]) -> pd.Categorical:
-    """The labels with only the classes asked for, the reference first."""
-    reference = params.get("reference")
-    classes = chosen_classes(labels, params["groupby"], params.get("groups"), reference)
-    if len(classes.categories) > 2 and reference is not None:
         raise InputError(
-            f"reference= sets the direction between two classes, but there are {len(classes.categories)}. Name the "
-            "other class with groups=, or drop reference= to compare all classes at once."
+            f"With {Option('outcome')} or {Option('one_class', True)}, {Option('groupby')} only serves to choose "
+            f"samples: add {Option('groups')}, or drop it."
         )
-    return classes
+
+
+def _sample_table(view: ExpressionView, design: Design, params: Mapping[str, Any]) -> pd.DataFrame:
+    """The samples that take part, by position, with a column for each role."""
+    roles = [option for option in ("outcome", "event", "time", "pairs") if option in params]
+    table = pd.DataFrame({role: design.table[params[role]].array for role in roles}, index=range(len(view.samples)))
+    if design.classes is not None:
+        table["class"] = design.classes
+    if (strata := design.strata) is not None:
+        table["block"] = strata
+    if "time" in params and (series := params.get("series", params.get("subject"))) is not None:
+        table["series"] = view.groups(series)
+    return table.iloc[design.samples].dropna()
+
+
+def _design(units: pd.DataFrame, names: list[str], params: Mapping[str, Any], **courses: Any) -> designs.Design:
+    if "one_class" in params:
+        return designs.one_class(len(units), **courses)
+    blocks = units["block"].to_numpy() if "block" in units else None
+    if "outcome" in params:
+        y = units["outcome"].to_numpy()
+        design = designs.survival(y, units["event"].to_numpy()) if "event" in params else designs.quantitative(y)
+        return design if blocks is None else replace(design, blocks=np.unique(blocks, return_inverse=True)[1])
+    codes = units["class"].cat.codes.to_numpy(int)
+    if "pairs" in units:
+        pairs = units["pairs"].array.remove_unused_categories()
+        return designs.paired(codes, pairs.codes.astype(int), pairs.categories, **courses)
+    return designs.classes(codes, names, blocks=blocks, **courses)
+
+
+def _of_time_courses(table: pd.DataFrame, names: list[str], params: Mapping[str, Any]) -> designs.Design:
+    """A design whose units are the series. Subjects that all have a series of both classes are pairs."""
+    keys = table.filter(["pairs", "series", "class", "block"] if "blocks" in params else ["pairs", "series", "class"])
+    codes, _ = pd.MultiIndex.from_frame(keys.assign(every="all")).factorize()
+    first = np.unique(codes, return_index=True)[1]
+    if "block" in table and (table["block"].to_numpy() != table["block"].to_numpy()[first][codes]).any():
+        raise InputError(f"SAM compares whole series, so each must lie within one batch. Drop {Option('batch')}.")
+    titles = [" ".join(map(str, row)) or "all samples" for row in keys.iloc[first].to_numpy()]
+    courses = time_courses(table["time"].to_numpy(), codes, titles, by_area=params["summary"] == "area")
+    units = table.iloc[first]
+    by_subject = "subject" in params and not params.keys() & {"series", "pairs"}
+    if by_subject and len(names) == 2 and len(units) == 2 * units["series"].nunique():
+        units = units.assign(pairs=units["series"])
+    return _design(units, names, params, courses=courses)
 
 
 def _whole_pairs(table: pd.DataFrame) -> pd.DataFrame:
     if table["class"].nunique() != 2:
-        found = quote_some(table["class"].unique())
-        raise InputError(f"pairs= needs exactly two classes, but there are {found}. Use groups=, or blocks= instead.")
+        raise InputError(
+            f"{Option('pairs')} needs exactly two classes, but there are {quote_some(table['class'].unique())}. Choose "
+            f"two with {Option('groups')}, or use {Option('subject')} instead."
+        )
     whole = table.groupby("pairs", observed=True)["class"].transform("nunique") == 2
     if not whole.any():
-        raise InputError("No pair has a sample of both classes. Does pairs= name the right column?")
+        raise InputError(f"No pair has a sample of both classes. Does {Option('pairs')} name the right column?")
     if not whole.all():
-        message = f"These pairs lack one class and are left out: {quote_some(table['pairs'][~whole].unique())}."
+        message = (
+            f"These pairs lack one class and are left out: {quote_some(table['pairs'][~whole].unique())}. "
+            f"{Option('subject')} would use them too."
+        )
         warnings.warn(message, ExprkitWarning, stacklevel=5)
     return table[whole]

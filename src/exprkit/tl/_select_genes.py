@@ -1,24 +1,25 @@
-"""Choosing a gene signature, and measuring how stable it is."""
+"""Choosing a gene signature, and measuring how stable and how accurate it is."""
 
 import warnings
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from anndata import AnnData
 
-from exprkit.core.arrays import Ints, check_count
-from exprkit.core.blocks import RowSource
-from exprkit.core.folds import fold_splits, repeated_folds
-from exprkit.core.parallel import task_map
+from exprkit import estimators
+from exprkit.core.arrays import check_count
+from exprkit.core.blocks import check_complete
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.core.selection.choice import spread
-from exprkit.errors import ExprkitWarning, InputError, check_choice, quote_some
+from exprkit.errors import ExprkitWarning, check_choice
 from exprkit.estimators._options import configure
-from exprkit.estimators._selection_methods import METHODS, Method
-from exprkit.study.record import check_key, own_data, record
-from exprkit.study.task import Task
-from exprkit.study.view import ExpressionView, GeneAxis, expression_view, well_measured
+from exprkit.study.contrast import Groups
+from exprkit.study.design import read_design
+from exprkit.study.folds import Folds
+from exprkit.study.record import check_key, store
+from exprkit.study.view import GeneAxis, expression_view
+from exprkit.tl._signature_search import Search, gene_subset
 
 
 def select_genes(
@@ -28,8 +29,16 @@ def select_genes(
     method: str = "ks_relief",
     n_genes: int | None = None,
     threshold: float | None = None,
-    n_folds: int = 10,
+    groups: Groups = None,
+    reference: Any = None,
     subject: str | None = None,
+    pairs: str | None = None,
+    blocks: str | None = None,
+    batch: str | None = None,
+    covariates: str | Sequence[str] | None = None,
+    n_folds: int | None = None,
+    folds: Folds | None = None,
+    gene_symbols: str | None = None,
     layer: str | None = None,
     key_added: str | None = None,
     gene_axis: GeneAxis = None,
@@ -37,26 +46,35 @@ def select_genes(
     n_jobs: int | None = None,
     **options: Any,
 ) -> None:
-    """Choose a few genes that tell the classes apart, and count how often cross-validation chooses them again.
+    """Choose a few genes that tell the classes apart, and cross-validate the choice and a classifier on it.
 
     Parameters
     ----------
     adata
         The data, without gaps. ``"ks"`` and ``"ks_relief"`` work through a matrix on disk in blocks.
     groupby
-        The sample column with two or more classes. Samples without a value take no part, nor do genes with
-        under two measured values in the others.
+        The sample column with two or more classes. Samples without a value take no part, nor do genes that
+        are constant, nearly empty or hardly measured in the others.
     method
-        ``"ks_relief"``, ``"ks"``, ``"relief"``, ``"relieff"``, ``"fscore"``, ``"svm_rfe"``, ``"fscore_svm_rfe"`` or
-        ``"s2n"``: see :doc:`/methods/gene-selection`.
+        ``"ks_relief"``, ``"forward"`` (which validates best), ``"ks"``, ``"relief"``, ``"relieff"``, ``"fscore"``,
+        ``"svm_rfe"``, ``"fscore_svm_rfe"`` or ``"s2n"``: see :doc:`/methods/gene-selection`.
     n_genes
         The most genes to choose. With no threshold either: 10, or for ``"ks"`` all that pass the test.
     threshold
         Choose only genes whose last score is above this.
+    groups, reference
+        The classes to tell apart, as for `sam`.
+    subject, pairs, blocks, batch, covariates
+        The design, as for `sam`. Genes are judged by what it leaves of them, and the samples of a subject, pair or
+        block share a fold.
     n_folds
-        Repeat the selection, and any imputation, this many times with a part of the samples left out; 0 for never.
-    subject
-        A sample column whose equal values, such as a patient, are left out together.
+        Repeat the preparation and the selection this many times with a part of the samples left out; 5 by default,
+        and 0 for never.
+    folds
+        The folds of another analysis of the same data and design, which then need not be prepared again.
+    gene_symbols
+        The gene column that names each probe's gene; by default that of the symbols, if there is one. No gene enters
+        twice.
     layer
         The layer to use, instead of ``X``.
     key_added
@@ -91,86 +109,63 @@ def select_genes(
     view = expression_view(adata, layer, gene_axis)
     key = "selected" if key_added is None else check_key(key_added)
     seed = as_integer_seed(rng)
-    check_choice("method", method, METHODS)
-    selector = METHODS[method](n_genes=n_genes, threshold=threshold)
+    check_choice("method", method, estimators.SELECTORS)
+    selector = estimators.SELECTORS[method](n_genes=n_genes, threshold=threshold)
     configure(selector, method, options, random_state=seed, n_jobs=n_jobs)
-    groups = view.groups(groupby)
-    if len(groups.categories) < 2:
-        found = quote_some(groups.categories) or "none"
-        raise InputError(f"Selecting genes needs at least two classes in {groupby!r}; it has {found}.")
-    codes = groups.codes.astype(np.int64)
-    trainings = _training_codes(codes, n_folds, seed, None if subject is None else view.groups(subject).codes)
-    x = view.complete_rows("Selecting genes", n_jobs)
-    genes = well_measured(view.measured_counts(np.flatnonzero(codes >= 0)))
+    roles = {"subject": subject, "pairs": pairs, "blocks": blocks, "batch": batch}
+    design = read_design(view, groupby, groups=groups, reference=reference, covariates=covariates, **roles)
+    design.check_classes("Selecting genes")
+    check_complete("Selecting genes", view.rows(), view.genes.index, view.samples.index, n_jobs)
+    count = None if n_folds is None else check_count("n_folds", n_folds, minimum=0)
+    symbols = view.gene_symbols(gene_symbols)
+    search = Search(selector, design, view.genes.index.to_numpy(object) if symbols is None else symbols)
 
-    selection = selector.select(x, codes, genes)
+    everything = np.arange(len(view.genes))
+    is_prepared = bool(view.lineage.steps) or view.mask is not None
+    if folds is None and is_prepared and view.in_memory:
+        folds = Folds.of(view, design, count, seed=seed, gene_symbols=gene_symbols, n_jobs=n_jobs)
+    if folds is not None:
+        whole = folds.whole()
+        selection = search.select(search.in_fold(whole), whole.genes)
+        choices = folds.map(search.choose_in_fold, label="Signatures of the folds")
+    else:
+        if is_prepared and count != 0:
+            message = "The signature was not cross-validated: preparing each fold again needs the matrix in memory."
+            warnings.warn(message, ExprkitWarning, stacklevel=2)
+        view.warn_if_mask_is_lost()
+        data = search.in_view(view)
+        selection = search.select(data, everything)
+        splits = Folds.of(
+            gene_subset(view, everything[:1]), design, 0 if is_prepared else count, seed=seed, n_jobs=n_jobs
+        )
+        choices = search.choose_in_splits(data, splits)
+
     chosen = selection.chosen
     if chosen.size < (n_genes if n_genes and threshold is None else 1):
         message = f"Only {chosen.size} genes meet the conditions of {method!r}, so the signature has no more."
         warnings.warn(message, ExprkitWarning, stacklevel=2)
-    rank = spread(np.arange(1.0, chosen.size + 1), chosen, x.shape[0])
-    values = {"rank": rank, **selection.scores}
-    in_folds = _select_in_folds(selector, view, x, genes, trainings, seed, n_jobs)
+    values = {"rank": spread(np.arange(1.0, chosen.size + 1), chosen, everything.size), **selection.scores}
     stability = None
-    if in_folds:
-        values["frequency"] = np.bincount(np.concatenate(in_folds), minlength=rank.size) / len(in_folds)
+    if choices:
+        in_folds = np.concatenate([choice.signature for choice in choices])
+        values["frequency"] = np.bincount(in_folds, minlength=everything.size) / len(choices)
         stability = values["frequency"][chosen].mean() if chosen.size else None
 
-    own_data(adata)
     entry = key_added or "select_genes"
-    for column in adata.uns.get(entry, {}).get("columns", {}).values():
-        if column in view.genes:
-            del view.genes[column]
-    view.genes[key] = ~np.isnan(rank)
-    for name, column in values.items():
-        view.genes[f"{key}_{name}"] = column
-    params = {"groupby": groupby, "method": method, "n_genes": n_genes, "threshold": threshold, "n_folds": n_folds}
-    adata.uns[entry] = record(
-        params | {"subject": subject, "layer": layer, "rng": seed, "options": options},
-        genes=np.array(view.genes.index[chosen], dtype=str),
-        classes=list(groups.categories),
+    earlier = list(adata.uns.get(entry, {}).get("columns", {}).values())
+    params = {"method": method, "n_genes": n_genes, "threshold": threshold, "n_folds": len(choices)}
+    columns = {key: np.isin(everything, chosen)} | {f"{key}_{name}": column for name, column in values.items()}
+    store(
+        view,
+        entry,
+        {**design.params, **params, "gene_symbols": gene_symbols, "layer": layer, "rng": seed, "options": options},
+        genes=columns,
+        classes=design.class_names,
         columns={"selected": key} | {name: f"{key}_{name}" for name in values},
-        n_folds=len(in_folds),
+        n_folds=len(choices),
         stability=stability,
     )
-
-
-def _training_codes(codes: Ints, n_folds: int, seed: int, subjects: Ints | None) -> list[Ints]:
-    """The class codes of each fold that still has two classes, with -1 for the samples left out."""
-    if check_count("n_folds", n_folds, minimum=0) == 0:
-        return []
-    splits = fold_splits(repeated_folds(codes, n_folds, 1, seed, subjects)[0])
-    samples = np.arange(codes.size)
-    return [np.where(np.isin(samples, train), codes, -1) for train, _ in splits if np.ptp(codes[train]) > 0]
-
-
-def _chosen(selector: Method, x: RowSource, genes: Ints, codes: Ints) -> Ints:
-    return selector.select(x, codes, genes).chosen
-
-
-def _chosen_after_imputing(selector: Method, task: Task, codes: Ints) -> Ints:
-    train = np.flatnonzero(codes >= 0)
-    x = task.completed(train, train[:0])[0].T
-    return task.measured_in(train)[_chosen(selector, x, np.arange(len(x)), codes[train])]
-
-
-def _select_in_folds(
-    selector: Method,
-    view: ExpressionView,
-    x: RowSource,
-    genes: Ints,
-    trainings: list[Ints],
-    seed: int,
-    n_jobs: int | None,
-) -> list[Ints]:
-    """The genes that each fold chooses."""
-    if not trainings:
-        return []
-    choose = partial(_chosen, selector, x, genes)
-    if (view.measured_counts() < len(view.samples)).any():
-        if not view.in_memory:
-            message = "Stability was not measured: imputing again in each fold needs the matrix in memory."
-            warnings.warn(message, ExprkitWarning, stacklevel=3)
-            return []
-        choose = partial(_chosen_after_imputing, selector, Task.of(view, trainings[0], None, seed, n_jobs))
-    return task_map(choose, trainings, n_jobs, label="Selection stability")
+    # `store` takes "genes" for columns of the gene table.
+    adata.uns[entry]["genes"] = view.genes.index.to_numpy(object)[chosen]
+    # A record of format 1 does not list its outputs.
+    view.genes.drop(columns=[name for name in earlier if name not in columns], errors="ignore", inplace=True)

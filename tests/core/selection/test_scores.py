@@ -90,7 +90,7 @@ def test_f_score_and_signal_to_noise_by_hand():
 
 def test_best_first_skips_nan_and_keeps_the_earlier_of_equals():
     scores = np.array([1, np.nan, 3, 2, 3, 2])
-    assert best_first(scores, limit=3).tolist() == [2, 4, 3]
+    assert best_first(scores).tolist() == [2, 4, 3, 5, 0]
     assert best_first(scores, threshold=2).tolist() == [2, 4]
 
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from exprkit.core.arrays import Floats, Ints, as_floats
-from exprkit.core.blocks import row_blocks
+from exprkit.core.blocks import RowSource, row_blocks
 from exprkit.core.jit import kernel
 from exprkit.core.progress import progress
 from exprkit.core.rng.distributions import poisson
 from exprkit.core.rng.uniform import State, uniform, uniforms
+from exprkit.core.row_subsets import spaced_rows
 from exprkit.core.sam.arithmetic import quantile
 from exprkit.core.sam.design import Design
 from exprkit.core.sam.labellings import Labellings
@@ -21,6 +22,9 @@ from exprkit.errors import InputError
 
 #: Ranks wait in temporary files if they take more than this, and more than half of what the counts do.
 MEMORY_BYTES = 2**27
+_GENES_FOR_DEPTH = 5000
+#: The least and the most that is added to counts before their logs are taken.
+_OFFSETS = (0.5, 20.0)
 
 
 def sequencing_depth(counts: Floats) -> Floats:
@@ -32,7 +36,11 @@ def sequencing_depth(counts: Floats) -> Floats:
     for _ in range(5):
         misfit = np.concatenate([_misfit(counts[rows], totals[rows] * shares) for rows in row_blocks(counts.shape)])
         lower, upper = quantile(np.sort(misfit), [0.25, 0.75])
-        shares = _shares(counts[(misfit >= lower) & (misfit <= upper)])
+        sums = counts[(misfit >= lower) & (misfit <= upper)].sum(axis=0)
+        # Sparse counts can leave a sample without a read in those genes. The estimate so far must then do.
+        if not sums.all():
+            break
+        shares = sums / sums.sum()
     return shares / shares.mean()
 
 
@@ -44,10 +52,36 @@ def _shares(counts: Floats) -> Floats:
     sums = counts.sum(axis=0)
     if not sums.all():
         raise InputError(
-            f"The sequencing depth of sample {sums.argmin() + 1} cannot be estimated: it has no counts in the typical "
-            "genes. Remove empty samples, and genes that are 0 almost everywhere."
+            f"The sequencing depth of sample {sums.argmin() + 1} cannot be estimated: it has no counts. Remove "
+            "empty samples."
         )
     return sums / sums.sum()
+
+
+@dataclass(frozen=True)
+class LoggedCounts:
+    """A `RowSource` of log2(count + offset) at equal depth, in which low counts vary about as much as high ones."""
+
+    counts: RowSource
+    depth: Floats
+    offset: float
+
+    @classmethod
+    def of(cls, counts: RowSource) -> "LoggedCounts":
+        """With the offset that steadies negative binomial counts: a quarter of the inverse of their dispersion."""
+        some = spaced_rows(counts, _GENES_FOR_DEPTH)
+        depth = sequencing_depth(some)
+        means, variances = (some / depth).mean(axis=1), (some / depth).var(axis=1, ddof=1)
+        high = means >= np.median(means[means > 0])
+        dispersion = np.median((variances - means)[high] / means[high] ** 2)
+        return cls(counts, depth, float(np.clip(0.25 / max(dispersion, np.finfo(float).eps), *_OFFSETS)))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.counts.shape
+
+    def __getitem__(self, rows: slice, /) -> Floats:
+        return np.log2(np.maximum(self.counts[rows], 0) / self.depth + self.offset)
 
 
 def resampled_ranks(counts: Floats, depth: Floats, runs: list[int], state: State) -> list[Any]:

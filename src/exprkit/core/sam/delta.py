@@ -9,16 +9,13 @@ import numpy as np
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.sam.arithmetic import quantile
 from exprkit.core.sam.design import Design
-from exprkit.core.sam.effects import Scale, changes_enough
+from exprkit.core.sam.effects import Effects, changes_enough
 from exprkit.core.sam.fit import Fit
 from exprkit.core.sam.global_test import any_gene_changes
 from exprkit.core.sam.labellings import Labellings
 from exprkit.core.sam.null import NullScores, just_above
 from exprkit.core.sam.tiles import Measure, Tile
 from exprkit.errors import InputError
-
-#: Rank scores that differ by less than this differ by rounding.
-_SAME_SCORE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -48,8 +45,8 @@ def delta_table(
 ) -> DeltaTable:
     """The table at these deltas; by default at ``count`` of them, or for counts at each that changes the list.
 
-    For arrays, samr does not count a null score that equals a cut as beyond it. Most rank scores are such ties, and
-    none can lie beyond the highest, so a list of theirs keeps its FDR only ``with_ties``.
+    For arrays, samr does not count a null score that equals a cut as beyond it. Most scores of ranks or of low
+    counts are such ties, and none can lie beyond the highest, so a list of theirs keeps its FDR only ``with_ties``.
     """
     ascending = fit.scores[fit.order]
     eligible = np.flatnonzero(passes_fold_change(fit, min_fold_change)[fit.order])
@@ -65,16 +62,17 @@ def delta_table(
 
     null = fit.null
     if min_fold_change:
-        score = partial(_score_if_changed, fit.score, fit.scale, min_fold_change)
+        score = partial(_score_if_changed, fit.score, fit.effects, min_fold_change)
         null = NullScores(score, fit.source, null.labels, null.n_jobs)
     if with_ties:
-        limits = [cut_low + _SAME_SCORE, cut_high - _SAME_SCORE]
+        limits = [cut_low + fit.resolution, cut_high - fit.resolution]
     else:
         # In samr, a null score equal to a cut counts as beyond it for counts, but not for arrays.
         limits = [just_above(cut_low), cut_high] if fit.of_counts else [cut_low, just_above(cut_high)]
     below = null.count_below(np.concatenate(limits))
     beyond = np.sort(below[:, : deltas.size] + (ascending.size - below[:, deltas.size :]), axis=0)
-    false_median, false_90 = (fit.summary.pi0 * quantile(beyond, probability) for probability in (0.5, 0.9))
+    pi0 = fit.summary.pi0_with_ties if with_ties else fit.summary.pi0
+    false_median, false_90 = (pi0 * quantile(beyond, probability) for probability in (0.5, 0.9))
     some = np.where(called > 0, called, np.nan)
     return DeltaTable(deltas, false_median, false_90, called, false_median / some, false_90 / some, cut_low, cut_high)
 
@@ -134,9 +132,9 @@ def significant(scores: Floats, q: Floats, table: DeltaTable, global_p: float, f
     return (q <= fdr) & ever_called(scores, table) & any_gene_changes(global_p, fdr)
 
 
-def _score_if_changed(score: Measure, scale: Scale, least: float, tile: Tile, labels: Labellings) -> Floats:
+def _score_if_changed(score: Measure, effects: Effects, least: float, tile: Tile, labels: Labellings) -> Floats:
     scores = score(tile, labels)
-    return np.where(changes_enough(scores, scale.fold_changes(tile, labels), least), scores, 0)
+    return np.where(changes_enough(scores, effects.fold_changes(tile, labels), least), scores, 0)
 
 
 def _outward_records(fit: Fit, ranks: Ints | slice) -> tuple[Floats, Floats]:

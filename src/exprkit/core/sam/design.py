@@ -7,10 +7,15 @@ from typing import Literal
 import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints, Names, as_floats
+from exprkit.core.sam.adjustment import Adjustment, indicators
 from exprkit.core.sam.time_course import TimeCourses
 from exprkit.errors import InputError, quote_some
 
 Kind = Literal["unpaired", "paired", "one class", "multiclass", "quantitative", "survival"]
+
+
+class NoComparison(InputError):
+    """The samples cannot show a difference, whatever their values: they are too few, or confounded."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,32 @@ class Design:
     blocks: Ints | None = None
     events: Bools | None = None
     courses: TimeCourses | None = None
+    #: Where subjects differ in the responses that they have: each entry's subject, counted from 0.
+    subjects: Ints | None = None
+    adjustment: Adjustment | None = None
+
+    @property
+    def has_classes(self) -> bool:
+        return self.kind not in ("quantitative", "survival")
+
+    @property
+    def smallest_class(self) -> int:
+        """The fewest samples that a difference may rest on; without classes to compare, half of all."""
+        if self.courses is not None:
+            return self.y.size
+        return int(self.sizes.min()) if self.has_classes and self.sizes.size > 1 else self.y.size // 2
+
+    @property
+    def outcomes(self) -> Floats:
+        """A row per entry, equal for entries that a permutation need not tell apart."""
+        return self.y[:, None] if self.events is None else np.column_stack([self.y, self.events])
+
+    def response(self, y: Floats) -> Floats:
+        """The centred columns by which these labels enter a linear model. Survival is not linear, and has none."""
+        if self.kind == "survival":
+            return np.empty((y.size, 0))
+        columns = indicators(y)[:, 1:] if self.has_classes else y[:, None]
+        return columns - columns.mean(axis=0)
 
     @property
     def two_class(self) -> bool:
@@ -59,11 +90,11 @@ def mid_ranks(values: Floats) -> Floats:
 def classes(codes: Ints, names: Names, *, blocks: Names | None = None, courses: TimeCourses | None = None) -> Design:
     """Two or more classes, as positions in ``names``; with ``blocks``, labels are permuted within each block."""
     if len(names) < 2:
-        raise InputError(f"SAM compares at least two classes, but there is only one class: {quote_some(names)}.")
+        raise NoComparison(f"SAM compares at least two classes, but there is only one class: {quote_some(names)}.")
     # The error of a time course comes from within its series, so one series is enough.
     least = 2 if courses is None else 1
     if small := [names[k] for k in np.flatnonzero(np.bincount(codes, minlength=len(names)) < least).tolist()]:
-        raise InputError(
+        raise NoComparison(
             f"Every class needs at least {least} samples, but these have fewer: {quote_some(small)}. Leave them out "
             "or merge them with another class."
         )
@@ -71,7 +102,7 @@ def classes(codes: Ints, names: Names, *, blocks: Names | None = None, courses: 
         raise InputError(f"Time courses can be compared between two classes only; got {quote_some(names)}.")
     numbers = None if blocks is None else np.unique(np.asarray(blocks), return_inverse=True)[1]
     if numbers is not None and len(np.unique(np.column_stack([numbers, codes]), axis=0)) == numbers.max() + 1:
-        raise InputError("No block holds more than one class, so classes cannot be told from blocks.")
+        raise NoComparison("No block holds more than one class, so classes cannot be told from blocks.")
     return Design("unpaired" if len(names) == 2 else "multiclass", codes.astype(float), numbers, courses=courses)
 
 
@@ -82,7 +113,7 @@ def paired(codes: Ints, pairs: Ints, names: Names, *, courses: TimeCourses | Non
         which = quote_some(np.asarray(names)[broken])
         raise InputError(
             f"A pair needs exactly one sample of each class, but these differ: {which}. Leave them out, "
-            "or treat the pairs as blocks."
+            "or treat the pairs as subjects or blocks."
         )
     if len(names) < 2 and courses is None:
         raise InputError("A paired comparison needs at least 2 pairs.")

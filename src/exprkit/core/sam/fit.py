@@ -12,13 +12,16 @@ from exprkit.core.rng.stream import Stream
 from exprkit.core.sam import counts, s0
 from exprkit.core.sam.arithmetic import quantile
 from exprkit.core.sam.design import Design
-from exprkit.core.sam.effects import Scale
+from exprkit.core.sam.effects import Effects, SamrEffects
 from exprkit.core.sam.global_test import global_p_value
 from exprkit.core.sam.labellings import Labellings, observed_labelling, permute
 from exprkit.core.sam.null import NullScores, NullSummary, summarise
 from exprkit.core.sam.scores import Statistic, class_contrasts, statistic_for
 from exprkit.core.sam.tiles import Measure, Tile, measure_all
 from exprkit.errors import InputError
+
+_SAME_SCORE = 1e-9
+_MANY_TIES = 0.05
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Fit:
 
     source: RowSource
     design: Design
-    scale: Scale
+    effects: Effects
     score: Score
     r: Floats
     s: Floats
@@ -55,10 +58,23 @@ class Fit:
     contrasts: Measure
     #: Whether the scores are rank statistics of an array, which take few distinct values.
     ranked: bool = False
+    #: For SAMseq, each sample's sequencing depth.
+    depth: Floats | None = None
 
     @property
     def of_counts(self) -> bool:
-        return self.scale.depth is not None
+        return self.depth is not None
+
+    @cached_property
+    def resolution(self) -> float:
+        """Scores that differ by less than this differ by rounding."""
+        return _SAME_SCORE * float(np.abs(self.scores).mean())
+
+    @cached_property
+    def tied(self) -> bool:
+        """Whether the scores take so few values that ties decide the FDR, as those of ranks and low counts do."""
+        ties = np.count_nonzero(np.diff(self.scores[self.order]) <= self.resolution)
+        return self.ranked or (not self.of_counts and ties > _MANY_TIES * self.scores.size)
 
     @cached_property
     def order(self) -> Ints:
@@ -67,7 +83,7 @@ class Fit:
 
     @cached_property
     def fold_changes(self) -> Floats:
-        return self.observed(self.scale.fold_changes)
+        return self.observed(self.effects.fold_changes)
 
     @cached_property
     def global_p(self) -> float:
@@ -110,9 +126,8 @@ def fit_array(
     score = Score(statistic, offset, s[s > 0].min() if s.any() else 1.0)
     null = NullScores(score, source, permute(design, nperms, stream.state), n_jobs)
     scores = r / score.denominators(s)
-    return Fit(
-        source, design, Scale(logged2), score, r, s, scores, null, summarise(null, scores), class_contrasts, ranked
-    )
+    effects = SamrEffects(logged2)
+    return Fit(source, design, effects, score, r, s, scores, null, summarise(null, scores), class_contrasts, ranked)
 
 
 def fit_counts(
@@ -138,7 +153,8 @@ def fit_counts(
     labels = counts.with_outcome_ranks(permute(design, nperms, stream.state), null_resamples, stream.state)
     score = Score(for_null, 0.0, 1.0)
     null = NullScores(score, x, labels, n_jobs)
-    return Fit(x, design, Scale(False, depth), score, r, s, r, null, summarise(null, r), statistic.contrasts)
+    effects = SamrEffects(False, depth)
+    return Fit(x, design, effects, score, r, s, r, null, summarise(null, r), statistic.contrasts, depth=depth)
 
 
 def _observed_terms(statistic: Statistic, source: RowSource, labels: Labellings, n_jobs: int | None) -> Floats:

@@ -57,6 +57,12 @@ class Labellings:
         return np.cumsum([0, *sizes])
 
     @cached_property
+    def directions(self) -> tuple[Floats, Floats]:
+        """The `Adjustment.directions` of these labellings, in a design that has an adjustment."""
+        assert self.design.adjustment is not None
+        return self.design.adjustment.directions(np.array([self.design.response(y) for y in self.y]))
+
+    @cached_property
     def risk_sets(self) -> tuple[Ints, Floats, Floats]:
         """The arguments of `kernels.risk_set_sums`. A sample is at risk up to 1e-8 after its time."""
         times, events = self.design.y, np.asarray(self.design.events)
@@ -72,8 +78,7 @@ class Labellings:
         design = self.design
         codes: np.ndarray
         if design.kind == "survival":
-            outcomes = np.column_stack([design.y, np.asarray(design.events)])
-            codes = np.unique(outcomes, axis=0, return_inverse=True)[1].ravel()[self.orders]
+            codes = np.unique(design.outcomes, axis=0, return_inverse=True)[1].ravel()[self.orders]
         elif design.sign_flipping:
             codes = self.flipped ^ self.flipped[:, :1]
         elif design.kind == "quantitative":
@@ -102,6 +107,14 @@ def permute(design: Design, count: int, state: State) -> Labellings:
             order[:] = np.arange(n) + n * (1 - sample_with_replacement(state, 2, n))
         return Labellings(design, orders)
 
+    if design.subjects is not None:
+        for order in orders:
+            for subjects in _subjects_by_size(design.subjects):
+                givers = subjects[sample(state, len(subjects), len(subjects))]
+                within = uniforms(state, givers.size).reshape(givers.shape).argsort(axis=1)
+                order[subjects] = np.take_along_axis(givers, within, axis=1)
+        return Labellings(design, orders)
+
     blocks = _block_members(design)
     if (total := math.prod(math.factorial(block.size) for block in blocks)) <= count:
         # Each block's labels go back to that block's own samples, wherever they lie.
@@ -122,12 +135,25 @@ def count_distinct(design: Design) -> int:
     """How many different ways there are to give out the labels."""
     if design.kind == "one class":
         return 2**design.y.size
-    outcomes = design.y[:, None] if design.events is None else np.column_stack([design.y, design.events])
-    total = 1
-    for block in _block_members(design):
-        repeats = np.unique(outcomes[block], axis=0, return_counts=True)[1]
-        total *= math.factorial(block.size) // math.prod(map(math.factorial, repeats))
-    return total
+    outcomes = np.unique(design.outcomes, axis=0, return_inverse=True)[1].ravel()
+    if design.subjects is None:
+        return math.prod(_arrangements(outcomes[block]) for block in _block_members(design))
+    return math.prod(
+        _arrangements(np.sort(outcomes[subjects], axis=1)) * math.factorial(subjects.shape[1]) ** len(subjects)
+        for subjects in _subjects_by_size(design.subjects)
+    )
+
+
+def _arrangements(items: Ints) -> int:
+    repeats = np.unique(items, axis=0, return_counts=True)[1]
+    return math.factorial(len(items)) // math.prod(map(math.factorial, repeats))
+
+
+def _subjects_by_size(subjects: Ints) -> list[Ints]:
+    """For each number of entries that a subject has: such subjects x their entries."""
+    order = np.argsort(subjects, kind="stable")
+    sizes = np.bincount(subjects)[subjects[order]]
+    return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
 
 
 def _block_members(design: Design) -> list[Ints]:

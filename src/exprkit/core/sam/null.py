@@ -93,6 +93,8 @@ class NullSummary:
     expected: Floats
     #: The estimated share of genes that do not change. It can exceed 1.
     pi0: float
+    #: The same, with a score that ties with a quantile of the null scores counted by its share of the tie.
+    pi0_with_ties: float
     #: Per gene, the share of all null scores at least as far from 0, counting the gene's own.
     p_values: Floats
     #: The `tail_profiles` of the permutations.
@@ -122,7 +124,11 @@ def summarise(null: NullScores, scores: Floats) -> NullSummary:
     lower, upper = (0, 0.5) if null.labels.design.kind == "multiclass" else (0.25, 0.75)
     compare = partial(_against_quantile, null, scores, below[own], at_most[own])
     pi0 = np.count_nonzero(compare(lower)[1] & compare(upper)[0]) / (0.5 * genes)
-    return NullSummary(expected, pi0, (1 + extreme) / (1 + total), np.concatenate(profiles))
+    first, last = below[own] / total, (at_most[own] + 1) / total
+    inside = (np.clip(last, lower, upper) - np.clip(first, lower, upper)) / (last - first)
+    return NullSummary(
+        expected, pi0, inside.sum() / (0.5 * genes), (1 + extreme) / (1 + total), np.concatenate(profiles)
+    )
 
 
 def _against_quantile(

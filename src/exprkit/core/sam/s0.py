@@ -9,6 +9,8 @@ _CANDIDATES = np.arange(21) * 0.05
 _CELLS = 2**16
 #: With fewer genes, the bins of the search would be too small.
 LEAST_GENES = 500
+#: Among genes of equal variance, no standard error is this many times their 95% quantile.
+_STRAY = 2.5
 
 
 def low_quantile(s: Floats) -> float:
@@ -18,6 +20,15 @@ def low_quantile(s: Floats) -> float:
 
 
 def search(r: Floats, s: Floats) -> float:
+    """`best_quantile`, unless that is the standard error of a gene with a stray value: then that of the others.
+
+    With equal variances the largest standard error is often the best, and one cell would then set s0 for all genes.
+    """
+    best, limit = best_quantile(r, s), _STRAY * _positive_quantile(np.sort(s), 0.95)
+    return best if best <= limit else best_quantile(r[s <= limit], s[s <= limit])
+
+
+def best_quantile(r: Floats, s: Floats) -> float:
     """The quantile of s under which the spread of the scores depends least on s."""
     order = np.argsort(s)
     r, s = r[order], s[order]

@@ -5,6 +5,8 @@ The order of operations is R's, to the last bit.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from exprkit.core.sam.arithmetic import extended_sum, extended_sums
 from exprkit.core.sam.design import Design
 from exprkit.core.sam.estimates import regress
 from exprkit.core.sam.kernels import pooled_difference, risk_set_sums
-from exprkit.core.sam.labellings import Labellings
+from exprkit.core.sam.labellings import Labellings, observed_labelling
 from exprkit.core.sam.tiles import Tile
 from exprkit.errors import InputError
 
@@ -23,15 +25,37 @@ Statistic = Callable[[Tile, Labellings], Terms]
 
 def statistic_for(design: Design, ranked: bool) -> Statistic:
     """The usual statistic of a design, or its counterpart on ranks."""
+    if ranked and design.kind in ("multiclass", "survival"):
+        raise InputError(f"There is no rank statistic for a {design.kind} design.")
+    if design.adjustment is not None:
+        if ranked or design.kind == "survival":
+            return partial(_on_remainders, statistic_for(replace(design, adjustment=None), ranked))
+        return partial(_in_linear_model, observed_labelling(design).directions[1][0], design.adjustment.free)
     if not ranked:
         if design.courses is not None:
             return _time_course
         if design.sign_flipping:
             return _mean
         return {"unpaired": _difference, "multiclass": _spread, "quantitative": _slope}.get(design.kind, _survival)
-    if design.kind in ("multiclass", "survival"):
-        raise InputError(f"There is no rank statistic for a {design.kind} design.")
     return {"unpaired": _rank_sum, "quantitative": _rank_slope}.get(design.kind, _signed_rank)
+
+
+def _on_remainders(statistic: Statistic, tile: Tile, labels: Labellings) -> Terms:
+    return statistic(replace(tile, values=tile.remainders[0].T), labels)
+
+
+def _in_linear_model(lengths: Floats, free: int, tile: Tile, labels: Labellings) -> Terms:
+    """The response's coefficient and its standard error; for several classes their root mean square.
+
+    All labellings are scored in the unit of the observed one, whose directions have these ``lengths``. Else s0 would
+    weigh less on labels that go with a covariate than on the permuted ones.
+    """
+    weights = labels.directions[0].swapaxes(1, 2)
+    effects = (weights.reshape(-1, weights.shape[2]) @ (tile.columns - tile.columns[0])).reshape(*weights.shape[:2], -1)
+    explained, total = (effects**2).sum(axis=1), tile.remainders[1]
+    error = np.sqrt(np.maximum(total - explained, 0) / (free - lengths.size))
+    r = effects[:, 0] if lengths.size == 1 else np.sqrt(explained / lengths.size)
+    return r / lengths.mean(), error / lengths.mean()
 
 
 def _difference(tile: Tile, labels: Labellings) -> Terms:

@@ -41,6 +41,14 @@ class Tile:
         return as_floats(self.summaries[0].T)
 
     @cached_property
+    def remainders(self) -> tuple[Floats, Floats]:
+        """What the design's adjustment leaves of `columns`, and each gene's sum of squares beside it."""
+        assert self.design.adjustment is not None
+        shifted = self.columns - self.columns[0]
+        remainders = self.design.adjustment.remainder(shifted)
+        return remainders, np.einsum("ij,ij->j", remainders, shifted)
+
+    @cached_property
     def differences(self) -> Floats:
         """What a permutation gives a sign to: the differences within pairs, or the samples of one class."""
         if self.design.kind == "one class":

@@ -1,12 +1,10 @@
 """From scores to a signature."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.blocks import RowSource, map_blocks
 from exprkit.core.selection.moments import standardised
 
 _BATCH = 256
@@ -21,19 +19,14 @@ class Selection:
     #: One value per gene for each stage, in order; NaN where a gene did not get that far. The last one ranks.
     scores: dict[str, Floats]
 
+    def among(self, genes: Ints, n_genes: int) -> "Selection":
+        """For all genes, if it was made of those at these positions."""
+        return Selection(genes[self.chosen], {name: spread(own, genes, n_genes) for name, own in self.scores.items()})
 
-def _cut(genes: Ints, samples: Ints, block: Floats, rows: slice) -> Floats:
-    first, last = np.searchsorted(genes, [rows.start, rows.stop])
-    return block[genes[first:last] - rows.start][:, samples]
 
-
-def gather(x: RowSource, genes: Ints, codes: Ints) -> tuple[Floats, Ints]:
-    """Labelled samples x these genes (in ascending order), and the samples' codes. It may be a view of x."""
-    samples = np.flatnonzero(codes >= 0)
-    if isinstance(x, np.ndarray):
-        whole = (genes.size, samples.size) == x.shape
-        return (x if whole else x[genes][:, samples]).T, codes[samples]
-    return np.concatenate(map_blocks(partial(_cut, genes, samples), x)).T, codes[samples]
+def first_of_each(order: Ints, names: Ints) -> Ints:
+    """These genes without those whose name, given as a code for every gene, came earlier."""
+    return order[np.sort(np.unique(names[order], return_index=True)[1])]
 
 
 def spread(values: Floats, genes: Ints, n_genes: int, others: float = np.nan) -> Floats:
@@ -43,12 +36,10 @@ def spread(values: Floats, genes: Ints, n_genes: int, others: float = np.nan) ->
     return everywhere
 
 
-def best_first(scores: Floats, threshold: float | None = None, limit: int | None = None) -> Ints:
-    """The positions of the highest scores above the threshold. The earlier of equals comes first."""
+def best_first(scores: Floats, threshold: float | None = None) -> Ints:
+    """The positions of the scores above the threshold, highest first. The earlier of equals comes first."""
     kept = np.flatnonzero(~np.isnan(scores) if threshold is None else scores > threshold)
-    if limit is not None and limit < kept.size:
-        kept = kept[scores[kept] >= np.partition(scores[kept], -limit)[-limit]]
-    return kept[np.argsort(-scores[kept], kind="stable")][:limit]
+    return kept[np.argsort(-scores[kept], kind="stable")]
 
 
 def without_redundant(X: Floats, order: Ints, max_correlation: float, limit: int | None) -> Ints:

@@ -1,0 +1,72 @@
+"""Forward selection: each gene in turn is the one that adds most to the distance between the classes.
+
+The distance is Mahalanobis's, so a gene that repeats those before it adds little, and one that cancels their noise
+adds much. Each gene's standard deviation is raised by the typical one, since few samples can make it small by chance.
+"""
+
+from itertools import combinations
+
+import numpy as np
+
+from exprkit.core.arrays import Floats, Ints
+
+#: Only so many of the best single genes for each pair of classes are tried, as the others could fit only noise.
+CANDIDATES = 500
+#: Classes that lie a squared distance D apart are confused at most ``exp(-D / 8)`` of the time (Bhattacharyya).
+_BOUND = 8
+
+
+def _separation(squared_distances: Floats) -> Floats:
+    """One squared distance for all pairs of classes (the first axis): that with the same mean bound on the error."""
+    nearest = squared_distances.min(axis=0)
+    return nearest - _BOUND * np.log(np.exp((nearest - squared_distances) / _BOUND).mean(axis=0))
+
+
+def select_forward(
+    X: Floats, codes: Ints, names: Ints, limit: int | None, threshold: float | None
+) -> tuple[Ints, Floats, Floats]:
+    """The chosen columns of samples x genes in order, each gene's separation alone, and what each chosen one added.
+
+    Of columns that share a code in ``names``, one at most is chosen. Classes count alike, whatever their size.
+    """
+    if not X.shape[1]:
+        return np.empty(0, np.int64), np.empty(0), np.empty(0)
+    sizes = np.bincount(codes)
+    residuals = np.subtract(X, X[0], dtype=np.float64, order="C")
+    residuals /= max(residuals.max(), -residuals.min()) or 1.0
+    means = np.array([residuals[codes == code].mean(axis=0) for code in range(sizes.size)])
+    residuals -= means[codes]
+    residuals /= np.sqrt(sizes.size * sizes[codes])[:, None]
+    spreads = np.sqrt(np.einsum("ij,ij->j", residuals, residuals))
+    variances = (spreads + (np.median(spreads) or spreads.max() or 1.0)) ** 2
+    differences = np.array([first - second for first, second in combinations(means, 2)])
+    alone = differences**2 / variances
+
+    best = np.argsort(-alone, axis=1, kind="stable")[:, : max(CANDIDATES, limit or 0)]
+    tried = np.unique(best)
+    order, gains = _steps(differences[:, tried], residuals[:, tried], variances[tried], names[tried], limit, threshold)
+    return tried[order], _separation(alone), gains
+
+
+def _steps(
+    differences: Floats, residuals: Floats, variances: Floats, names: Ints, limit: int | None, threshold: float | None
+) -> tuple[Ints, Floats]:
+    """A pivoted Cholesky factorisation. ``differences`` and ``variances`` become those beside the genes chosen."""
+    order: list[int] = []
+    gains: list[float] = []
+    factors = np.empty((0, names.size))
+    distances, free = np.zeros((len(differences), 1)), np.ones(names.size, dtype=bool)
+    while free.any() and len(order) != limit:
+        added = _separation(distances + differences**2 / variances) - _separation(distances)
+        gene = int(np.where(free, added, -np.inf).argmax())
+        if threshold is not None and added[gene] <= threshold:
+            break
+        order.append(gene)
+        gains.append(added[gene])
+        free &= names != names[gene]
+        spread = np.sqrt(variances[gene])
+        factor = free * (residuals[:, gene] @ residuals - factors[:, gene] @ factors) / spread
+        step = differences[:, [gene]] / spread
+        distances, differences, variances = distances + step**2, differences - step * factor, variances - factor**2
+        factors = np.vstack([factors, factor])
+    return np.array(order, dtype=np.int64), np.array(gains)

@@ -1,0 +1,102 @@
+"""Choosing a signature among all samples and in each fold, whether the matrix is in memory or on disk."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from sklearn.base import clone
+
+from exprkit.core.arrays import Ints
+from exprkit.core.parallel import task_map
+from exprkit.core.row_subsets import RowSubset, take_columns
+from exprkit.core.sam.design import NoComparison
+from exprkit.core.selection.choice import Selection
+from exprkit.estimators.labelled import Labelled
+from exprkit.estimators.signature import SignatureSelector
+from exprkit.study.design import Design
+from exprkit.study.folds import Fold, Folds
+from exprkit.study.scale import record_scale
+from exprkit.study.view import ExpressionView, expression_view
+
+#: The sizes of signature whose accuracy is measured, beside the one asked for.
+CURVE_SIZES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What a fold chose, as positions among all genes, best first."""
+
+    signature: Ints
+    #: The signature of the largest of `CURVE_SIZES`, if it would be longer.
+    ranking: Ints
+
+
+@dataclass(frozen=True)
+class Search:
+    """A selector, and what it is told beside the values."""
+
+    selector: SignatureSelector
+    design: Design
+    symbols: Any
+
+    def _told(self, data: Labelled, samples: Ints) -> Labelled:
+        """The data of these samples with their design."""
+        units, strata = self.design.units, self.design.strata
+        covariates = self.design.nuisance(batch="blocks" in self.design.params).loc[samples].to_numpy()
+        subjects, blocks = (None if codes is None else codes[samples] for codes in (units, strata))
+        return Labelled(data.values, data.codes, data.filled, subjects, blocks, covariates)
+
+    def in_view(self, view: ExpressionView) -> Labelled:
+        """The samples of the design, as the view has them."""
+        samples, mask = self.design.samples, view.mask
+        filled = None if mask is None else take_columns(mask.rows(), samples)
+        return self._told(Labelled(take_columns(view.rows(), samples), self.design.codes[samples], filled), samples)
+
+    def in_fold(self, fold: Fold) -> Labelled:
+        """The training samples of a fold."""
+        filled = None if fold.training.filled is None else fold.training.filled.T
+        return self._told(Labelled(fold.X_train.T, np.unique(fold.y, return_inverse=True)[1], filled), fold.train)
+
+    def select(self, data: Labelled, genes: Ints) -> Selection:
+        """The signature of data whose rows are these genes, with scores for all genes."""
+        return self.selector.select(data, self.symbols[genes]).among(genes, len(self.symbols))
+
+    def choose(self, data: Labelled, genes: Ints) -> Choice:
+        """The choice of a fold. One that lacks the samples to allow for the design ignores it."""
+        if not data.codes.any():
+            return Choice(genes[:0], genes[:0])
+        try:
+            return self._choose(data, genes)
+        except NoComparison:
+            return self._choose(Labelled(data.values, data.codes, data.filled), genes)
+
+    def _choose(self, data: Labelled, genes: Ints) -> Choice:
+        limit, longest = self.selector.limit, CURVE_SIZES[-1]
+        longer = (
+            self.selector if limit is None or limit >= longest else clone(self.selector).set_params(n_genes=longest)
+        )
+        ranking = genes[longer.select(data, self.symbols[genes]).chosen]
+        if longer is self.selector or self.selector.extends_to(longest):
+            return Choice(ranking[:limit], ranking)
+        return Choice(self.select(data, genes).chosen, ranking)
+
+    def choose_in_fold(self, fold: Fold) -> Choice:
+        return self.choose(self.in_fold(fold), fold.genes)
+
+    def choose_in_splits(self, data: Labelled, folds: Folds) -> list[Choice]:
+        """For data of all genes that no step has touched, and that may be on disk."""
+        trainings = [np.searchsorted(self.design.samples, train) for train, _ in folds.splits]
+        return task_map(partial(self._choose_among, data), trainings, folds.n_jobs, label="Signatures of the folds")
+
+    def _choose_among(self, data: Labelled, samples: Ints) -> Choice:
+        return self.choose(data.among(samples), np.arange(len(self.symbols)))
+
+
+def gene_subset(view: ExpressionView, genes: Ints) -> ExpressionView:
+    """These genes, in increasing order, as data of their own in memory."""
+    values = RowSubset(view.rows(), genes).load()
+    subset = expression_view(AnnData(values.T, obs=view.samples, var=view.genes.iloc[genes]), None, "var")
+    record_scale(subset, view.scale)
+    return subset
