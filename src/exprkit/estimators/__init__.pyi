@@ -1,10 +1,14 @@
+from ._batches import BatchCorrector as BatchCorrector
 from ._c45 import C45Classifier as C45Classifier
 from ._classifier import ExpressionClassifier as ExpressionClassifier
+from ._drift import DriftCorrector as DriftCorrector
+from ._filter import GeneFilter as GeneFilter
 from ._log import Log2Transformer as Log2Transformer
 from ._metagenes import MetageneTransformer as MetageneTransformer
 from ._model_file import load_model as load_model
 from ._model_file import save_model as save_model
 from ._multistep import MultistepTreeClassifier as MultistepTreeClassifier
+from ._normalize import Normalizer as Normalizer
 from ._propagation import GaussSeidelLabelPropagation as GaussSeidelLabelPropagation
 from ._propagation_rivals import LLEKNN as LLEKNN
 from ._propagation_rivals import NormalizedCut as NormalizedCut

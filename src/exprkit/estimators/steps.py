@@ -11,7 +11,11 @@ from exprkit.estimators.imputers import imputer_class
 
 #: The name of the ``pp`` function, and its transformer in `exprkit.estimators`. Imputers have their own table.
 STEPS = {
+    "filter_genes": "GeneFilter",
+    "normalize": "Normalizer",
     "log2": "Log2Transformer",
+    "correct_drift": "DriftCorrector",
+    "correct_batches": "BatchCorrector",
     "impute": None,
 }
 

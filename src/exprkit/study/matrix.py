@@ -10,12 +10,8 @@ from scipy import sparse
 
 from exprkit.core.arrays import Floats, Ints, as_floats, check_no_infinity
 from exprkit.core.blocks import RowSource, check_complete
+from exprkit.core.labels import class_name
 from exprkit.errors import InputError, Option, quote_some
-
-
-def class_name(label: Any) -> str:
-    """A label as text. A column of whole numbers turns to floats when it has a gap, so 1.0 is "1"."""
-    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,11 @@ def _outputs(entry: object) -> set[tuple[str, str]]:
     return {(place, name) for place, names in listed.items() for name in names}
 
 
+def written_columns(view: ExpressionView) -> set[str]:
+    """The columns of the sample table that exprkit wrote, and that are therefore no part of the sheet."""
+    return {name for entry in view.adata.uns.values() for place, name in _outputs(entry) if place == "samples"}
+
+
 def is_record(entry: object) -> TypeGuard[Mapping[str, Any]]:
     """Whether an entry of ``uns`` was made by `record`."""
     return isinstance(entry, Mapping) and "format_version" in entry and "params" in entry

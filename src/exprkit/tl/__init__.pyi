@@ -1,3 +1,4 @@
+from ._check_samples import check_samples as check_samples
 from ._compare_classifiers import compare_classifiers as compare_classifiers
 from ._compare_imputers import compare_imputers as compare_imputers
 from ._metagene_trace import enrich_metagenes as enrich_metagenes

@@ -1,0 +1,1 @@
+"""Removing what is not biology: the amount of a sample, drift, and batches."""

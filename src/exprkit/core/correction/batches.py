@@ -1,0 +1,114 @@
+"""What batches add to each gene, apart from what the classes and covariates do."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from exprkit.core import gappy
+from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.linear.adjust import adjust_p
+from exprkit.core.linear.design import independent_columns, indicators
+from exprkit.core.linear.fit import LinearFit, fit_linear
+from exprkit.core.linear.prior import fit_prior
+
+#: An effect is protected in full where it is found within the batches at this false discovery rate.
+_EVIDENT = 0.05
+_TINY = 1e-12
+
+
+def membership(codes: Ints) -> Floats:
+    """Samples x the codes that occur, with 1 where a sample has the code. A code of -1 stands for none."""
+    return indicators(codes)[:, np.unique(codes) >= 0]
+
+
+def group_means(x: Floats, codes: Ints) -> Floats:
+    """Genes x the codes that occur: the means of the measured values."""
+    members = membership(codes)
+    return gappy.quotient(np.nan_to_num(x) @ members, ~np.isnan(x) @ members)
+
+
+def confounded_classes(classes: Ints, batches: Ints) -> Ints:
+    """The classes that no chain of shared batches links to the first. A sample with a code of -1 is ignored."""
+    known = (classes >= 0) & (batches >= 0)
+    codes = np.unique(classes[known])
+    present = indicators(classes[known]).T @ indicators(batches[known]) > 0
+    linked = np.arange(codes.size) == 0
+    for _ in codes:
+        linked = present[:, present[linked].any(axis=0)].any(axis=1)
+    return codes[~linked]
+
+
+def _evident_terms(fit: LinearFit) -> Bools:
+    """Hypotheses x genes: where a moderated F test finds an effect."""
+    variances = np.square(fit.sigma)
+    if not (variances > 0).any():
+        # Without noise every effect is plain, and without replicates none is.
+        return np.broadcast_to(fit.df_residual > 0, fit.joint_df.T.shape)
+    prior = fit_prior(variances, fit.df_residual, legacy=True)
+    ratios = gappy.quotient(fit.joint_squares.T, fit.joint_df.T * prior.posterior(variances, fit.df_residual))
+    error_df = np.minimum(fit.df_residual + prior.df, fit.df_residual.sum())
+    return adjust_p(special.fdtrc(fit.joint_df.T, error_df, ratios)) < _EVIDENT
+
+
+def _fair_share(effect: Floats, batches: Ints) -> Floats:
+    """How much of an effect that may be chance to protect, so that a test without the batch finds it no more often.
+
+    Where classes and batches overlap, the effect is known only from the part of it that lies within batches.
+    Protected in full, its error would be written into all samples, and pass for a difference between the classes.
+    """
+    within = np.nansum(np.square(effect - group_means(effect, batches)[:, batches]), axis=1)
+    known = np.sqrt(within / (np.nansum(np.square(gappy.centred(effect, axis=1)), axis=1) + _TINY))
+    return known / (1 + known)
+
+
+def batch_offsets(logs: Floats, batches: Ints, protected: list[Floats]) -> Floats:
+    """Genes x batches: how far each batch lies above their mean, or 0 where it has no value.
+
+    ``batches`` holds every code from 0 up. Each term of ``protected`` is samples x columns, without an intercept. What
+    a gene's values cannot tell from the batch counts as batch.
+    """
+    parts = [indicators(batches), *protected]
+    design, term_of = np.column_stack(parts), np.repeat(range(len(parts)), [part.shape[1] for part in parts])
+    kept = independent_columns(design)
+    design, term_of = design[:, kept], term_of[kept]
+    terms = [term_of == term for term in np.unique(term_of[term_of > 0])]
+    unexplained = logs
+    if terms:
+        fit = fit_linear(logs, design, hypotheses=[np.eye(term_of.size)[:, term] for term in terms], n_jobs=1)
+        for term, is_evident in zip(terms, _evident_terms(fit), strict=True):
+            effect = np.where(np.isnan(logs), np.nan, np.nan_to_num(fit.solution[:, term]) @ design[:, term].T)
+            unexplained = unexplained - np.where(is_evident, 1, _fair_share(effect, batches))[:, None] * effect
+    return np.nan_to_num(gappy.centred(group_means(unexplained, batches), axis=1))
+
+
+@dataclass(frozen=True)
+class BatchProfiles:
+    """What known batches and classes look like, to find the batch effect in a sample that comes without its batch."""
+
+    centre: Floats
+    weights: Floats
+    #: Genes x batches, and genes x classes: departures from the centre.
+    batches: Floats
+    classes: Floats
+
+    @classmethod
+    def of(cls, corrected: Floats, offsets: Floats, classes: Ints) -> Self:
+        """From corrected genes x samples, the offsets that were taken from them, and class codes (-1 for none)."""
+        centre = gappy.mean(corrected, axis=1)
+        residuals = corrected - centre[:, None]
+        variances = np.nan_to_num(gappy.mean(np.square(residuals), axis=1))
+        weights = 2 / (variances + np.median(variances) + _TINY)
+        return cls(centre, weights, offsets, np.nan_to_num(group_means(residuals, classes)))
+
+    def likely_offsets(self, logs: Floats) -> Floats:
+        """For each column alone, the mixture of known batches that it seems to hold, whatever its class and level."""
+        patterns = np.column_stack([self.batches, self.classes, np.ones(len(logs))])
+        offsets = np.empty(logs.shape)
+        for sample, residuals in enumerate(logs.T - self.centre):
+            weighted = patterns.T * np.where(np.isnan(residuals), 0, self.weights)
+            # The ridge says that a sample holds about one batch's worth of each pattern at most.
+            mixture = np.linalg.solve(weighted @ patterns + np.eye(len(weighted)), weighted @ np.nan_to_num(residuals))
+            offsets[:, sample] = self.batches @ mixture[: self.batches.shape[1]]
+        return offsets

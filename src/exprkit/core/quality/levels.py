@@ -1,0 +1,65 @@
+"""Samples whose numbers are of another size than the rest: unlogged among logs, or from a run that failed."""
+
+from functools import partial
+
+import numpy as np
+
+from exprkit.core import gappy
+from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.blocks import RowSource, map_blocks
+from exprkit.core.scale import Scale
+
+#: An unlogged sample's values spread over this many times the range of the typical sample's.
+_UNLOGGED_RANGE = 8
+_LARGEST_LOG = 50
+#: A failed sample has under this share of the measured values that its peers have.
+_FEW_VALUES = 0.5
+#: Or its level is this many log2 units below theirs, and this many of their standard deviations.
+_LOW_LEVEL, _LOW_DEVIATIONS = 2.0, 3.5
+_LEAST_PEERS = 3
+
+
+def unlogged_samples(x: Floats) -> Bools:
+    """The columns that are unlogged, where most columns hold logs."""
+    highest, lowest = np.fmax.reduce(x, axis=0, initial=np.nan), np.fmin.reduce(x, axis=0, initial=np.nan)
+    if not gappy.median(highest, axis=0) < _LARGEST_LOG:
+        return np.zeros(x.shape[1], dtype=bool)
+    # By medians, so that one stray cell does not decide.
+    spreads = gappy.median(np.abs(x - gappy.median(x, axis=0)), axis=0)
+    typical = gappy.median(spreads, axis=0)
+    return (spreads > _UNLOGGED_RANGE * typical) & (typical > 0) & (highest - lowest > _LARGEST_LOG)
+
+
+def among_peers(values: Floats, classes: Ints) -> Floats:
+    """For each sample the median of its class, or of all samples if the class is too small to have one."""
+    typical = np.full(values.shape, gappy.median(values, axis=0))
+    for code in np.flatnonzero(np.bincount(classes[classes >= 0]) >= _LEAST_PEERS):
+        typical[classes == code] = gappy.median(values[classes == code], axis=0)
+    return typical
+
+
+def nearly_empty(measured: Ints, classes: Ints) -> Bools:
+    """The samples with far fewer measured values than their class, which may have few, as a pull-down's control has."""
+    return measured < _FEW_VALUES * among_peers(measured.astype(np.float64), classes)
+
+
+def faint(levels: Floats, classes: Ints) -> Bools:
+    """The samples whose level, in log2 units, is far below that of their class."""
+    below = among_peers(levels, classes) - levels
+    return below > max(_LOW_LEVEL, _LOW_DEVIATIONS * gappy.MAD_TO_SD * float(gappy.median(np.abs(below), axis=0)))
+
+
+def _measured_in(zeros_count: bool, block: Floats, rows: slice) -> Ints:
+    return np.count_nonzero(~np.isnan(block) & (zeros_count | (block != 0)), axis=0)
+
+
+def count_measured(source: RowSource, *, zeros_count: bool) -> Ints:
+    """How many values each sample has."""
+    return np.sum(map_blocks(partial(_measured_in, zeros_count), source, 1), axis=0)
+
+
+def sample_levels(x: Floats, scale: Scale) -> Floats:
+    """How far each sample lies above the typical one, in log2 units; NaN on a scale that has no such level."""
+    logs = gappy.positive_logs(x) if scale.needs_logs else x * scale.to_log2
+    levels = gappy.median(logs - gappy.median(logs, axis=1)[:, None], axis=0)
+    return levels - gappy.median(levels, axis=0)

@@ -1,0 +1,100 @@
+"""Drift correction, as a step of a pipeline."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.correction.batches import BatchProfiles, group_means
+from exprkit.core.correction.drift import LEAST_POOLS, Drift
+from exprkit.errors import InputError
+from exprkit.estimators._corrector_base import BaseCorrector
+from exprkit.estimators._step_base import class_codes, codes_among, labels_of, new_column, numbers_of, training_column
+
+
+class DriftCorrector(BaseCorrector):
+    """Removes the drift that pooled quality controls show, as `exprkit.pp.correct_drift` does.
+
+    ``fit`` and ``transform`` take the sample table as ``samples``. A new sample of a known batch loses the drift at its
+    place in the run, or the batch's mean drift if it has no place. Any other loses the mixture of those means that its
+    own values show.
+
+    Parameters
+    ----------
+    order
+        The column with the order of injection. Without one, nothing is changed.
+    batch
+        The column that names the batch, if there are several.
+    role
+        The column that says "pool" for the pooled quality controls.
+    scale, zeros_are_gaps
+        As in `Log2Transformer`.
+
+    Attributes
+    ----------
+    batches_
+        The batches that have pools.
+    pool_cv_
+        Each gene's coefficient of variation among pools that were corrected by the other pools alone.
+    """
+
+    def __init__(
+        self,
+        order: str | None = None,
+        *,
+        batch: str | None = None,
+        role: str = "sample_role",
+        scale: str | None = None,
+        zeros_are_gaps: bool | None = None,
+    ) -> None:
+        self.order = order
+        self.batch = batch
+        self.role = role
+        self.scale = scale
+        self.zeros_are_gaps = zeros_are_gaps
+
+    def fit(self, X: Any, y: Any = None, samples: pd.DataFrame | None = None, filled: Bools | None = None) -> Self:
+        """Estimate the drift from the pools in X (samples x genes). Cells marked as ``filled`` count as gaps."""
+        x, logs = self._values_and_logs(X, reset=True)
+        n_samples = x.shape[1]
+        self.drift_: Drift | None = None
+        if self.order is None:
+            return self
+        order = numbers_of(training_column(samples, self.order, n_samples))
+        pools = (codes_among(training_column(samples, self.role, n_samples), ["pool"]) == 0) & np.isfinite(order)
+        self.batches_: list[str] = []
+        if self.batch is not None:
+            self.batches_ = sorted(set(labels_of(training_column(samples, self.batch, n_samples)[pools])) - {""})
+        batches = self._batches(samples, n_samples)
+        pools &= batches >= 0
+        if pools.sum() < LEAST_POOLS:
+            raise InputError(
+                f"Drift is read from at least {LEAST_POOLS} pools with a value in {self.order!r}; got {pools.sum()}."
+            )
+        measured = logs if filled is None else np.where(filled.T, np.nan, logs)
+        self.drift_ = drift = Drift.fit(measured[:, pools], order[pools], batches[pools])
+        has_unit = self.encoding_.scale.is_log or self.encoding_.scale.needs_logs
+        self.pool_cv_ = drift.pool_cv if has_unit else np.full(len(x), np.nan)
+        corrected = measured - drift.curves @ drift.shares(order, batches)
+        self.profiles_ = BatchProfiles.of(
+            corrected, group_means(drift.curves, drift.batches), class_codes(y, n_samples)
+        )
+        return self
+
+    def _batches(self, samples: pd.DataFrame | None, n_samples: int) -> Ints:
+        if self.batch is None:
+            return np.zeros(n_samples, dtype=np.int64)
+        return codes_among(new_column(samples, self.batch, n_samples), self.batches_)
+
+    def transform(self, X: Any, samples: pd.DataFrame | None = None) -> Floats:
+        """Each sample corrected by itself."""
+        check_is_fitted(self)
+        x, logs = self._values_and_logs(X, reset=False)
+        if self.drift_ is None:
+            return x.T.copy()
+        order, batches = numbers_of(new_column(samples, self.order, x.shape[1])), self._batches(samples, x.shape[1])
+        shifts = self.drift_.curves @ self.drift_.shares(order, batches)
+        shifts[:, batches < 0] = self.profiles_.likely_offsets(logs[:, batches < 0])
+        return self.encoding_.lowered(x, shifts).T

@@ -1,0 +1,72 @@
+"""The genes that were left out of an AnnData, which ``uns["filter_genes"]`` keeps with their values."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from exprkit.core.arrays import Bools, Floats
+from exprkit.core.row_subsets import RowSubset
+from exprkit.study.blocks import two_ways
+from exprkit.study.fingerprint import positions
+from exprkit.study.view import ExpressionView
+
+_KEY = "filter_genes"
+
+
+def _earlier(view: ExpressionView) -> Mapping[str, Any] | None:
+    entry = view.adata.uns.get(_KEY)
+    return entry if isinstance(entry, Mapping) and "dropped" in entry else None
+
+
+def dropped_genes(view: ExpressionView) -> tuple[pd.DataFrame, np.ndarray]:
+    """The rows that the gene table had for the genes left out, and the reason for each."""
+    entry = _earlier(view)
+    return (view.genes.iloc[:0], np.empty(0, dtype=object)) if entry is None else (entry["dropped"], entry["reasons"])
+
+
+def dropped_values(view: ExpressionView) -> Floats:
+    """Those genes x the present samples, before any step. A sample that has come or been renamed since has gaps."""
+    if (entry := _earlier(view)) is None:
+        return np.empty((0, len(view.samples)))
+    values = entry["values"].toarray() if sparse.issparse(entry["values"]) else np.asarray(entry["values"])
+    if np.array_equal(entry["samples"], view.samples.index):
+        return values
+    found = positions(pd.Index(entry["samples"]), view.samples.index)
+    return np.where(found >= 0, values[:, found], np.nan)
+
+
+def dropped_record(view: ExpressionView, drop: Bools, reasons: np.ndarray) -> dict[str, Any]:
+    """What to record of these genes, after those left out earlier. ``positions`` are among all the genes."""
+    given, rows = view.unprepared(), np.flatnonzero(drop)
+    if sparse.issparse(given.stored) and given.mask is None:
+        values = sparse.csr_matrix(given.turn(given.stored))[rows]
+    else:
+        values = RowSubset(two_ways(given).by_gene, rows).load()
+        if given.mask is not None:
+            values[RowSubset(two_ways(given.mask).by_gene, rows).load() > 0] = np.nan
+    table, reasons = view.genes.iloc[rows], reasons[rows].astype(object)
+    if (entry := _earlier(view)) is not None and len(entry["dropped"]):
+        kept = np.setdiff1d(np.arange(drop.size + len(entry["dropped"])), entry["positions"])
+        table, reasons = pd.concat([entry["dropped"], table]), np.concatenate([entry["reasons"], reasons])
+        values = np.vstack([dropped_values(view), values.toarray() if sparse.issparse(values) else values])
+        rows = np.concatenate([entry["positions"], kept[rows]])
+    samples = view.samples.index.to_numpy(dtype=object)
+    return {
+        "dropped": storable_table(table),
+        "reasons": reasons,
+        "positions": rows,
+        "values": values,
+        "samples": samples,
+    }
+
+
+def storable_table(table: pd.DataFrame) -> pd.DataFrame:
+    """A copy in which text is categorical. In ``uns``, h5ad cannot hold text with gaps otherwise."""
+    table = table.copy()
+    for name, column in table.items():
+        if column.dtype != "category" and column.dtype.kind in "OUT":
+            table[name] = column.astype(object).map(str, na_action="ignore").astype(object).astype("category")
+    return table
