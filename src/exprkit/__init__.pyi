@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import estimators as estimators
+from . import get as get
 from . import io as io
 from . import pl as pl
 from . import pp as pp

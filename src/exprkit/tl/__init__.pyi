@@ -1,6 +1,7 @@
 from ._check_samples import check_samples as check_samples
 from ._compare_classifiers import compare_classifiers as compare_classifiers
 from ._compare_imputers import compare_imputers as compare_imputers
+from ._differential import differential as differential
 from ._metagene_trace import enrich_metagenes as enrich_metagenes
 from ._metagene_trace import trace_metagenes as trace_metagenes
 from ._multistep_tree import multistep_tree as multistep_tree

@@ -1,6 +1,5 @@
 """From the metagenes of a tree back to genes, and on to gene sets."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -12,11 +11,9 @@ from exprkit.core.arrays import check_count
 from exprkit.core.multistep.metagenes import cluster_name
 from exprkit.errors import InputError, quote_some
 from exprkit.estimators._model_file import load_model
-from exprkit.io.assemble import ORIGINAL
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
+from exprkit.tl._gene_sets import GeneSets, members, names_as_read, no_match, read_sets
 
-#: What joins the symbols of a probe that matches several genes, in GEO's annotations.
-_JOINED_IDS = "///"
 _TRACE_COLUMNS = ["metagene", "cluster", "gene", "loading", "rank"]
 _ENRICHMENT_COLUMNS = ["metagene", "gene_set", "overlap", "n_genes", "set_size", "fold", "pval", "qvalue", "genes"]
 
@@ -69,7 +66,7 @@ def trace_metagenes(
 
 def enrich_metagenes(
     adata: AnnData,
-    gene_sets: str | os.PathLike[str] | Mapping[str, Iterable[str]],
+    gene_sets: GeneSets,
     metagenes: str | Sequence[str] | None = None,
     *,
     top: int | None = None,
@@ -120,13 +117,13 @@ def enrich_metagenes(
     ids = _identifiers(view, gene_ids)
     sets = _measured_sets(gene_sets, ids.unique())
     background = set().union(*sets.values())
-    set_sizes = np.array([len(members) for members in sets.values()])
+    set_sizes = np.array([len(own) for own in sets.values()])
 
     tables = []
     for name, genes in traced.groupby("metagene", sort=False)["gene"]:
         own = [gene for gene in ids.loc[genes[genes.isin(ids.index)]].unique() if gene in background]
         rank = {gene: position for position, gene in enumerate(own)}
-        shared = [sorted(members & rank.keys(), key=rank.__getitem__) for members in sets.values()]
+        shared = [sorted(held & rank.keys(), key=rank.__getitem__) for held in sets.values()]
         overlap = np.array([len(genes) for genes in shared])
         pval = np.minimum(hypergeom.sf(overlap - 1, len(background), set_sizes, len(own)), 1)
         fold = overlap * len(background) / (set_sizes * max(len(own), 1))
@@ -142,42 +139,19 @@ def check_gene_sets(adata: AnnData, gene_sets: Mapping[str, Iterable[str]], gene
     _measured_sets(gene_sets, _identifiers(expression_view(adata), gene_ids).unique())
 
 
-def _names_as_read(genes: pd.DataFrame) -> pd.Series:
-    """The genes' names, without the numbers by which the reader told repeats apart."""
-    names = genes.index.to_series().astype(object)
-    stems = names.astype(str).str.replace(r"-[0-9]+$", "", regex=True).astype(object)
-    return names.mask(stems == genes[ORIGINAL].astype(object), stems) if ORIGINAL in genes else names
-
-
 def _identifiers(view: ExpressionView, gene_ids: str | None) -> pd.Series:
     """The identifier of each measured gene that has one, as text, by the gene's name."""
     if gene_ids is not None and gene_ids not in view.genes.columns:
         known = quote_some(view.genes.columns, 20) or "none"
         raise InputError(f"The gene table has no column {gene_ids!r}. Its columns are: {known}.")
-    ids = _names_as_read(view.genes) if gene_ids is None else view.genes[gene_ids]
+    ids = names_as_read(view.genes) if gene_ids is None else view.genes[gene_ids]
     ids = ids[~np.isnan(view.measured_values()).all(axis=1)].dropna().astype(object)
     return ids.map(label_text)
 
 
-def _measured_sets(
-    gene_sets: str | os.PathLike[str] | Mapping[str, Iterable[str]], identifiers: Sequence[str]
-) -> dict[str, set[str]]:
+def _measured_sets(gene_sets: GeneSets, identifiers: Sequence[str]) -> dict[str, set[str]]:
     """The sets that hold measured genes, in terms of the data's identifiers."""
-    if isinstance(gene_sets, Mapping):
-        given = {str(name): list(map(label_text, genes)) for name, genes in gene_sets.items()}
-    else:
-        from exprkit.io import read_gmt
-
-        given = read_gmt(gene_sets)
-    holders: dict[str, list[str]] = {}
-    for identifier in identifiers:
-        for part in identifier.split(_JOINED_IDS):
-            holders.setdefault(part.strip(), []).append(identifier)
-    sets = {name: {found for gene in genes for found in holders.get(gene, ())} for name, genes in given.items()}
-    if not any(sets.values()):
-        theirs = next((genes for genes in given.values() if genes), [])
-        raise InputError(
-            f"No gene of the sets is in the data. The sets name genes like {quote_some(theirs[:3])}, the data like "
-            f"{quote_some(identifiers[:3])}. Name a column of matching identifiers with gene_ids=."
-        )
-    return {name: members for name, members in sets.items() if members}
+    given = read_sets(gene_sets)
+    if not (found := members(given, identifiers)):
+        raise no_match(given, identifiers, "gene_ids")
+    return {name: {identifiers[place] for place in places} for name, places in found.items()}

@@ -1,0 +1,1 @@
+"""Tests of differential genes for any linear design."""

@@ -1,0 +1,119 @@
+"""The default test: effects from measured values and fills, errors from both, and local false discovery rates."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from exprkit.core.arrays import Floats, Ints
+from exprkit.core.blocks import RowSource, map_blocks
+from exprkit.core.differential.evidence import Evidence
+from exprkit.core.differential.mixture import NEGLIGIBLE, local_fdr, q_values
+from exprkit.core.differential.model import Hypothesis, Stratum
+from exprkit.core.differential.rows import unit_means
+from exprkit.core.differential.variances import moderated_variances
+from exprkit.core.linear.fit import fit_linear
+
+#: The degrees of freedom of a fill's error: those of the t distributions that the default imputer fits.
+_FILL_DF = 12
+
+
+@dataclass(frozen=True)
+class Fills:
+    """Laid out like the measured values, and read only where those have a gap."""
+
+    values: RowSource
+    standard_errors: RowSource
+
+    def of_units(self, units: Ints) -> "Fills":
+        """The means of each unit's samples. Their errors go together, so averaging does not narrow them."""
+        return Fills(unit_means(self.values, units), unit_means(self.standard_errors, units))
+
+
+def default_tests(
+    measured: RowSource,
+    fills: Fills | None,
+    stratum: Stratum,
+    correlation: float,
+    *,
+    peptides: Floats | None = None,
+    in_log2: bool = True,
+    n_jobs: int | None = None,
+) -> dict[int, Evidence]:
+    """Test each hypothesis on the genes x units. Unless they are ``in_log2``, no effect counts as negligible."""
+    design, blocks = stratum.matrix, stratum.blocks
+    fit = fit_linear(
+        measured, design, contrasts=np.eye(design.shape[1], 1), blocks=blocks, correlation=correlation, n_jobs=n_jobs
+    )
+    levels = fit.mean if fills is None else np.concatenate(map_blocks(partial(_levels, fills), measured, n_jobs))
+    variances, df = moderated_variances(fit, levels, peptides)
+
+    errors = np.eye(len(design))
+    if blocks is not None:
+        errors = np.where(errors, 1, correlation * (blocks[:, None] == blocks))
+    weighted = np.linalg.solve(errors, design)
+    unscaled = np.linalg.inv(design.T @ weighted)
+    estimator = _Estimator(unscaled @ weighted.T, unscaled, variances, df, fills)
+
+    asked = list(stratum.hypotheses.values())
+    parts = map_blocks(partial(estimator.of_block, asked), measured, n_jobs)
+    found = {}
+    for place, one, pieces in zip(stratum.hypotheses, asked, zip(*parts, strict=True), strict=True):
+        effects, squared_errors, f, total_df = map(np.concatenate, zip(*pieces, strict=True))
+        if one.is_joint:
+            both_df = np.full(len(f), float(one.matrix.shape[1])), total_df
+            found[place] = Evidence.of_f(f, both_df, effects, np.sqrt(squared_errors))
+            continue
+        evidence = Evidence.of_t(effects[:, 0], np.sqrt(squared_errors[:, 0]), total_df)
+        unit = 1 / one.span if in_log2 else np.sqrt(variances) / one.span
+        local = local_fdr(evidence.effect / unit, (evidence.se / unit) ** 2, total_df, NEGLIGIBLE if in_log2 else 0)
+        # Where most genes change, a list could otherwise take in genes that show no sign of it themselves.
+        found[place] = replace(evidence, qvalue=np.maximum(q_values(local), evidence.pval))
+    return found
+
+
+def _levels(fills: Fills, block: Floats, rows: slice) -> Floats:
+    return np.where(np.isnan(block), fills.values[rows], block).mean(axis=1)
+
+
+@dataclass(frozen=True)
+class _Estimator:
+    """Least squares on the completed values, in which a fill is as noisy as a measurement, or as its error says."""
+
+    #: Coefficients x units.
+    solver: Floats
+    #: The covariance of the coefficients at a variance of 1.
+    unscaled: Floats
+    variances: Floats
+    df: Floats
+    fills: Fills | None
+
+    def of_block(self, asked: list[Hypothesis], block: Floats, rows: slice) -> list[tuple[Floats, ...]]:
+        """For each hypothesis: the effects shown, their variances, F, and its denominator's degrees of freedom."""
+        variances, df, gaps = self.variances[rows, None], self.df[rows], np.isnan(block)
+        excess = np.zeros(block.shape)
+        if self.fills is not None:
+            block = np.where(gaps, self.fills.values[rows], block)
+            excess = np.where(gaps, np.maximum(self.fills.standard_errors[rows] ** 2 - variances, 0), 0)
+        found = []
+        for one in asked:
+            weights = one.shown.T @ self.solver
+            own, added = variances * np.diag(one.shown.T @ self.unscaled @ one.shown), excess @ np.square(weights).T
+            share = added.sum(axis=1) / (own + added).sum(axis=1)
+            satterthwaite = 1 / ((1 - share) ** 2 / df + share**2 / _FILL_DF)
+            f = self._wald(one.matrix, block, variances, excess) if one.is_joint else np.empty(0)
+            found.append((block @ weights.T, own + added, f, satterthwaite))
+        return found
+
+    def _wald(self, hypothesis: Floats, block: Floats, variances: Floats, excess: Floats) -> Floats:
+        root = np.linalg.cholesky(hypothesis.T @ self.unscaled @ hypothesis)
+        weights = np.linalg.solve(root, hypothesis.T @ self.solver)
+        size, estimates = len(weights), block @ weights.T
+        squares = np.square(estimates).sum(axis=1) / variances[:, 0]
+        uneven = np.flatnonzero(excess.any(axis=1))
+        products = (weights[:, None] * weights).reshape(size**2, -1).T
+        for genes in np.array_split(uneven, 1 + uneven.size * size**2 // block.size):
+            covariances = (excess[genes] @ products).reshape(-1, size, size) + variances[genes, None] * np.eye(size)
+            solved = np.linalg.solve(covariances, estimates[genes, :, None])[:, :, 0]
+            squares[genes] = (solved * estimates[genes]).sum(axis=1)
+        return squares / size

@@ -1,0 +1,44 @@
+"""Whether the genes of a set change more than the others, given how much they move together anyway."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from exprkit.core.arrays import Floats, Ints
+from exprkit.core.blocks import RowSource, map_blocks
+from exprkit.core.differential.model import Stratum
+from exprkit.core.linear.camera import SetTests, camera
+from exprkit.core.linear.design import orthonormal_basis
+from exprkit.core.linear.fit import finite_row_means
+
+#: The correlation within a set that camera presumes. Here it is the least, and worth a few degrees of freedom.
+_USUAL_CORRELATION, _USUAL_DF = 0.01, 4
+
+
+def correlations_within(values: RowSource, stratum: Stratum, sets: Sequence[Ints], n_jobs: int | None) -> Floats:
+    """For each set, the mean correlation of its genes' residuals, drawn towards the usual one. A gap has none."""
+    sizes = np.array([len(genes) for genes in sets])
+    places = np.repeat(np.arange(len(sets)), sizes), np.concatenate(sets)
+    members = sparse.csc_array((np.ones(sizes.sum()), places), shape=(len(sets), values.shape[0]))
+    sums = sum(map_blocks(partial(_summed_directions, members, orthonormal_basis(stratum.matrix)), values, n_jobs))
+    found = (np.square(sums).sum(axis=1) - sizes) / np.maximum(sizes * (sizes - 1), 1)
+    trust = stratum.df_residual / (stratum.df_residual + _USUAL_DF)
+    return _USUAL_CORRELATION + trust * np.maximum(found - _USUAL_CORRELATION, 0)
+
+
+def _summed_directions(members: Any, basis: Floats, block: Floats, rows: slice) -> Floats:
+    centred = np.nan_to_num(block - finite_row_means(block)[:, None])
+    residuals = centred - centred @ basis @ basis.T
+    lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
+    return members[:, rows] @ (residuals / np.where(lengths > 0, lengths, 1))
+
+
+def set_tests(z: Floats, sets: Sequence[Ints], correlations: Floats, stratum: Stratum) -> SetTests:
+    """camera's test on the normal scores of the genes that have one."""
+    known = np.isfinite(z)
+    places = np.cumsum(known) - 1
+    narrowed = [places[genes[known[genes]]] for genes in sets]
+    return camera(z[known], narrowed, correlation=correlations, df=stratum.df_residual + _USUAL_DF)

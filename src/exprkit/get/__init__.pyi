@@ -1,0 +1,3 @@
+from ._differential import differential as differential
+from ._differential import gene_sets as gene_sets
+from ._differential import overall_test as overall_test
