@@ -141,10 +141,11 @@ def test_a_mask_that_cannot_be_found_again_is_noticed(step):
         step(renamed, "group")
 
 
-def test_negative_fills_of_raw_intensities_are_pointed_out(adata):
+def test_negative_fills_of_raw_intensities_are_raised_and_pointed_out(adata):
     adata.X = 4**adata.X
-    with pytest.warns(ek.ExprkitWarning, match="fills are negative.*Take logs first"):
+    with pytest.warns(ek.ExprkitWarning, match="fills were negative.*Take logs first"):
         ek.pp.impute(adata, "mice", model="norm", m=1)
+    assert adata.X.min() > 0
 
 
 def test_two_imputed_matrices_keep_their_own_masks(adata):

@@ -86,8 +86,8 @@ def test_samples_as_rows(method):
     turned = impute(adata.T.copy(), method, gene_axis="var")
     assert_filled(impute(adata, method, rows="samples"), before)
     assert adata.uns["impute"]["params"]["options"]["rows"] == "samples"
-    # These three name the gene or the sample themselves, so turning the rows changes nothing for them.
-    if method not in ("gene_mean", "sample_mean", "hotdeck"):
+    # These four name the gene or the sample themselves, so turning the rows changes nothing for them.
+    if method not in ("gene_mean", "sample_mean", "hotdeck", "half_minimum"):
         np.testing.assert_array_equal(adata.X, turned.X.T)
 
 
@@ -120,7 +120,7 @@ def test_mostly_missing_gene_gets_no_invented_zeros(method):
 
 def test_genes_without_a_shared_sample(method):
     adata = make_data(2, 2, 0)
-    adata.X = np.array([[1, np.nan], [np.nan, 2]])
+    adata.X = np.array([[3, np.nan], [np.nan, 4]])
     before = adata.X.copy()
     assert_filled(impute(adata, method), before)
     assert (adata.X != 0).all()
@@ -144,7 +144,11 @@ def test_more_samples_than_genes(method):
     ("cells", "value", "message"),
     [
         ((2, slice(None)), np.nan, "no value at all: 'sample3'. Remove"),
-        ((2, slice(5, None)), np.nan, "over 80% missing: 'sample3'. Remove them, or raise colmax"),
+        (
+            (2, slice(5, None)),
+            np.nan,
+            "over 80% missing: 'sample3'. Remove them, or fill them all the same with colmax=1",
+        ),
         ((1, 3), -np.inf, "gene 'gene4', sample 'sample2' is -Inf, probably from the log of zero"),
     ],
 )

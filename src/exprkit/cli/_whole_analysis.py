@@ -12,7 +12,6 @@ import exprkit as ek
 from exprkit.cli._analysis import Analysis
 from exprkit.cli._console import note, say, show_table
 from exprkit.errors import quote_some
-from exprkit.estimators.imputers.reuse import reusing_fills
 from exprkit.report import tables
 from exprkit.study.contrast import contrast_classes
 from exprkit.study.view import expression_view
@@ -130,9 +129,8 @@ def with_classes(
     subject = tree["subject"]
     if design := sam["pairs"] or sam["blocks"]:
         note(f"Only SAM's list allows for {design!r}. The signature and the tree choose their genes without it.")
-    with reusing_fills():
-        _attempt(analysis, "select_genes", lambda: analysis.select_genes(compared, n_genes=n_genes, subject=subject))
-        _attempt(analysis, "multistep_tree", lambda: analysis.multistep_tree(group, **tree))
+    _attempt(analysis, "select_genes", lambda: analysis.select_genes(compared, n_genes=n_genes, subject=subject))
+    _attempt(analysis, "multistep_tree", lambda: analysis.multistep_tree(group, **tree))
     if np.any(classes.isna()):
         _attempt(analysis, "propagate_labels", lambda: analysis.propagate_labels(group))
     else:

@@ -102,11 +102,11 @@ def _judge(x: Floats, rows: Floats, values: Floats) -> tuple[str, str]:
     # A thousandth of the cells must be large, so that a few stray codes in logged data do not decide.
     is_large = np.mean(values > LARGEST_LOGGED) > 0.001
     is_signed = values.min() < 0
-    means, spreads = _row_moments(rows)
     if not is_signed and _are_counts(values) and (is_large or _skewness(values) > 1):
         return "counts", "they are whole numbers that run down to a few and have a long upper tail"
     if is_large:
         return "intensities", f"many exceed {LARGEST_LOGGED}"
+    means, spreads = _row_moments(rows)
     if is_signed:
         if _are_standardised(means, spreads):
             return "standardised", "each gene has mean 0 and standard deviation 1"

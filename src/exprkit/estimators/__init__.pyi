@@ -29,6 +29,7 @@ from ._selectors import SVMRFESelector as SVMRFESelector
 from ._tree_model import TreeModel as TreeModel
 from .imputers.bpca import BPCAImputer as BPCAImputer
 from .imputers.knn import KNNImputer as KNNImputer
+from .imputers.left_censored import HalfMinimumImputer as HalfMinimumImputer
 from .imputers.left_censored import MinProbImputer as MinProbImputer
 from .imputers.left_censored import QRILCImputer as QRILCImputer
 from .imputers.lls import LLSImputer as LLSImputer

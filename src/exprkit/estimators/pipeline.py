@@ -71,7 +71,9 @@ class Prepared:
 def _is_told_all(step: Any) -> bool:
     """Whether ``fit_transform`` declares all that ``fit`` and ``transform`` do, unlike scikit-learn's own."""
     asked = inspect.signature(step.fit).parameters.keys() | inspect.signature(step.transform).parameters.keys()
-    return hasattr(step, "fit_transform") and asked <= inspect.signature(step.fit_transform).parameters.keys()
+    return (
+        hasattr(step, "fit_transform") and asked - {"absent"} <= inspect.signature(step.fit_transform).parameters.keys()
+    )
 
 
 class ExpressionPipeline(Pipeline):

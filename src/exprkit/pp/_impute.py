@@ -7,7 +7,6 @@ from typing import Any, Literal
 import numpy as np
 from anndata import AnnData
 
-from exprkit.core.blocks import RowSource
 from exprkit.core.impute.result import Imputation
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.errors import ExprkitWarning, InputError
@@ -59,7 +58,7 @@ def impute(
     n_jobs
         Threads; all cores by default. The result does not depend on it.
     **options
-        Options of the method's estimator, such as ``k``. ``time`` may name a sample column.
+        Options of the method's estimator, such as ``k``. ``time`` and ``batch`` may name a sample column.
 
     Returns
     -------
@@ -93,7 +92,7 @@ def impute(
     source, keeps_fills = source_to_impute(view)
     gaps = find_gaps(view, source, n_jobs)
     result = imputer.impute(source, view.genes.index, view.samples.index)
-    _warn_of_negative_fills(view, source, result)
+    _warn_of_bounded_fills(view, result)
     del source
     if keeps_fills and not result.fills.size:
         problem = (
@@ -126,7 +125,7 @@ def impute(
     ]
 
     earlier = tuple(step for step in view.lineage.steps if keeps_fills or step.name != "impute")
-    step = _step(method, imputer, options, result.fills.size / (len(view.genes) * len(view.samples)))
+    step = _step(view, method, imputer, options, result.fills.size / (len(view.genes) * len(view.samples)))
     lineage = replace(view.lineage, steps=(*earlier, step))
 
     own_data(adata)
@@ -152,18 +151,22 @@ def impute(
     record_lineage(replace(view, layer=target), lineage)
 
 
-def _step(method: str, imputer: Any, options: dict[str, Any], share: float) -> Step:
+def _step(view: ExpressionView, method: str, imputer: Any, options: dict[str, Any], share: float) -> Step:
     """The step, with the names of sample columns where the imputer was given their values."""
     settings = {name: value for name, value in imputer.get_params().items() if name != "n_jobs"}
+    settings |= options
+    for name in imputer.per_sample_options:
+        if settings[name] is not None and not isinstance(settings[name], str):
+            # By the samples' names, so that a fold finds those of its own samples.
+            settings[name] = dict(zip(view.samples.index.astype(str), np.asarray(settings[name]).tolist(), strict=True))
     note = f"Gaps, {share:.1%} of the values, were filled by the method {method!r}."
-    return Step.of("impute", {"method": method, **settings, **options}, note)
+    return Step.of("impute", {"method": method, **settings}, note)
 
 
-def _warn_of_negative_fills(view: ExpressionView, source: RowSource, result: Imputation) -> None:
-    negative = np.count_nonzero(result.fills < 0)
-    if negative and view.in_memory and view.scale.needs_logs and np.nanmin(source[:]) >= 0:
+def _warn_of_bounded_fills(view: ExpressionView, result: Imputation) -> None:
+    if view.scale.needs_logs and (negative := result.info.get("n_bounded")):
         message = (
-            f"{negative:,} fills are negative, although no measured value is. The values are "
+            f"{negative:,} fills were negative, and were raised to the least measured value. The values are "
             f"{view.scale.description}, and this method expects logs. Take logs first, or use the default method."
         )
         warnings.warn(message, ExprkitWarning, stacklevel=3)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.utils.validation import has_fit_parameter
 
 from exprkit.core.arrays import Bools
 from exprkit.core.scale import Scale
@@ -135,19 +134,17 @@ def preparation(view: ExpressionView, seed: int, n_jobs: int | None = None) -> "
         transformer = make_step(name, options)
         if name == "impute":
             transformers.append(("measured_genes", MeasuredGenes()))
-            transformer = _for_any_samples(transformer, view, seed)
+            transformer = _for_any_samples(transformer, view)
+            if "random_state" in transformer.get_params() and "random_state" not in options:
+                transformer.set_params(random_state=seed)
         if "n_jobs" in transformer.get_params():
             transformer.set_params(n_jobs=n_jobs)
         transformers.append((name, transformer))
     return ExpressionPipeline([(f"{number}_{name}", step) for number, (name, step) in enumerate(transformers, 1)])
 
 
-def _for_any_samples(imputer: Any, view: ExpressionView, seed: int) -> Any:
-    """The imputer, set to take any subset of the samples; the default one if it holds a value for each of them."""
+def _for_any_samples(imputer: Any, view: ExpressionView) -> Any:
+    """The imputer, set to take any subset of the samples."""
     params = imputer.get_params()
-    takes_samples = has_fit_parameter(imputer, "samples")
-    held = [params[name] for name in imputer.per_sample_options]
-    if held and not (takes_samples and all(isinstance(value, str | None) for value in held)):
-        imputer = make_step("impute", {"method": DEFAULT_IMPUTER, "random_state": seed})
     settings = {"colmax": 1.0, "scale": params.get("scale") or view.scale.name}
     return imputer.set_params(**{name: value for name, value in settings.items() if name in imputer.get_params()})

@@ -105,7 +105,11 @@ def compare_imputers(
     if not len(x):
         raise InputError(f"No gene is {'complete' if complete_only else 'measured'}, so there is nothing to hide.")
     seed = as_integer_seed(rng)
-    entrants = _entrants(view, [methods] if isinstance(methods, str) else methods, k, time, options or {}, seed, n_jobs)
+    recentre = genes_are_centred(x) if recentre is None else recentre
+    # Centred genes have left the bounds of their scale.
+    scale = "linear" if recentre and not view.scale.is_log else view.scale.name
+    methods = [methods] if isinstance(methods, str) else methods
+    entrants = _entrants(view, methods, k, time, options or {}, scale, seed, n_jobs)
     size = len(x) if n_genes is None else min(len(x), check_count("n_genes", n_genes))
     clusters = None if n_clusters is None else check_count("n_clusters", n_clusters, 2)
     seeds = as_stream(seed).seeds(check_count("repeats", repeats))
@@ -113,7 +117,6 @@ def compare_imputers(
     if not runs:
         raise InputError("Give at least one method and one rate.")
 
-    recentre = genes_are_centred(x) if recentre is None else recentre
     trial = _Trial(x, list(view.samples.index), size, pattern, recentre, clusters, linkage)
     work = [(imputer, rate, seeds[repeat]) for (_, imputer), rate, repeat in runs]
     scores = task_map(trial, work, n_jobs, label="Comparing imputers")
@@ -136,6 +139,7 @@ def _entrants(
     k: int | Sequence[int] | None,
     time: str | None,
     options: Mapping[str, Mapping[str, Any]],
+    scale: str,
     seed: int,
     n_jobs: int | None,
 ) -> list[tuple[str, "BaseImputer"]]:
@@ -149,7 +153,8 @@ def _entrants(
         common = {"colmax": 1.0} | ({"time": time} if time is not None and "time" in taken else {})
         for neighbours in [{"k": n} for n in np.atleast_1d(k).tolist()] if k is not None and "k" in taken else [{}]:
             chosen = common | dict(options.get(method, {})) | neighbours
-            entrants.append((method, imputer_for(view, method, chosen, random_state=seed, n_jobs=n_jobs)))
+            imputer = imputer_for(view, method, chosen, random_state=seed, n_jobs=n_jobs, scale=scale)
+            entrants.append((method, imputer))
     return entrants
 
 

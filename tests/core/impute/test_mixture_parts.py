@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from scipy.special import gammaln
 
+from exprkit.core.impute.mixture.causes import Causes
 from exprkit.core.impute.mixture.dense import DenseCovariances
 from exprkit.core.impute.mixture.detection import Cells, Detection, given_lost, given_seen
 from exprkit.core.impute.mixture.em import Mixture, new_sums
@@ -26,7 +27,7 @@ CURVE = np.array([0.05, 0.95, -0.5, 0.6])
     ids=["dense", "low"],
 )
 def mixture(request):
-    return Mixture(np.zeros(1), CENTER[None], request.param, np.zeros((1, 1)))
+    return Mixture(np.zeros(1), CENTER[None], request.param, np.zeros((1, 1)), np.ones((1, 1), dtype=bool))
 
 
 def conditional():
@@ -42,7 +43,7 @@ def chance_of_loss(values):
 
 
 def see(mixture, curves=None):
-    genes = Genes.of(GENE[None], curves)
+    genes = Causes(sample_curves=curves).explain(GENE[None])
     sums = new_sums(genes)
     seen = mixture.see(genes, np.array([-1]), np.ones((1, 1), dtype=bool), np.ones((1, 1)), sums)
     return seen.log_density[0, 0], sums[MEAN], sums[SQUARE] - sums[MEAN] ** 2
@@ -79,7 +80,7 @@ def test_draws_have_the_joint_covariance(mixture):
 
 def test_moments_of_one_value_match_integration():
     grid = np.linspace(-12, 12, 20_001)
-    arguments = CURVE[None], np.array([0]), np.array([0.4]), np.array([1.5])
+    arguments = CURVE[None], np.array([0.4]), np.array([1.5])
     lost = chance_of_loss(grid)
     for moments, chance in ((given_lost(*arguments)[1:], lost), (given_seen(*arguments), 1 - lost)):
         weights = stats.norm.pdf(grid, 0.4, np.sqrt(1.5)) * chance
@@ -92,8 +93,10 @@ def test_the_curve_is_recovered_from_known_values():
     values = generator.normal(0, 1.5, (20_000, 2))
     lost = generator.random(values.shape) < chance_of_loss(values)
     holed = np.where(lost, np.nan, values)
-    cells = Cells.observed(holed).with_gaps(np.nonzero(lost)[1], values[lost], np.zeros(lost.sum()))
-    detection = Detection.first_guess(holed)
+    cells = Cells.observed(holed).with_gaps(
+        np.nonzero(lost)[1], values[lost], np.zeros(lost.sum()), np.ones(lost.sum())
+    )
+    detection = Detection.first_guess(holed, lost)
     for _ in range(10):
         detection = detection.refitted(cells)
     np.testing.assert_allclose(detection.curves, [CURVE, CURVE], atol=0.05)

@@ -5,6 +5,8 @@ from scipy import stats
 from exprkit.errors import InputError
 from exprkit.estimators import MinProbImputer, QRILCImputer
 
+pytestmark = pytest.mark.filterwarnings("ignore:These genes have no value")
+
 NA = np.nan
 IMPUTERS = [MinProbImputer, QRILCImputer]
 
@@ -21,7 +23,7 @@ def censored(truth):
 
 def test_minprob_draws_around_a_quantile_with_the_typical_spread_of_a_gene():
     x = np.tile([[1, 2, 3], [10, 12, 14], [20, 26, 32], [NA, NA, 5]], (3000, 1))
-    fills = MinProbImputer(q=0.5, tune_sigma=0.5).impute(x).fills.reshape(-1, 2)
+    fills = MinProbImputer(q=0.5, tune_sigma=0.5, scale="log2").impute(x).fills.reshape(-1, 2)
     np.testing.assert_allclose(fills.mean(axis=0), [10, 12], atol=0.06)
     np.testing.assert_allclose(fills.std(axis=0), 0.5 * 2, atol=0.05)
 

@@ -63,6 +63,7 @@ def test_a_new_sample_with_gaps_in_new_places(imputer, rows, truth):
 def test_a_gene_without_values_among_the_variables(imputer, truth):
     x = truth[:, :6].copy()
     x[:, 2] = x[0, 0] = np.nan
-    fitted = clone(imputer).set_params(rows="samples").fit(x)
+    with pytest.warns(UserWarning, match="invented: '3'"):
+        fitted = clone(imputer).set_params(rows="samples").fit(x)
     assert np.isfinite(fitted.completed_).all()
     np.testing.assert_array_equal(fitted.imputation_.fallback, np.nonzero(np.isnan(x.T))[0] == 2)

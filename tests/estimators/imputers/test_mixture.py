@@ -10,6 +10,8 @@ from exprkit.core.impute.mixture import impute as driver
 from exprkit.errors import InputError
 from exprkit.estimators import KNNImputer, LLSImputer, MinProbImputer, MixtureImputer, QRILCImputer
 
+pytestmark = pytest.mark.filterwarnings("ignore:These genes have no value")
+
 NA = np.nan
 
 
@@ -317,7 +319,7 @@ def test_awkward_small_inputs_get_finite_fills(seed):
     gaps = generator.random(shape) < 0.3 if seed % 2 else x < np.quantile(x, 0.4)
     gaps[generator.integers(shape[0], size=shape[1]), range(shape[1])] = False
     imputer = MixtureImputer(m=1, colmax=1).fit(np.where(gaps, NA, x).T)
-    assert np.isfinite(imputer.completed_).all()
+    assert np.isfinite(imputer.imputation_.fills).all()
     if gaps.any():
         assert np.isfinite(imputer.imputation_.draws).all()
         assert (imputer.imputation_.standard_error > 0).all()
@@ -358,7 +360,7 @@ def test_new_samples_are_filled_about_as_well_as_training_samples(pattern):
     gaps, imputer = np.isnan(x[:, 16:]), MixtureImputer().fit(x[:, :16].T)
     filled = imputer.transform(x[:, 16:].T)
     missed = (filled.T - truth[:, 16:])[gaps]
-    assert rms(missed) < 1.15 * rms((imputer.completed_ - truth[:, :16])[np.isnan(x[:, :16])])
+    assert rms(missed) < 1.15 * rms(imputer.imputation_.fills - truth[:, :16][np.isnan(x[:, :16])])
     assert abs(missed.mean()) < 0.12
     assert np.array_equal(imputer.transform(x[:, 17:18].T)[0], filled[1])
 

@@ -194,6 +194,7 @@ def test_hot_deck_draws_observed_values(within, axis, rows):
     assert (impute("hotdeck", x, within=within, rows=rows, random_state=2).fills != fills).any()
 
 
+@pytest.mark.filterwarnings("ignore:These genes have no value")
 def test_lls_fills_a_new_sample_soundly_beside_genes_that_were_mostly_filled():
     generator = np.random.default_rng(0)
     truth = ek.datasets.simulate(1200, (6, 6)).X

@@ -1,4 +1,4 @@
-"""Imputers that take every gap to lie under the detection limit: MinProb and QRILC (Lazar et al. 2016)."""
+"""Imputers that take every gap to lie under the detection limit: half-minimum, MinProb, QRILC (Lazar et al. 2016)."""
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri, ndtri_exp
@@ -6,6 +6,7 @@ from scipy.special import log_ndtr, ndtri, ndtri_exp
 from exprkit.core.arrays import Floats
 from exprkit.core.impute.conditional import Gaps
 from exprkit.core.impute.result import Imputation
+from exprkit.core.scale import Scale
 
 _QUANTILES = 100
 
@@ -14,6 +15,18 @@ def _observed(column: Floats, x: Floats) -> Floats:
     """The values of a column; those of the whole matrix if it has none."""
     values = column[~np.isnan(column)]
     return values if values.size else x[~np.isnan(x)]
+
+
+def half_minima(x: Floats, scale: Scale) -> Floats:
+    """Per row, half its least value, or that of the matrix if it has none. For logs, it is the log of that half.
+
+    A value that cannot be halved stays as it is: one that is standardised, or unlogged and not positive.
+    """
+    least = np.fmin.reduce(x, axis=1)
+    least[np.isnan(least)] = np.nanmin(least)
+    if scale.is_log:
+        return least - 1 / scale.to_log2
+    return least if scale.name == "standardised" else np.minimum(least, least / 2)
 
 
 def typical_spread(x: Floats) -> float:

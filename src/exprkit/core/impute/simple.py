@@ -18,6 +18,11 @@ def _means(x: Floats, gaps: tuple[Ints, Ints], axis: int) -> Floats:
     return x.sum(axis=axis, where=x == x) / np.where(counts > 0, counts, np.nan)
 
 
+def row_means(x: Floats) -> Floats:
+    """The mean of each row's observed cells; NaN where there is none."""
+    return _means(x, _gaps(x), 1)
+
+
 def mean_fills(x: Floats, axis: int) -> Imputation:
     """The mean of the gap's column (axis 0) or row (axis 1). If that has no value, the fallback is the other mean."""
     gaps = _gaps(x)
@@ -33,6 +38,12 @@ def _draws(x: Floats, rows: Ints, generator: np.random.Generator) -> Floats:
     counts = np.count_nonzero(observed, axis=1)
     places = (np.cumsum(counts) - counts)[rows] + generator.integers(np.maximum(counts[rows], 1))
     return np.where(counts[rows] > 0, x[observed].take(places, mode="clip"), np.nan)
+
+
+def some_of_each_row(x: Floats, count: int, generator: np.random.Generator) -> Floats:
+    """Up to this many observed values of each row, chosen at random, and then NaN."""
+    order = np.argsort(generator.random(x.shape) + np.isnan(x), axis=1)
+    return np.take_along_axis(x, order[:, :count], axis=1)
 
 
 def hot_deck(x: Floats, axis: int, stream: Stream) -> Imputation:

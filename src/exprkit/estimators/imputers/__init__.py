@@ -25,6 +25,7 @@ IMPUTERS = {
     "mcmc": "mcmc.MCMCImputer",
     "minprob": "left_censored.MinProbImputer",
     "qrilc": "left_censored.QRILCImputer",
+    "half_minimum": "left_censored.HalfMinimumImputer",
     "gene_mean": "simple.GeneMeanImputer",
     "sample_mean": "simple.SampleMeanImputer",
     "hotdeck": "simple.HotDeckImputer",

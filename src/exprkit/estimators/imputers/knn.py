@@ -25,6 +25,8 @@ class KNNImputer(BaseImputer):
         ``"samples"`` makes the neighbours samples.
     colmax
         A sample with a larger share missing is an error.
+    scale
+        What the values are, which bounds the fills. By default it is guessed.
     random_state
         The seed of the blocks; R's ``rng.seed``.
     n_jobs
@@ -41,6 +43,7 @@ class KNNImputer(BaseImputer):
         maxp: int | None = None,
         rows: str = "genes",
         colmax: float = 0.8,
+        scale: str | None = None,
         random_state: Seed = DEFAULT_SEED,
         n_jobs: int | None = None,
     ) -> None:
@@ -49,6 +52,7 @@ class KNNImputer(BaseImputer):
         self.maxp = maxp
         self.rows = rows
         self.colmax = colmax
+        self.scale = scale
         self.random_state = random_state
         self.n_jobs = n_jobs
 

@@ -27,6 +27,8 @@ class LLSImputer(BaseImputer):
         ``"samples"`` regresses samples on samples.
     colmax
         A sample with a larger share missing is an error.
+    scale
+        What the values are, which bounds the fills. By default it is guessed.
     n_jobs
         Threads; all cores by default.
     """
@@ -39,6 +41,7 @@ class LLSImputer(BaseImputer):
         donors: str = "auto",
         rows: str = "genes",
         colmax: float = 0.8,
+        scale: str | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.k = k
@@ -46,6 +49,7 @@ class LLSImputer(BaseImputer):
         self.donors = donors
         self.rows = rows
         self.colmax = colmax
+        self.scale = scale
         self.n_jobs = n_jobs
 
     def _impute(self, x: Floats) -> Imputation:

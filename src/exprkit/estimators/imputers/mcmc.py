@@ -23,6 +23,8 @@ class MCMCImputer(BaseImputer):
         What borrows from its like: genes from genes, or samples from samples.
     colmax
         The largest share of gaps that a sample may have.
+    scale
+        What the values are, which bounds the fills. By default it is guessed.
     random_state
         The seed.
     n_jobs
@@ -36,6 +38,7 @@ class MCMCImputer(BaseImputer):
         steps: int | None = None,
         rows: str = "genes",
         colmax: float = 0.8,
+        scale: str | None = None,
         random_state: Seed = DEFAULT_SEED,
         n_jobs: int | None = None,
     ) -> None:
@@ -43,6 +46,7 @@ class MCMCImputer(BaseImputer):
         self.steps = steps
         self.rows = rows
         self.colmax = colmax
+        self.scale = scale
         self.random_state = random_state
         self.n_jobs = n_jobs
 

@@ -50,6 +50,8 @@ class MiceImputer(BaseImputer):
         ``"samples"`` regresses each gene on the others.
     colmax
         A sample with a larger share missing is an error.
+    scale
+        What the values are, which bounds the fills. By default it is guessed.
     random_state
         The seed, as in R's ``set.seed``.
     """
@@ -64,6 +66,7 @@ class MiceImputer(BaseImputer):
         maxcor: float = 0.99,
         rows: str = "genes",
         colmax: float = 0.8,
+        scale: str | None = None,
         random_state: Seed = DEFAULT_SEED,
     ) -> None:
         self.m = m
@@ -73,6 +76,7 @@ class MiceImputer(BaseImputer):
         self.maxcor = maxcor
         self.rows = rows
         self.colmax = colmax
+        self.scale = scale
         self.random_state = random_state
 
     def _run(self, x: Floats, maxit: int) -> Imputation:

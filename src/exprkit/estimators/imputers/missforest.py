@@ -31,6 +31,8 @@ class MissForestImputer(BaseImputer):
         ``"samples"`` predicts each gene from the others.
     colmax
         A sample with a larger share missing is an error.
+    scale
+        What the values are, which bounds the fills. By default it is guessed.
     random_state
         The seed, as in R's ``set.seed``.
     n_jobs
@@ -46,6 +48,7 @@ class MissForestImputer(BaseImputer):
         nodesize: int = 5,
         rows: str = "genes",
         colmax: float = 0.8,
+        scale: str | None = None,
         random_state: Seed = DEFAULT_SEED,
         n_jobs: int | None = None,
     ) -> None:
@@ -55,6 +58,7 @@ class MissForestImputer(BaseImputer):
         self.nodesize = nodesize
         self.rows = rows
         self.colmax = colmax
+        self.scale = scale
         self.random_state = random_state
         self.n_jobs = n_jobs
 

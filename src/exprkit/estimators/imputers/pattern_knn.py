@@ -1,11 +1,11 @@
 """Neighbour averaging weighted by distance, and for time courses also by shape."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from exprkit.core.arrays import Floats, as_floats
+from exprkit.core.arrays import Bools, Floats, as_floats
 from exprkit.core.impute.result import Imputation
 from exprkit.core.impute.weighted_knn import weighted_knn
 from exprkit.errors import InputError, quote_some
@@ -32,6 +32,8 @@ class WeightedKNNImputer(BaseImputer):
         ``"samples"`` makes the neighbours samples.
     colmax
         A sample with a larger share missing is an error.
+    scale
+        What the values are, which bounds the fills. By default it is guessed.
     n_jobs
         Threads; all cores by default.
     """
@@ -44,6 +46,7 @@ class WeightedKNNImputer(BaseImputer):
         donors: str = "auto",
         rows: str = "genes",
         colmax: float = 0.8,
+        scale: str | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.k = k
@@ -51,6 +54,7 @@ class WeightedKNNImputer(BaseImputer):
         self.donors = donors
         self.rows = rows
         self.colmax = colmax
+        self.scale = scale
         self.n_jobs = n_jobs
 
     def _impute(self, x: Floats) -> Imputation:
@@ -60,11 +64,8 @@ class WeightedKNNImputer(BaseImputer):
         return weighted_knn(x, k=self.k, distance=self.distance, donors=self.donors, n_jobs=self.n_jobs, **pattern)
 
 
-def _as_times(time: Any, samples: int) -> Floats:
+def _as_times(time: Any) -> Floats:
     """Numbers in the order of the given numbers, dates or durations."""
-    if np.shape(time) != (samples,):
-        got = f"the text {time!r}" if isinstance(time, str) else f"shape {np.shape(time)}"
-        raise InputError(f"time must hold one value for each of the {samples} samples; got {got}.")
     values = pd.Series(np.asarray(time)).infer_objects()
     if (missing := values.isna()).any():
         raise InputError(f"time is missing for the samples at positions {quote_some(np.flatnonzero(missing) + 1)}.")
@@ -84,10 +85,11 @@ class PatternKNNImputer(WeightedKNNImputer):
     Parameters
     ----------
     time
-        Each sample's time, in any order. Equal times are replicates. By default the samples are in order of time.
+        Each sample's time, in any order, or the name of the sample column that holds it. Equal times are replicates.
+        By default the samples are in order of time.
     w1
         The weight of A, between 0 and 1. M gets the rest.
-    k, distance, donors, rows, colmax, n_jobs
+    k, distance, donors, rows, colmax, scale, n_jobs
         As for `WeightedKNNImputer`.
     """
 
@@ -103,9 +105,10 @@ class PatternKNNImputer(WeightedKNNImputer):
         donors: str = "auto",
         rows: str = "genes",
         colmax: float = 0.8,
+        scale: str | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(k=k, distance=distance, donors=donors, rows=rows, colmax=colmax, n_jobs=n_jobs)
+        super().__init__(k=k, distance=distance, donors=donors, rows=rows, colmax=colmax, scale=scale, n_jobs=n_jobs)
         self.time = time
         self.w1 = w1
 
@@ -114,13 +117,17 @@ class PatternKNNImputer(WeightedKNNImputer):
             return np.arange(columns, dtype=np.float64)
         if self.rows != "genes":
             raise InputError("With rows='samples' there is no course over time to compare. Use method 'wknn'.")
-        return _as_times(self.time, columns)
+        return _as_times(self.time)
 
     def _impute(self, x: Floats) -> Imputation:
         return self._weighted(x, time=self._times(x.shape[1]), w1=self.w1)
 
+    def _learn(self, completed: Floats, missing: Bools, settled: Self) -> None:
+        super()._learn(completed, missing, settled)
+        self.times_ = settled._times(completed.shape[1])
+
     def _fill_new(self, sample: Floats) -> Floats:
         if self.rows != "genes":
             return super()._fill_new(sample)
-        time = np.append(self._times(self.completed_.shape[1]), np.nan)
+        time = np.append(self.times_, np.nan)
         return self._weighted(as_floats(np.column_stack([self.completed_, sample])), time=time, w1=self.w1).fills

@@ -20,14 +20,25 @@ class SequentialKNNImputer(BaseImputer):
         ``"samples"`` makes the neighbours samples.
     colmax
         A sample with a larger share missing is an error.
+    scale
+        What the values are, which bounds the fills. By default it is guessed.
     n_jobs
         Threads; all cores by default.
     """
 
-    def __init__(self, *, k: int = 10, rows: str = "genes", colmax: float = 0.8, n_jobs: int | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        k: int = 10,
+        rows: str = "genes",
+        colmax: float = 0.8,
+        scale: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
         self.k = k
         self.rows = rows
         self.colmax = colmax
+        self.scale = scale
         self.n_jobs = n_jobs
 
     def _impute(self, x: Floats) -> Imputation:

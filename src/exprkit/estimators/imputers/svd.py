@@ -26,6 +26,8 @@ class SVDImputer(BaseImputer):
         What borrows from its like: genes from genes, or samples from samples.
     colmax
         The largest share of gaps that a sample may have.
+    scale
+        What the values are, which bounds the fills. By default it is guessed.
     n_jobs
         Threads; all cores by default. The result does not depend on it.
     """
@@ -39,6 +41,7 @@ class SVDImputer(BaseImputer):
         max_iter: int = 100,
         rows: str = "genes",
         colmax: float = 0.8,
+        scale: str | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
@@ -47,6 +50,7 @@ class SVDImputer(BaseImputer):
         self.max_iter = max_iter
         self.rows = rows
         self.colmax = colmax
+        self.scale = scale
         self.n_jobs = n_jobs
 
     @property

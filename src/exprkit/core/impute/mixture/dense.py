@@ -24,8 +24,6 @@ from exprkit.core.impute.mixture.genes import (
     Members,
     Query,
     left_out,
-    observed_residuals,
-    weighted_residuals,
 )
 from exprkit.core.jit import fast_kernel
 
@@ -59,18 +57,23 @@ class DenseCovariances:
 
     def condition(self, genes: Genes, centers: Floats, query: Query) -> Conditioned:
         seen = Conditioned.blank(genes, self.matrices.shape)
-        _condition(
-            *genes.arrays, genes.most_gaps, genes.lost, genes.curves, centers, self.precisions, self.log_determinants,
-            query.asked, query.shares, query.own, query.sums, query.noise,
-            seen.log_density, seen.precision, seen.expected, seen.spread,
-        )  # fmt: skip
+        block, work = np.empty((genes.most_gaps, genes.most_gaps)), np.empty((4, genes.most_gaps))
+        for k, (center, precision) in enumerate(zip(centers, self.precisions, strict=True)):
+            for rows, residuals in genes.observed_residuals(query.asked[k], center):
+                _condition(
+                    rows, residuals, residuals @ precision, center, precision, self.log_determinants[k],
+                    genes.gaps.starts, genes.gaps.columns, genes.lost, genes.curves,
+                    query.shares[k], query.own[k], query.sums, query.noise,
+                    seen.log_density[k], seen.precision[k], seen.expected[k], seen.spread[k],
+                    block, work[0], work[1], work[2:],
+                )  # fmt: skip
         return seen
 
     def surprises(self, residuals: Floats) -> Floats:
         return residuals @ self.precisions[0] / np.sqrt(self.precisions[0].diagonal())
 
     def pooled(self, members: Members) -> tuple[Floats, Self]:
-        centers, scatters = _scatters(*members.genes.arrays, members.weights, members.expected)
+        centers, scatters = _scatters(members)
         count, size = members.counts[0], centers.shape[1]
         matrix = (scatters[0] + members.spread[0]) / count
         variances = matrix.diagonal() + LEAST_VARIANCE
@@ -79,7 +82,7 @@ class DenseCovariances:
         return centers, self.of(matrix[None], _RIDGE * noise * size / max(count, size) * variances[None])
 
     def components(self, members: Members, before: Self, strength: float) -> tuple[Floats, Self]:
-        centers, scatters = _scatters(*members.genes.arrays, members.weights, members.expected)
+        centers, scatters = _scatters(members)
         scatters += members.spread
         counts, flat = members.counts, scatters.reshape(len(scatters), -1)
 
@@ -93,29 +96,28 @@ class DenseCovariances:
         return centers, self.of(scatters / (counts + strength)[:, None, None], self.ridges * size)
 
 
-@fast_kernel
-def _scatters(values: Floats, starts: Ints, columns: Ints, weights: Floats, expected: Floats) -> tuple[Floats, Floats]:
+def _scatters(members: Members) -> tuple[Floats, Floats]:
     """Per component, the weighted mean of the completed genes, and their scatter around it."""
-    count, size = len(weights), values.shape[1]
+    count, size = len(members.weights), members.genes.values.shape[1]
     centers, scatters = np.empty((count, size)), np.empty((count, size, size))
     for k in range(count):
-        residuals = weighted_residuals(values, starts, columns, weights[k], expected[k], centers[k])
-        np.dot(residuals.T, residuals, scatters[k])
+        centers[k], residuals = members.genes.weighted_residuals(members.weights[k], members.expected[k])
+        np.matmul(residuals.T, residuals, out=scatters[k])
     return centers, scatters
 
 
 @fast_kernel
 def _absorb_losses(
-    block: Floats, mean: Floats, columns: Ints, lost: Bools, curves: Floats, factors: Floats, spare: Floats
+    block: Floats, mean: Floats, first: int, size: int, lost: Bools, curves: Floats, factors: Floats, spare: Floats
 ) -> float:
     """Update the mean and covariance of a gene's gaps by the loss of each in turn; return the log chance of all.
 
     ``factors`` receives the normal factor that stood for each loss: its precision, and that times its mean.
     """
-    size, log_chance = len(columns), 0.0
+    log_chance = 0.0
     for i in range(size):
-        if lost[i]:
-            chance, slope, bend = tilt(curves[columns[i]], mean[i], block[i, i])
+        if lost[first + i]:
+            chance, slope, bend = tilt(curves, first + i, mean[i], block[i, i])
             log_chance += math.log(chance)
             factors[0, i] = bend / (1 - block[i, i] * bend)
             factors[1, i] = slope + factors[0, i] * (mean[i] + block[i, i] * slope)
@@ -127,64 +129,61 @@ def _absorb_losses(
 
 @fast_kernel
 def _condition(
-    values: Floats, starts: Ints, gap_columns: Ints, most_gaps: int, lost: Bools, curves: Floats,
-    centers: Floats, precisions: Floats, log_determinants: Floats,
-    asked: Bools, shares: Floats, own: Floats, sums: Floats, noise: Floats,
+    rows: Ints, residuals: Floats, projected: Floats, center: Floats, precision: Floats, log_determinant: float,
+    starts: Ints, columns: Ints, lost: Bools, curves: Floats,
+    shares: Floats, own: Floats, sums: Floats, noise: Floats | None,
     log_density: Floats, gene_precision: Floats, expected: Floats, spread: Floats,
+    block: Floats, mean: Floats, spare: Floats, factors: Floats,
 ) -> None:  # fmt: skip
-    n_samples = values.shape[1]
-    block, factors = np.empty((most_gaps, most_gaps)), np.empty((2, most_gaps))
-    mean, spare = np.empty(most_gaps), np.empty(most_gaps)
-    for k in range(len(centers)):
-        rows, residuals = observed_residuals(values, starts, gap_columns, asked[k], centers[k])
-        projected = np.dot(residuals, precisions[k])
-        for row in range(len(rows)):
-            gene = rows[row]
-            first, last = starts[gene], starts[gene + 1]
-            size, observed = last - first, n_samples - (last - first)
-            distance = 0.0
-            for j in range(n_samples):
-                distance += residuals[row, j] * projected[row, j]
-            any_lost = False
-            for i in range(size):
-                any_lost |= lost[first + i]
-                for j in range(i + 1):
-                    block[i, j] = precisions[k, gap_columns[first + i], gap_columns[first + j]]
-            log_determinant = invert(block, size, spare)
-            for i in range(size):
-                spare[i] = projected[row, gap_columns[first + i]]
-            for i in range(size):
-                shift = 0.0
-                for j in range(size):
-                    shift -= block[i, j] * spare[j]
-                distance += shift * spare[i]
-                mean[i] = centers[k, gap_columns[first + i]] + shift
+    """See these rows under one component. The last four arrays are room to work in."""
+    n_samples = len(center)
+    for row in range(len(rows)):
+        gene = rows[row]
+        first, last = starts[gene], starts[gene + 1]
+        size, observed = last - first, n_samples - (last - first)
+        distance = 0.0
+        for j in range(n_samples):
+            distance += residuals[row, j] * projected[row, j]
+        any_lost = False
+        for i in range(size):
+            any_lost |= lost[first + i]
+            for j in range(i + 1):
+                block[i, j] = precision[columns[first + i], columns[first + j]]
+        log_determinant_of_gaps = invert(block, size, spare)
+        for i in range(size):
+            spare[i] = projected[row, columns[first + i]]
+        for i in range(size):
+            shift = 0.0
+            for j in range(size):
+                shift -= block[i, j] * spare[j]
+            distance += shift * spare[i]
+            mean[i] = center[columns[first + i]] + shift
 
-            distance, density = left_out(distance, own[k, gene] * distance, observed)
-            log_density[k, gene] = density - 0.5 * (log_determinant + log_determinants[k])
-            gene_precision[k, gene] = (FREEDOM + observed) / (FREEDOM + distance)
-            share, inflation = shares[k, gene], (FREEDOM + distance) / (FREEDOM + observed - 2)
-            if share > TOKEN_SHARE or any_lost:
-                for i in range(size):
-                    for j in range(size):
-                        block[i, j] *= inflation
-            if any_lost:
-                columns = gap_columns[first:last]
-                log_density[k, gene] += _absorb_losses(block, mean, columns, lost[first:last], curves, factors, spare)
+        distance, density = left_out(distance, own[gene] * distance, observed)
+        log_density[gene] = density - 0.5 * (log_determinant + log_determinant_of_gaps)
+        gene_precision[gene] = (FREEDOM + observed) / (FREEDOM + distance)
+        share, inflation = shares[gene], (FREEDOM + distance) / (FREEDOM + observed - 2)
+        if share > TOKEN_SHARE or any_lost:
             for i in range(size):
-                expected[k, first + i] = mean[i]
-            if share <= TOKEN_SHARE:
-                continue
-
-            for i in range(size):
-                gap, column, variance = first + i, gap_columns[first + i], block[i, i]
-                sums[MEAN, gap] += share * mean[i]
-                sums[SQUARE, gap] += share * (mean[i] * mean[i] + variance)
-                if lost[gap]:
-                    blind_mean, blind_variance = without(mean[i], variance, factors[0, i], factors[1, i])
-                    sums[BLIND_MEAN, gap] += share * blind_mean
-                    sums[BLIND_VARIANCE, gap] += share * blind_variance
                 for j in range(size):
-                    spread[k, column, gap_columns[first + j]] += share / inflation * block[i, j]
-            if noise.size:
-                correlate(block, size, noise[first:last])
+                    block[i, j] *= inflation
+        if any_lost:
+            log_density[gene] += _absorb_losses(block, mean, first, size, lost, curves, factors, spare)
+        for i in range(size):
+            expected[first + i] = mean[i]
+        if share <= TOKEN_SHARE:
+            continue
+
+        weight = share / inflation
+        for i in range(size):
+            gap, variance = first + i, block[i, i]
+            sums[MEAN, gap] += share * mean[i]
+            sums[SQUARE, gap] += share * (mean[i] * mean[i] + variance)
+            if lost[gap]:
+                blind_mean, blind_variance = without(mean[i], variance, factors[0, i], factors[1, i])
+                sums[BLIND_MEAN, gap] += share * blind_mean
+                sums[BLIND_VARIANCE, gap] += share * blind_variance
+            for j in range(size):
+                spread[columns[gap], columns[first + j]] += weight * block[i, j]
+        if noise is not None:
+            correlate(block, size, noise[first:last])

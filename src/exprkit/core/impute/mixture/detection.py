@@ -15,11 +15,18 @@ from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.jit import fast_kernel, inlined
 
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
-_BINS = 6000
-_MOST_GAPS = 8000
-#: For `gaps_fill_batches`, the share of the sets that must be whole: under real and simulated detection limits it was
-#: at most 0.9. And the share of genes that must lack one: fewer may be switched off in a group.
-_WHOLE_BATCHES, _BATCH_GENES = 0.96, 0.1
+#: The curve of a gap that says nothing of its value.
+FLAT_CURVE = np.array([0.5, 0.5, 0.0, 1.0])
+#: Curves are fitted to about this many bins of observed cells, between these many a sample, and to this many gaps.
+_BINS, _FEWEST_BINS, _MOST_BINS, _MOST_GAPS, _GAPS_PER_SAMPLE = 6000, 12, 60, 8000, 30
+#: Gaps lie low if their mean rank, from 0 to 1, is this far and this many standard errors under a half.
+_LOW_RANK, _CLEARLY = 0.04, 3.5
+#: A bend that changes a variance by less than this share is dropped, which spares `absorb` most of its work.
+_SLIGHT_BEND = 1e-3
+#: Taking a factor out of a normal leaves at least this share of its precision.
+_LEAST_PRECISION = 0.02
+#: The first guess: the share of the gaps that are random, the log odds of the ceiling, and the width.
+_FIRST_RANDOM_SHARE, _FIRST_CEILING, _FIRST_WIDTH = 1 / 8, 3.0, 0.3
 #: A curve's parameters are logit(floor), logit(ceiling), limit and log(width). These are the precisions of their
 #: priors: around the first guess for the curve of all samples, and around that curve for the curve of each.
 _SHARED_PRIOR = np.array([0.2, 0.2, 0.5, 0.5])
@@ -27,19 +34,18 @@ _SAMPLE_PRIOR = np.array([4.0, 1e9, 30.0, 1e9])
 
 
 @inlined
-def tilt(curve: Floats, mean: float, variance: float) -> tuple[float, float, float]:
+def tilt(curves: Floats, gap: int, mean: float, variance: float) -> tuple[float, float, float]:
     """What being lost says of a normal value: the chance of it, and the slope and bend of the log of that chance.
 
     The value's mean moves by ``variance * slope``, and its variance falls by ``variance**2 * bend``.
     """
-    floor, ceiling, limit, width = curve[0], curve[1], curve[2], curve[3]
+    floor, ceiling, limit, width = curves[gap, 0], curves[gap, 1], curves[gap, 2], curves[gap, 3]
     reach = math.sqrt(width * width + variance)
     depth = (limit - mean) / reach
     chance = floor + (ceiling - floor) * 0.5 * math.erfc(-depth * math.sqrt(0.5))
     slope = (floor - ceiling) * math.exp(-0.5 * depth * depth) / (_ROOT_TWO_PI * chance * reach)
     bend = slope * (slope - depth / reach)
-    # A bend too slight to matter is dropped, which spares `absorb` most of its work.
-    return chance, slope, bend if abs(bend) * variance > 1e-3 else 0.0
+    return chance, slope, bend if abs(bend) * variance > _SLIGHT_BEND else 0.0
 
 
 @inlined
@@ -57,58 +63,45 @@ def absorb(covariance: Floats, mean: Floats, size: int, link: Floats, slope: flo
 @inlined
 def without(mean: float, variance: float, precision: float, pull: float) -> tuple[float, float]:
     """The mean and variance of a normal, less a normal factor with this precision and mean ``pull / precision``."""
-    wider = variance / max(1 - variance * precision, 0.02)
+    wider = variance / max(1 - variance * precision, _LEAST_PRECISION)
     return mean + wider * (precision * mean - pull), wider
 
 
 @fast_kernel
-def given_lost(curves: Floats, columns: Ints, mean: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
-    """For independent normal values: the chance of being lost, and the mean and the variance given that."""
-    chance, moved, narrowed = np.empty(len(mean)), np.empty(len(mean)), np.empty(len(mean))
+def _tilt_each(curves: Floats, mean: Floats, variance: Floats, out: Floats) -> None:
     for i in range(len(mean)):
-        chance[i], slope, bend = tilt(curves[columns[i]], mean[i], variance[i])
-        moved[i] = mean[i] + variance[i] * slope
-        narrowed[i] = variance[i] * (1 - variance[i] * bend)
-    return chance, moved, narrowed
+        out[0, i], out[1, i], out[2, i] = tilt(curves, i, mean[i], variance[i])
 
 
-def given_seen(curves: Floats, columns: Ints, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-    """For independent normal values: the mean and the variance given that they were not lost."""
+def given_lost(curves: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
+    """For independent normal values, each with a curve: the chance of being lost, and the moments given that."""
+    tilts = np.empty((3, len(mean)))
+    _tilt_each(curves, mean, variance, tilts)
+    chance, slope, bend = tilts
+    return chance, mean + variance * slope, variance * (1 - variance * bend)
+
+
+def given_seen(curves: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """For independent normal values, each with a curve: the mean and the variance given that they were not lost."""
     opposite = np.column_stack([1 - curves[:, :2], curves[:, 2:]])
-    return given_lost(opposite, columns, mean, variance)[1:]
+    return given_lost(opposite, mean, variance)[1:]
 
 
-def gaps_lie_low(values: Floats, columns: Ints, predicted: Floats) -> bool:
-    """Whether the predictions for the gaps rank clearly below the observed values of their samples."""
-    ordered = np.sort(values.T, axis=1)
-    ranks = np.empty(len(predicted))
-    for column in np.unique(columns):
-        seen, own = ordered[column, ~np.isnan(ordered[column])], columns == column
-        below = np.searchsorted(seen, predicted[own], "left") + np.searchsorted(seen, predicted[own], "right")
-        ranks[own] = (below + 1) / (2 * seen.size + 2)
-    # Gaps that gather in one gene share its rank, so they are less evidence than as many apart.
-    variance = max(ranks.size, np.isnan(values).sum(axis=1).var() * len(values)) / 12
-    return bool(ranks.size and 0.5 - ranks.mean() > max(0.04, 3.5 * math.sqrt(variance) / ranks.size))
-
-
-def gaps_fill_batches(missing: Bools) -> bool:
-    """Whether genes lack whole sets of four or more samples and hardly ever part of one, as they lack TMT plexes.
-
-    A limit on each value would cut through such sets: where two samples that share their gaps lack a gene, the next
-    two would often have it.
-    """
-    if missing.shape[1] < 8:
+def gaps_lie_low(values: Floats, gaps: Bools, predicted: Floats) -> bool:
+    """Whether the predictions for these gaps of genes x samples rank clearly below the values of their samples."""
+    if not predicted.size:
         return False
-    gaps = missing.astype(np.float32)
-    together, counts = gaps.T @ gaps, gaps.sum(axis=0)
-    overlap = together / np.maximum(counts + counts[:, None] - together, 1)
-    np.fill_diagonal(overlap, -1)
-    second, third, fourth = (missing[:, peer] for peer in np.argsort(-overlap, axis=1)[:, :3].T)
-    both = missing & second
-    whole = both & third & fourth
-    return bool(
-        whole.sum() > max(_WHOLE_BATCHES * both.sum(), missing.sum() / 2) and whole.any(axis=1).mean() > _BATCH_GENES
-    )
+    columns = np.flatnonzero(gaps) % gaps.shape[1]
+    by_sample = np.split(predicted[np.argsort(columns, kind="stable")], np.cumsum(gaps.sum(axis=0))[:-1])
+    total = 0.0
+    for column, own in zip(values.T, by_sample, strict=True):
+        seen = np.sort(column[~np.isnan(column)])
+        below = np.searchsorted(seen, own, "left") + np.searchsorted(seen, own, "right")
+        total += (below + 1).sum() / (2 * seen.size + 2)
+    # Gaps that gather in one gene share its rank, so they are less evidence than as many apart.
+    variance = max(predicted.size, gaps.sum(axis=1).var() * len(gaps)) / 12
+    standard_error = math.sqrt(variance) / predicted.size
+    return bool(0.5 - total / predicted.size > max(_LOW_RANK, _CLEARLY * standard_error))
 
 
 @dataclass(frozen=True)
@@ -126,18 +119,19 @@ class Cells:
         """The observed cells of a matrix, in bins that are finest among the low values."""
         ordered = np.sort(values.T, axis=1)
         seen = np.count_nonzero(~np.isnan(ordered), axis=1)[:, None]
-        edges = np.round(np.linspace(0, 1, min(60, max(12, _BINS // len(ordered))) + 1) ** 2.5 * seen).astype(int)
+        n_bins = np.clip(_BINS // len(ordered), _FEWEST_BINS, _MOST_BINS)
+        edges = np.round(np.linspace(0, 1, n_bins + 1) ** 2.5 * seen).astype(int)
         sums = np.take_along_axis(np.cumsum(np.pad(ordered, ((0, 0), (1, 0))), axis=1), edges, axis=1)
         counts = np.diff(edges)
         used = counts > 0
         zeros = np.zeros(used.sum())
         return cls(np.nonzero(used)[0], np.diff(sums)[used] / counts[used], zeros, counts[used] * 1.0, zeros)
 
-    def with_gaps(self, columns: Ints, mean: Floats, variance: Floats) -> "Cells":
+    def with_gaps(self, columns: Ints, mean: Floats, variance: Floats, weight: Floats) -> "Cells":
         """These cells and the gaps, evenly thinned within each sample if they are many."""
-        step = 1 + len(columns) // max(_MOST_GAPS, 30 * (int(self.columns.max()) + 1))
+        step = 1 + len(columns) // max(_MOST_GAPS, _GAPS_PER_SAMPLE * (int(self.columns.max()) + 1))
         kept = np.argsort(columns, kind="stable")[::step]
-        added = (columns[kept], mean[kept], variance[kept], np.full(kept.size, float(step)), np.ones(kept.size))
+        added = (columns[kept], mean[kept], variance[kept], step * weight[kept], np.ones(kept.size))
         return Cells(*map(np.concatenate, zip(vars(self).values(), added, strict=True)))
 
 
@@ -150,10 +144,11 @@ class Detection:
     departures: Floats
 
     @classmethod
-    def first_guess(cls, values: Floats) -> Self:
-        """A wide curve that explains most gaps by the limit."""
-        rate = np.clip(np.isnan(values).mean(), 1e-4, 0.9)
-        guess = np.array([[logit(rate / 8), 3.0, np.nanquantile(values, rate / 2), math.log(0.3)]])
+    def first_guess(cls, values: Floats, gaps: Bools) -> Self:
+        """A wide curve that explains most of these gaps by the limit."""
+        rate = np.clip(gaps.mean(), 1e-4, 0.9)
+        limit = np.nanquantile(values, rate / 2)
+        guess = np.array([[logit(_FIRST_RANDOM_SHARE * rate), _FIRST_CEILING, limit, math.log(_FIRST_WIDTH)]])
         return cls(guess, guess, np.zeros((values.shape[1], 4)))
 
     @property
@@ -161,13 +156,17 @@ class Detection:
         """Samples x (floor, ceiling, limit, width)."""
         return _constrained(self.shared + self.departures)
 
-    def refitted(self, cells: Cells, steps: int = 2) -> "Detection":
-        """The curves after a few steps towards the most probable ones."""
-        shared, departures = self.shared, self.departures
+    def with_shared_refitted(self, cells: Cells, steps: int = 2) -> "Detection":
+        """The curves after a few steps towards the most probable curve of all samples."""
+        shared, together = self.shared, np.zeros_like(cells.columns)
         for _ in range(steps):
-            together = np.zeros_like(cells.columns)
-            shared = _step(shared, self.guess, _SHARED_PRIOR, together, departures[cells.columns], cells)
-        departures = _step(departures, np.zeros(4), _SAMPLE_PRIOR, cells.columns, shared, cells)
+            shared = _step(shared, self.guess, _SHARED_PRIOR, together, self.departures[cells.columns], cells)
+        return Detection(self.guess, shared, self.departures)
+
+    def refitted(self, cells: Cells) -> "Detection":
+        """The same, and then a step for each sample's own curve."""
+        shared = self.with_shared_refitted(cells).shared
+        departures = _step(self.departures, np.zeros(4), _SAMPLE_PRIOR, cells.columns, shared, cells)
         return Detection(self.guess, shared, departures)
 
 
@@ -201,7 +200,10 @@ def _step(start: Floats, center: Floats, prior: Floats, groups: Ints, offsets: F
     chance, gradient = _chance(start[groups] + offsets, cells)
     scores = (gradient / (chance - 1 + cells.lost)[:, None]).T
     slope = np.column_stack([totals(score) for score in scores]) - (start - center) * prior
-    information = np.array([[totals(a * b) for a in scores] for b in scores]).T + np.diag(prior)
+    if len(start) == 1:
+        information = (scores * cells.weight @ scores.T)[None] + np.diag(prior)
+    else:
+        information = np.array([[totals(a * b) for a in scores] for b in scores]).T + np.diag(prior)
     move = np.linalg.solve(information, slope[..., None])[..., 0]
     move /= np.maximum(1, np.abs(move).max(axis=1, keepdims=True))
     before = log_posterior(start, chance)

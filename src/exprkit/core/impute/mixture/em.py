@@ -16,11 +16,12 @@ from exprkit.core.impute.mixture.genes import (
     Members,
     Query,
 )
-from exprkit.core.jit import fast_kernel
 
 #: The log of a component's share of a gene below which it is left out of sums.
 _NEGLIGIBLE = math.log(0.005)
-_NO_NOISE = np.empty(0), np.empty((0, 0))
+#: A component stays a candidate for a gene within this much of the best log density, plus this much for each sample
+#: (densities move further between rounds the more there are), up to the last.
+_REACH, _REACH_PER_SAMPLE, _LONGEST_REACH = 5.5, 1 / 8, 14.0
 
 
 def new_sums(genes: Genes) -> Floats:
@@ -28,23 +29,12 @@ def new_sums(genes: Genes) -> Floats:
     return np.zeros((4, genes.gaps.rows.size))
 
 
-@fast_kernel
 def _shares(log_density: Floats, log_weights: Floats, reach: float) -> tuple[Floats, Bools]:
     """Components x genes: shares that sum to one for each gene, and the components within reach of its best."""
-    count, n_genes = log_density.shape
-    shares, near = np.empty((count, n_genes)), np.empty((count, n_genes), np.bool_)
-    for gene in range(n_genes):
-        best, total = -np.inf, 0.0
-        for k in range(count):
-            best = max(best, log_density[k, gene] + log_weights[k])
-        for k in range(count):
-            relative = log_density[k, gene] + log_weights[k] - best
-            near[k, gene] = relative > -reach
-            shares[k, gene] = math.exp(relative) if relative > _NEGLIGIBLE else 0.0
-            total += shares[k, gene]
-        for k in range(count):
-            shares[k, gene] /= total
-    return shares, near
+    relative = log_density + log_weights[:, None]
+    relative -= relative.max(axis=0)
+    shares = np.exp(relative, out=np.zeros(relative.shape), where=relative > _NEGLIGIBLE)
+    return shares / shares.sum(axis=0), relative > -reach
 
 
 @dataclass(frozen=True)
@@ -56,10 +46,12 @@ class Mixture:
     covariances: Covariances
     #: Components x (genes of the fit, then a zero that stands for any other gene).
     own: Floats
+    #: Components x (genes of the fit, then any other gene): whether the component may claim the gene.
+    candidates: Bools
 
     def see(
         self, genes: Genes, places: Ints, asked: Bools, shares: Floats, sums: Floats,
-        noise: tuple[Floats, Floats] = _NO_NOISE,
+        noise: tuple[Floats | None, Floats | None] = (None, None),
     ) -> Conditioned:  # fmt: skip
         """The genes under the components asked for; their moments are added to ``sums``."""
         query = Query(asked, shares, self.own.take(places, axis=1), sums, *noise)
@@ -70,7 +62,7 @@ class Mixture:
         shape = len(self.centers), len(places)
         if shape[0] == 1:
             return np.ones(shape)
-        seen = self.see(genes, places, np.ones(shape, dtype=bool), np.zeros(shape), new_sums(genes))
+        seen = self.see(genes, places, self.candidates[:, places], np.zeros(shape), new_sums(genes))
         return _shares(seen.log_density, self.log_weights, 0.0)[0]
 
     def sums(self, genes: Genes, places: Ints, shares: Floats) -> Floats:
@@ -91,7 +83,7 @@ class Mixture:
 
 
 class Fitting:
-    """A mixture on its way through EM. Each step takes all components at once, so threads seldom wait for Python."""
+    """A mixture on its way through EM."""
 
     def __init__(self, genes: Genes, labels: Ints, start: Conditioned, overall: Covariances, strength: float) -> None:
         """Start from clusters, and from all genes as seen under one component, with the spread of the average gene.
@@ -103,7 +95,7 @@ class Fitting:
         self.candidates = np.ones(self.shares.shape, dtype=bool)
         firsts = np.zeros(len(self.shares), dtype=int)
         self.seen = start[firsts]
-        self.mixture = Mixture(np.empty(0), np.empty((0, 0)), overall[firsts], np.empty((0, 0)))
+        self.mixture = Mixture(np.empty(0), np.empty((0, 0)), overall[firsts], np.empty((0, 0)), self.candidates)
 
     def maximize(self) -> None:
         """Estimate the components from the genes as last seen. One that has lost its genes is dropped."""
@@ -124,7 +116,8 @@ class Fitting:
             centers, covariances = self.overall.components(members, before, self.strength)
         own = np.zeros((alive.size, weights.shape[1] + 1))
         np.divide(weights, counts[:, None] + self.strength, out=own[:, :-1])
-        self.mixture = Mixture(np.log(counts), centers, covariances, own)
+        candidates = np.column_stack([self.candidates, np.ones(alive.size, dtype=bool)])
+        self.mixture = Mixture(np.log(counts), centers, covariances, own, candidates)
 
     def advance(self, genes: Genes) -> Floats:
         """`maximize`, see each gene under the components that may still claim it, and return the moments of the gaps.
@@ -138,8 +131,7 @@ class Fitting:
         shares /= shares.sum(axis=0)
         seen = self.mixture.see(genes, np.arange(len(genes.values)), self.candidates, shares, sums)
         self.seen = replace(seen, spread=_times(seen.spread, 1 / shares.sum(axis=1)))
-        # Log densities move further between rounds the more samples there are.
-        reach = 5.5 + genes.values.shape[1] / 8
+        reach = min(_REACH + _REACH_PER_SAMPLE * genes.values.shape[1], _LONGEST_REACH)
         self.shares, self.candidates = _shares(seen.log_density, self.mixture.log_weights, reach)
         return sums
 

@@ -1,6 +1,7 @@
 """What passes between a mixture and the covariances of its components."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, Self
@@ -8,37 +9,55 @@ from typing import Protocol, Self
 import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.blocks import row_blocks
 from exprkit.core.impute.conditional import Gaps
 from exprkit.core.jit import fast_kernel, inlined
 
 #: Degrees of freedom of the t distributions.
 FREEDOM = 12.0
-#: The least variance on the model's scale, and the least share of a sample's variance that counts as its own noise.
+#: The least variance in the model's units, and the least share of a sample's variance that counts as its own noise.
 LEAST_VARIANCE, LEAST_NOISE = 1e-10, 1e-6
 #: A share up to this asks for the expected values of a gene, but need not count in the sums.
 TOKEN_SHARE = 1e-12
 #: The rows of a table of sums per gap: the moments of its value, and the same as if its loss told nothing.
 MEAN, SQUARE, BLIND_MEAN, BLIND_VARIANCE = range(4)
+#: Residuals are made about this many cells at a time, which stay in the processor's cache.
+_RUN_CELLS = 2**17
+#: For `left_out`: the least share of a gene's distance that counts as its own, in its density and in its variances.
+_LEAST_FOR_DENSITY, _LEAST_FOR_VARIANCE = 0.05, 0.5
+
+
+def moments(sums: Floats) -> tuple[Floats, Floats]:
+    """The mean and the variance of each gap, from a table of sums."""
+    return sums[MEAN], np.maximum(sums[SQUARE] - sums[MEAN] ** 2, LEAST_VARIANCE)
+
+
+@dataclass(frozen=True)
+class Fills:
+    """Per gap, in the model's units."""
+
+    mean: Floats
+    variance: Floats
+    #: Draws x gaps.
+    draws: Floats
 
 
 @dataclass(frozen=True)
 class Genes:
-    """Genes x samples on the model's scale, and what is known of the gaps."""
+    """Genes x samples in the model's units, and what is known of the gaps."""
 
     values: Floats
     gaps: Gaps
-    #: Per gap, whether the detection curve of its sample applies to it.
+    #: Per gap, whether it may lie under a detection limit.
     lost: Bools
-    #: Samples x (floor, ceiling, limit, width).
+    #: Gaps x (floor, ceiling, limit, width), if any may.
     curves: Floats
 
     @classmethod
-    def of(cls, values: Floats, curves: Floats | None = None) -> Self:
-        """Without curves, all gaps are random."""
+    def of(cls, values: Floats) -> Self:
+        """With all gaps at random."""
         gaps = Gaps.of(values)
-        return cls(
-            values, gaps, np.full(gaps.rows.size, curves is not None), np.ones((1, 4)) if curves is None else curves
-        )
+        return cls(values, gaps, np.zeros(gaps.rows.size, dtype=bool), np.empty((0, 4)))
 
     @cached_property
     def most_gaps(self) -> int:
@@ -54,53 +73,36 @@ class Genes:
         """What kernels take: the values, where each gene's gaps start, and their columns."""
         return self.values, self.gaps.starts, self.gaps.columns
 
+    def observed_residuals(self, asked: Bools, center: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """Runs of the rows that are asked for, and their values less the center, with zeros for the gaps."""
+        rows = np.flatnonzero(asked)
+        for run in row_blocks((rows.size, center.size), _RUN_CELLS):
+            residuals = np.empty((rows[run].size, center.size))
+            _gather(*self.arrays, rows[run], center, np.empty(0), residuals)
+            yield rows[run], residuals
+
+    def weighted_residuals(self, weights: Floats, fills: Floats) -> tuple[Floats, Floats]:
+        """The weighted mean of the completed rows, and those with a weight less that mean, times the weight's root."""
+        rows, width = np.flatnonzero(weights), self.values.shape[1]
+        weights, residuals = weights[rows], np.empty((rows.size, width))
+        _gather(*self.arrays, rows, np.zeros(width), fills, residuals)
+        center = weights @ residuals / weights.sum()
+        residuals -= center
+        residuals *= np.sqrt(weights)[:, None]
+        return center, residuals
+
 
 @fast_kernel
-def observed_residuals(
-    values: Floats, starts: Ints, columns: Ints, asked: Bools, center: Floats
-) -> tuple[Ints, Floats]:
-    """The rows that are asked for, and their values less the center, with zeros for the gaps."""
-    rows, count = np.empty(len(asked), np.int64), 0
-    for row in range(len(asked)):
-        rows[count] = row
-        count += asked[row]
-    out = np.empty((count, len(center)))
-    for i in range(count):
+def _gather(
+    values: Floats, starts: Ints, columns: Ints, rows: Ints, center: Floats, fills: Floats, out: Floats
+) -> None:
+    """Write these rows less the center, with the fills in their gaps, or zeros if there are none."""
+    for i in range(len(rows)):
         row = rows[i]
         for j in range(len(center)):
             out[i, j] = values[row, j] - center[j]
         for gap in range(starts[row], starts[row + 1]):
-            out[i, columns[gap]] = 0.0
-    return rows[:count], out
-
-
-@fast_kernel
-def weighted_residuals(
-    values: Floats, starts: Ints, columns: Ints, weights: Floats, expected: Floats, center: Floats
-) -> Floats:
-    """The completed rows that have weight, less their mean, times its root. ``center`` receives that mean."""
-    count, total = 0, 0.0
-    for row in range(len(weights)):
-        count += weights[row] > 0
-        total += weights[row]
-    out, roots, i = np.empty((count, len(center))), np.empty(count), 0
-    for j in range(len(center)):
-        center[j] = 0.0
-    for row in range(len(weights)):
-        if weights[row] > 0:
-            for j in range(len(center)):
-                out[i, j] = values[row, j]
-            for gap in range(starts[row], starts[row + 1]):
-                out[i, columns[gap]] = expected[gap]
-            share = weights[row] / total
-            for j in range(len(center)):
-                center[j] += share * out[i, j]
-            roots[i] = math.sqrt(weights[row])
-            i += 1
-    for i in range(count):
-        for j in range(len(center)):
-            out[i, j] = (out[i, j] - center[j]) * roots[i]
-    return out
+            out[i, columns[gap]] = fills[gap] if len(fills) else 0.0
 
 
 @inlined
@@ -109,11 +111,11 @@ def left_out(distance: float, leverage: float, observed: int) -> tuple[float, fl
 
     The distance is at most doubled: it sets the scale of the gene's gaps, and so feeds back into the next round.
     """
-    distance, remaining = max(distance, 0.0), max(1.0 - leverage, 0.05)
+    distance, remaining = max(distance, 0.0), max(1.0 - leverage, _LEAST_FOR_DENSITY)
     density = -0.5 * (FREEDOM + observed) * math.log(1.0 + distance / (remaining * FREEDOM))
     if leverage > 0:
         density -= 0.5 * math.log(remaining)
-    return distance / max(remaining, 0.5), density
+    return distance / max(remaining, _LEAST_FOR_VARIANCE), density
 
 
 @dataclass(frozen=True)
@@ -127,10 +129,10 @@ class Query:
     own: Floats
     #: The table of sums per gap, to add to.
     sums: Floats
-    #: For a draw, a standard normal value per gap, to be turned in place into a deviation from the mean; else empty.
-    noise: Floats
+    #: For a draw, a standard normal value per gap, to be turned in place into a deviation from the mean.
+    noise: Floats | None
     #: For a draw, genes x `Covariances.rank` more standard normal values.
-    factor_noise: Floats
+    factor_noise: Floats | None
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,7 @@ class Members:
     genes: Genes
     weights: Floats
     expected: Floats
-    #: What the gaps add to the scatter of the `weighted_residuals`: a matrix, or its diagonal.
+    #: What the gaps add to the scatter of the `Genes.weighted_residuals`: a matrix, or its diagonal.
     spread: Floats
     counts: Floats
 

@@ -8,11 +8,13 @@ import numpy as np
 
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.blocks import BLOCK_CELLS, RowSource, map_blocks
-from exprkit.core.impute.mixture.model import Model, fit_model
+from exprkit.core.impute.mixture.fit import fit_model
+from exprkit.core.impute.mixture.model import Model
 from exprkit.core.impute.mixture.plan import genes_to_fit
-from exprkit.core.impute.mixture.scale import Scale
+from exprkit.core.impute.mixture.units import Units
 from exprkit.core.impute.result import Imputation
 from exprkit.core.parallel import single_threaded_blas
+from exprkit.core.scale import Scale
 
 
 @dataclass(frozen=True)
@@ -32,27 +34,30 @@ def _survey(wanted: Ints, block: Floats, rows: slice) -> _Survey:
 
 
 def impute_mixture(
-    x: RowSource, n_draws: int, may_censor: bool, generator: np.random.Generator, n_jobs: int | None
-) -> Imputation:
-    """Fill the gaps of x. With ``may_censor``, find out whether gaps favour low values, and allow for it."""
+    x: RowSource, scale: Scale, generator: np.random.Generator, *, n_draws: int, may_censor: bool,
+    batches: Ints | None = None, n_jobs: int | None,
+) -> Imputation:  # fmt: skip
+    """Fill the gaps of x. With ``may_censor``, find out whether gaps favour low values, and allow for it.
+
+    ``batches`` numbers each sample's batch from 0.
+    """
     n_genes, n_samples = x.shape
     wanted = generator.choice(n_genes, min(n_genes, genes_to_fit(n_samples)), replace=False)
     surveys = map_blocks(partial(_survey, wanted), x, n_jobs)
     fitted_rows, values = np.concatenate([s.rows for s in surveys]), np.concatenate([s.values for s in surveys])
-    scale = Scale.of(values, np.nanmin([s.least for s in surveys]), np.nanmax([s.most for s in surveys]))
+    units = Units.of(values, np.nanmin([s.least for s in surveys]), np.nanmax([s.most for s in surveys]), scale)
     del surveys
-    values = scale.forward_genes(values)
+    values = units.forward_genes(values)
     with single_threaded_blas():
-        model = fit_model(values, x.shape, scale.intensities, may_censor, generator, n_jobs)
+        model = fit_model(values, x.shape, units.intensities, may_censor, batches, generator, n_jobs)
 
-    fill = partial(_fill_block, model, scale, fitted_rows, n_draws, int(generator.integers(2**63)), n_jobs)
+    fill = partial(_fill_block, model, units, fitted_rows, n_draws, int(generator.integers(2**63)), n_jobs)
     # Genes find their relatives within a block, so a matrix is split only if it must be; then among several threads.
-    cells = (
-        BLOCK_CELLS if n_genes * n_samples <= BLOCK_CELLS else min(n_genes * n_samples // 4 + n_samples, BLOCK_CELLS)
-    )
+    size = n_genes * n_samples
+    cells = BLOCK_CELLS if size <= BLOCK_CELLS else min(size // 4 + n_samples, BLOCK_CELLS)
     filled = _joined(map_blocks(fill, x, n_jobs, cells=cells, label="Imputing"))
     draws = filled.draws if n_draws else None
-    return Imputation(filled.fills, filled.fallback, filled.standard_error, draws, _describe(model, scale, fitted_rows))
+    return Imputation(filled.fills, filled.fallback, filled.standard_error, draws, _describe(model, units, fitted_rows))
 
 
 def _joined(parts: list[Imputation]) -> Imputation:
@@ -62,7 +67,7 @@ def _joined(parts: list[Imputation]) -> Imputation:
 
 
 def _fill_block(
-    model: Model, scale: Scale, fitted_rows: Ints, n_draws: int, seed: int, n_jobs: int | None, x: Floats, rows: slice
+    model: Model, units: Units, fitted_rows: Ints, n_draws: int, seed: int, n_jobs: int | None, x: Floats, rows: slice
 ) -> Imputation:
     generator = np.random.default_rng([seed, rows.start])
     numbers = np.arange(rows.start, rows.stop)
@@ -75,25 +80,29 @@ def _fill_block(
     draws[:, fallback] = generator.normal(mean[fallback], np.sqrt(variance[fallback]), (n_draws, fallback.sum()))
     if not fallback.all():
         measured = counts < x.shape[1]
-        fills = model.fill(scale.forward_genes(x[measured]), places[measured], n_draws, generator, n_jobs)
+        fills = model.fill(units.forward_genes(x[measured]), places[measured], n_draws, generator, n_jobs)
         mean[~fallback], variance[~fallback], draws[:, ~fallback] = fills.mean, fills.variance, fills.draws
-    return Imputation(scale.back(mean), fallback, scale.back_error(mean, np.sqrt(variance)), scale.back(draws))
+    return Imputation(units.back(mean), fallback, units.back_error(mean, np.sqrt(variance)), units.back(draws))
 
 
-def _describe(model: Model, scale: Scale, fitted_rows: Ints) -> dict[str, Any]:
+def _describe(model: Model, units: Units, fitted_rows: Ints) -> dict[str, Any]:
+    causes = model.causes
     info: dict[str, Any] = {
-        "scale": "linear" if scale.knee is None else "log",
-        "bounds": np.array([scale.lower, scale.upper]),
+        "scale": "linear" if units.knee is None else "log",
+        "bounds": np.array([units.lower, units.upper]),
         "genes_fitted": fitted_rows.size,
         "mixtures": model.plan.mixtures,
         "components": model.plan.components,
         "rank": model.plan.rank,
         "error_calibration": model.calibration.overall,
         "turned": False,
-        "intensity_dependent": model.curves is not None,
-        "batchwise_gaps": model.in_batches,
+        "intensity_dependent": causes.has_limit,
+        "limit_per_gene": causes.gene_limits is not None,
+        "batchwise_gaps": causes.unnamed_batches,
     }
-    if model.curves is not None:
-        floor, _, limit, _ = model.curves.T
-        info |= {"detection_limit": scale.back(limit), "random_gap_rate": floor.copy()}
+    if causes.sample_curves is not None:
+        floor, _, limit, _ = causes.sample_curves.T
+        info |= {"detection_limit": units.back(limit), "random_gap_rate": floor.copy()}
+    if causes.gene_limits is not None:
+        info["random_gap_rate"] = np.full(model.single.centers.shape[1], causes.gene_limits.random_rate)
     return info

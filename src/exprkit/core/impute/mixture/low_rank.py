@@ -23,13 +23,13 @@ from exprkit.core.impute.mixture.genes import (
     Members,
     Query,
     left_out,
-    observed_residuals,
-    weighted_residuals,
 )
 from exprkit.core.jit import fast_kernel, inlined
 
 #: The part of the size that chance gives a factor which is taken off it. Real data have many weak factors.
 _CAUTION = 0.8
+#: A sample's noise, as a share of its variance, is at least this part of the median sample's.
+_LEAST_NOISE_PART = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,13 @@ class LowRankCovariances:
     def condition(self, genes: Genes, centers: Floats, query: Query) -> Conditioned:
         seen, (weighted, complete) = Conditioned.blank(genes, self.noise.shape), self._factor_precisions
         for k, center in enumerate(centers):
-            rows, residuals = observed_residuals(*genes.arrays, query.asked[k], center)
-            _condition(
-                rows, residuals, residuals @ weighted[k], complete[k], self.loadings[k], self.noise[k], center,
-                genes.gaps.starts, genes.gaps.columns, genes.most_gaps, genes.lost, genes.curves,
-                query.shares[k], query.own[k], query.sums, query.noise, query.factor_noise,
-                seen.log_density[k], seen.precision[k], seen.expected[k], seen.spread[k],
-            )  # fmt: skip
+            for rows, residuals in genes.observed_residuals(query.asked[k], center):
+                _condition(
+                    rows, residuals, residuals @ weighted[k], complete[k], self.loadings[k], self.noise[k], center,
+                    genes.gaps.starts, genes.gaps.columns, genes.most_gaps, genes.lost, genes.curves,
+                    query.shares[k], query.own[k], query.sums, query.noise, query.factor_noise,
+                    seen.log_density[k], seen.precision[k], seen.expected[k], seen.spread[k],
+                )  # fmt: skip
         return seen
 
     def surprises(self, residuals: Floats) -> Floats:
@@ -75,8 +75,8 @@ class LowRankCovariances:
 
     def components(self, members: Members, before: Self, strength: float) -> tuple[Floats, Self]:
         centers, loadings, noise = (np.empty(each.shape) for each in (before.noise, before.loadings, before.noise))
-        for k, center in enumerate(centers):
-            residuals = weighted_residuals(*members.genes.arrays, members.weights[k], members.expected[k], center)
+        for k in range(len(centers)):
+            centers[k], residuals = members.genes.weighted_residuals(members.weights[k], members.expected[k])
             loadings[k], noise[k] = self._step(
                 before.loadings[k], before.noise[k], residuals, members.spread[k], members.counts[k], strength
             )
@@ -108,7 +108,7 @@ class LowRankCovariances:
         loadings = loadings @ rotation * np.sqrt(np.maximum(1 - by_chance / np.maximum(sizes, 1), 1e-4))
         noise = np.maximum(variances - (loadings**2).sum(axis=1), LEAST_NOISE * variances)
         # A sample that the factors fit all too well would rule them.
-        return loadings, np.maximum(noise, 0.1 * np.median(noise / variances) * variances)
+        return loadings, np.maximum(noise, _LEAST_NOISE_PART * np.median(noise / variances) * variances)
 
 
 @inlined
@@ -129,7 +129,7 @@ def _signal(loading: Floats, factors: Floats, covariance: Floats, link: Floats) 
 def _condition(
     rows: Ints, residuals: Floats, projected: Floats, complete: Floats, loadings: Floats, noise_variance: Floats,
     center: Floats, starts: Ints, gap_columns: Ints, most_gaps: int, lost: Bools, curves: Floats,
-    shares: Floats, own: Floats, sums: Floats, noise: Floats, factor_noise: Floats,
+    shares: Floats, own: Floats, sums: Floats, noise: Floats | None, factor_noise: Floats | None,
     log_density: Floats, gene_precision: Floats, expected: Floats, spread: Floats,
 ) -> None:  # fmt: skip
     n_rows, n_samples = residuals.shape
@@ -181,7 +181,7 @@ def _condition(
             if lost[first + i]:
                 signal, uncertain = _signal(loadings[column], factors, block, spare)
                 variance = uncertain + inflation * noise_variance[column]
-                chance, slope, bend = tilt(curves[column], center[column] + signal, variance)
+                chance, slope, bend = tilt(curves, first + i, center[column] + signal, variance)
                 log_density[gene] += math.log(chance)
                 absorb(block, factors, rank, spare, slope, bend)
                 precision = bend / (1 - uncertain * bend)
@@ -191,7 +191,7 @@ def _condition(
             continue
 
         links = np.dot(gathered[:size], block)
-        if noise.size:
+        if factor_noise is not None:
             correlate(block, rank, factor_noise[gene])
         for i in range(size):
             gap, column = first + i, gap_columns[first + i]
@@ -205,13 +205,13 @@ def _condition(
             if lost[gap]:
                 sums[BLIND_MEAN, gap] += share * mean
                 sums[BLIND_VARIANCE, gap] += share * variance
-                _, slope, bend = tilt(curves[column], mean, variance)
+                _, slope, bend = tilt(curves, gap, mean, variance)
                 mean, variance = mean + variance * slope, variance * (1 - variance * bend)
             expected[gap] = mean
             sums[MEAN, gap] += share * mean
             sums[SQUARE, gap] += share * (mean * mean + variance)
             spread[column] += share * variance / inflation
-            if noise.size:
+            if noise is not None and factor_noise is not None:
                 noise[gap] *= math.sqrt(own_noise)
                 for a in range(rank):
                     noise[gap] += loadings[column, a] * factor_noise[gene, a]

@@ -7,8 +7,11 @@ import numpy as np
 from exprkit.core.arrays import Floats, as_floats
 from exprkit.core.impute.mixture.impute import impute_mixture
 from exprkit.core.impute.result import Imputation
+from exprkit.core.scale import Scale
 
 _MOST_GENES, _FEWEST_SAMPLES, _SAMPLES_PER_GENE = 500, 60, 3
+#: Genes are turned if at most this share of each is missing, and if they are at least this many.
+_MOST_MISSING, _FEWEST_GENES = 0.5, 10
 
 
 def is_panel(shape: tuple[int, ...]) -> bool:
@@ -16,15 +19,16 @@ def is_panel(shape: tuple[int, ...]) -> bool:
     return shape[0] <= _MOST_GENES and shape[1] >= max(_FEWEST_SAMPLES, _SAMPLES_PER_GENE * shape[0])
 
 
-def refill_turned(x: Floats, result: Imputation, generator: np.random.Generator, n_jobs: int | None) -> Imputation:
+def refill_turned(
+    x: Floats, result: Imputation, scale: Scale, generator: np.random.Generator, n_jobs: int | None
+) -> Imputation:
     """Fill the random gaps of the well measured genes anew, with the samples as the draws from the mixtures."""
     missing = np.isnan(x)
-    genes = missing.mean(axis=1) <= 0.5
-    if result.info["intensity_dependent"] or genes.sum() < 10 or not missing[genes].any():
+    genes = missing.mean(axis=1) <= _MOST_MISSING
+    if result.info["intensity_dependent"] or genes.sum() < _FEWEST_GENES or not missing[genes].any():
         return result
-    turned = impute_mixture(
-        as_floats(x[genes].T), 0 if result.draws is None else len(result.draws), False, generator, n_jobs
-    )
+    n_draws = 0 if result.draws is None else len(result.draws)
+    turned = impute_mixture(as_floats(x[genes].T), scale, generator, n_draws=n_draws, may_censor=False, n_jobs=n_jobs)
     numbers = np.cumsum(missing).reshape(x.shape) - 1
     served = ~np.asarray(turned.fallback)
     places = numbers[genes].T[missing[genes].T][served]

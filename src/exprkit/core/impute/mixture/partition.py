@@ -4,10 +4,17 @@ import numpy as np
 
 from exprkit.core.arrays import Floats, Ints
 
+#: Genes are clustered by this many principal components, each divided by this power of its standard deviation.
+_COMPONENTS, _EVENING = 40, 0.7
+#: The standard deviation of the log of each component's random weight.
+_SHAKE = 0.7
+#: Further axes that are carried along, so that the last of those wanted settles too.
+_SPARE_AXES = 5
+
 
 def principal_axes(centered: Floats, rank: int, generator: np.random.Generator) -> tuple[Floats, Floats]:
     """About the leading axes (columns x at most ``rank``), and the standard deviation of the rows along each."""
-    axes = generator.standard_normal((centered.shape[1], min(rank + 5, *centered.shape)))
+    axes = generator.standard_normal((centered.shape[1], min(rank + _SPARE_AXES, *centered.shape)))
     for _ in range(2):
         axes = np.linalg.qr(centered.T @ (centered @ axes))[0]
     scores = centered @ axes
@@ -15,16 +22,21 @@ def principal_axes(centered: Floats, rank: int, generator: np.random.Generator) 
     return axes @ rotation[:, ::-1][:, :rank], np.sqrt(np.maximum(variances[::-1][:rank], 0))
 
 
-def coordinates(completed: Floats, generator: np.random.Generator) -> Floats:
+def evened(scores: Floats, deviations: Floats) -> Floats:
     """Principal components, evened out so that the genes' level does not drown their pattern."""
+    return scores * (deviations + 1e-6) ** -_EVENING
+
+
+def coordinates(completed: Floats, generator: np.random.Generator) -> Floats:
+    """The points by which genes are clustered."""
     centered = completed - completed.mean(axis=0)
-    axes, deviations = principal_axes(centered, 40, generator)
-    return centered @ axes * (deviations + 1e-6) ** -0.7
+    axes, deviations = principal_axes(centered, _COMPONENTS, generator)
+    return evened(centered @ axes, deviations)
 
 
 def partition(points: Floats, clusters: int, generator: np.random.Generator) -> Ints:
     """The clusters after three rounds of k-means, numbered without holes. A random metric makes each call differ."""
-    points = points * generator.lognormal(0, 0.7, points.shape[1])
+    points = points * generator.lognormal(0, _SHAKE, points.shape[1])
     centers = points[generator.choice(len(points), clusters, replace=False)]
     for _ in range(3):
         labels = (points @ centers.T - 0.5 * (centers**2).sum(axis=1)).argmax(axis=1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.impute.mixture.dense import DenseCovariances
-from exprkit.core.impute.mixture.detection import Cells, Detection
+from exprkit.core.impute.mixture.detection import FLAT_CURVE, Cells, Detection
 from exprkit.core.impute.mixture.em import Fitting
 from exprkit.core.impute.mixture.genes import (
     BLIND_MEAN,
@@ -21,21 +21,30 @@ from exprkit.core.impute.mixture.low_rank import LowRankCovariances
 from exprkit.core.impute.mixture.partition import coordinates, partition, principal_axes
 from exprkit.core.impute.mixture.plan import Plan
 
+#: The variance of a first fill, and the least noise of a sample under the first factors, as shares of its variance.
+_FIRST_SPREAD, _FIRST_NOISE = 0.02, 1e-3
+
 
 class Pilot:
     """A single t distribution: the start of every mixture, and the first view of the gaps."""
 
-    def __init__(self, genes: Genes, plan: Plan, generator: np.random.Generator) -> None:
-        self.genes = genes
+    def __init__(self, genes: Genes, shape: tuple[int, ...], generator: np.random.Generator) -> None:
+        """Fit to genes with random gaps, taken from a matrix of this shape."""
+        self.genes, self.shape = genes, shape
+        self.plan = Plan.of(shape, genes.gaps.counts, censored=False)
+        self._start(generator)
+
+    def _start(self, generator: np.random.Generator) -> None:
+        genes, plan = self.genes, self.plan
         completed = _additive_fill(genes.values)
         n_genes, n_samples = completed.shape
         variances = completed.var(axis=0) + LEAST_VARIANCE
-        spread = 0.02 * variances * np.isnan(genes.values).mean(axis=0)
+        spread = _FIRST_SPREAD * variances * np.bincount(genes.gaps.columns, minlength=n_samples) / n_genes
         start: Covariances
         if plan.rank:
             axes, deviations = principal_axes(completed - completed.mean(axis=0), plan.rank, generator)
             loadings = axes * deviations
-            noise = np.maximum(variances - (loadings**2).sum(axis=1), 1e-3 * variances)
+            noise = np.maximum(variances - (loadings**2).sum(axis=1), _FIRST_NOISE * variances)
             start = LowRankCovariances(loadings[None], noise[None])
         else:
             start, spread = DenseCovariances.of(np.eye(n_samples)[None], variances[None]), np.diag(spread)
@@ -45,6 +54,16 @@ class Pilot:
         for _ in range(plan.rounds - 2):
             self.sums = self.single.advance(genes)
 
+    def _plan_for_limits(self, generator: np.random.Generator) -> None:
+        """Gaps under a limit take more work, which may call for other covariances."""
+        before, self.plan = self.plan, Plan.of(self.shape, self.genes.gaps.counts, censored=True)
+        if self.plan.rank != before.rank:
+            self._start(generator)
+
+    def at_gaps(self, cells: Bools) -> Bools:
+        """Per gap of the pilot, whether it is among these cells of genes x samples."""
+        return cells[self.genes.gaps.rows, self.genes.gaps.columns]
+
     def completed(self) -> Floats:
         return self.genes.completed(self.sums[MEAN])
 
@@ -53,29 +72,43 @@ class Pilot:
         seen = replace(self.single.seen, expected=self.sums[None, MEAN])
         return Fitting(self.genes, labels, seen, self.single.mixture.covariances, strength)
 
-    def fit_curves(self, values: Floats, real: Bools, plan: Plan, generator: np.random.Generator) -> Floats:
-        """Fit the detection curves in turn with the genes: under the single distribution, then under a few."""
-        detection, observed = Detection.first_guess(values), Cells.observed(values)
-        columns, fitting = self.genes.gaps.columns[real], self.single
+    def follow(self, genes: Genes, generator: np.random.Generator) -> None:
+        """Fit anew to the same genes, whose gaps now have known curves."""
+        self._plan_for_limits(generator)
+        self.genes = genes
+        for _ in range(self.plan.rounds):
+            self.sums = self.single.advance(genes)
+
+    def fit_curves(self, values: Floats, gaps: Bools, generator: np.random.Generator) -> Floats:
+        """Fit each sample's curve to these gaps, in turn with the genes: under one distribution, then under a few."""
+        self._plan_for_limits(generator)
+        plan, fitting, lost = self.plan, self.single, self.at_gaps(gaps)
+        detection, observed = Detection.first_guess(values, gaps), Cells.observed(values)
+        columns = self.genes.gaps.columns[lost]
+        self._set_curves(lost, detection)
         for turn in range(2 * plan.rounds):
             if turn == plan.rounds and plan.components > 1:
-                points = coordinates(self.completed(), generator)
-                fitting = self.split(
-                    partition(points, min(plan.components, plan.rounds // 2), generator), plan.strength
-                )
-            self.genes = replace(self.genes, lost=real, curves=detection.curves)
+                points, clusters = coordinates(self.completed(), generator), min(plan.components, plan.rounds // 2)
+                fitting = self.split(partition(points, clusters, generator), plan.strength)
             self.sums = fitting.advance(self.genes)
-            gaps = self.sums[BLIND_MEAN, real], self.sums[BLIND_VARIANCE, real]
-            detection = detection.refitted(observed.with_gaps(columns, *gaps))
-        self.genes = replace(self.genes, curves=detection.curves)
+            blind = self.sums[BLIND_MEAN, lost], self.sums[BLIND_VARIANCE, lost]
+            detection = detection.refitted(observed.with_gaps(columns, *blind, np.ones(columns.size)))
+            self._set_curves(lost, detection)
         return detection.curves
+
+    def _set_curves(self, lost: Bools, detection: Detection) -> None:
+        curves = np.where(lost[:, None], detection.curves[self.genes.gaps.columns], FLAT_CURVE)
+        self.genes = replace(self.genes, lost=lost, curves=curves)
 
 
 def _additive_fill(values: Floats) -> Floats:
     """Gaps as the sample's mean plus the gene's mean departure, in units of each sample's spread."""
     observed = ~np.isnan(values)
     counts = np.maximum(observed.sum(axis=0), 1)
-    centers = np.nansum(values, axis=0) / counts
-    spreads = np.sqrt(np.nansum((values - centers) ** 2, axis=0) / counts + LEAST_VARIANCE)
-    levels = np.nanmean((values - centers) / spreads, axis=1, keepdims=True)
-    return np.where(observed, values, centers + levels * spreads)
+    departures = np.where(observed, values, 0)
+    centers = departures.sum(axis=0) / counts
+    departures -= centers
+    departures *= observed
+    spreads = np.sqrt(np.einsum("ij,ij->j", departures, departures) / counts + LEAST_VARIANCE)
+    levels = departures @ (1 / spreads) / observed.sum(axis=1)
+    return np.where(observed, values, centers + levels[:, None] * spreads)

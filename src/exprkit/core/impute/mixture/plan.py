@@ -3,6 +3,7 @@
 The plan depends on the data alone, never on the machine or the clock, so results repeat.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,12 +13,24 @@ from exprkit.core.arrays import Floats, Ints
 
 #: Work is counted in about a nanosecond of one core. Any matrix gets a base amount, and some more for each cell.
 _BASE_WORK, _WORK_PER_CELL = 2.0e9, 400
+#: Beyond this many samples, more components gain next to nothing, and the base amount falls in proportion.
+_MANY_SAMPLES = 72
+#: The fit takes about this many cells, in a number of genes between these.
+_FITTED_CELLS, _FEWEST_FITTED, _MOST_FITTED = 8_000_000, 2000, 20_000
 _MOST_FACTORS = 48
+#: Up to so many samples: the rounds of EM, and the share of the components that a gene is seen under after the first.
+_ROUNDS = {40: (10, 0.5), 128: (6, 0.4), math.inf: (4, 0.4)}
+#: A component needs this many genes. A mixture has between these many, if there are genes enough.
+_GENES_PER_COMPONENT, _FEWEST_COMPONENTS, _MOST_COMPONENTS = 60, 4, 20
+#: Mixtures come in pairs, one for each of two cores, up to this many.
+_MOST_PAIRS = 4
+#: The weight, in genes, of the shared shape; for full covariances, one more for each sample.
+_STRENGTH = 20.0
 
 
 def genes_to_fit(n_samples: int) -> int:
     """The most genes that the model is fitted to."""
-    return int(np.clip(8_000_000 // n_samples, 2000, 20_000))
+    return int(np.clip(_FITTED_CELLS // n_samples, _FEWEST_FITTED, _MOST_FITTED))
 
 
 @dataclass(frozen=True)
@@ -35,9 +48,9 @@ class Plan:
         """The plan for a matrix, given the number of gaps in each gene of the fit."""
         n_genes, n_samples = shape
         n_fitted, gaps = len(gap_counts), gap_counts.astype(np.float64)
-        rounds, claimed = (10, 0.5) if n_samples <= 40 else (6, 0.4)
+        rounds, claimed = next(choice for most, choice in _ROUNDS.items() if n_samples <= most)
         visits = n_fitted * (1 + claimed * (rounds - 2)) + 1.3 * n_genes * np.mean(gaps > 0)
-        budget = _BASE_WORK + _WORK_PER_CELL * n_genes * n_samples
+        budget = _BASE_WORK * min(1, _MANY_SAMPLES / n_samples) + _WORK_PER_CELL * n_genes * n_samples
 
         def affordable(rank: int) -> float:
             """The number of components, over all mixtures."""
@@ -46,15 +59,16 @@ class Plan:
 
         # Full covariances are the more accurate, so they are given up only when they are both slow and far slower.
         rank = max(1, min(_MOST_FACTORS, n_fitted // 3, n_samples // 3))
-        if affordable(0) > min(8, affordable(rank) / 2):
+        if affordable(0) > min(2 * _FEWEST_COMPONENTS, affordable(rank) / 2):
             rank = 0
-        components = int(np.clip(min(n_fitted // 60, max(4, affordable(rank) // 2)), 1, 20))
-        mixtures = 1 if components == 1 else 2 * int(np.clip(affordable(rank) // (2 * components), 1, 4))
-        return cls(rank, mixtures, components, rounds, 20.0 + (0 if rank else n_samples))
+        wanted = np.clip(affordable(rank) // 2, _FEWEST_COMPONENTS, _MOST_COMPONENTS)
+        components = int(max(1, min(wanted, n_fitted // _GENES_PER_COMPONENT)))
+        pairs = int(np.clip(affordable(rank) // (2 * components), 1, _MOST_PAIRS))
+        return cls(rank, 2 * pairs if components > 1 else 1, components, rounds, _STRENGTH + (0 if rank else n_samples))
 
 
 def _work_per_visit(n_samples: int, gaps: Floats, rank: int, censored: bool) -> float:
-    """The mean work of seeing one gene under one component."""
+    """The mean work of seeing one gene under one component. The coefficients were fitted to timings."""
     if rank:
         per_gap = 40 + rank * (1 + (0.12 + 0.3 * censored) * rank)
         return float(2000 + n_samples * (8 + 0.2 * rank) + rank**2 * (4 + 0.12 * rank) + gaps.mean() * per_gap)

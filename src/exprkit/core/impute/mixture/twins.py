@@ -17,6 +17,10 @@ from exprkit.core.nearest import NeighborSearch
 _CANDIDATES, _POOL, _SEARCH_SAMPLES = 8, 16_384, 32
 #: The log odds against a candidate being a twin, and what one sample counts for as evidence that it is.
 _LOG_ODDS, _EVIDENCE = 2.5, 0.6
+#: The samples' worth of evidence that the comparison itself uses up, and the fewest samples that leave enough.
+_USED_UP, _FEWEST_SAMPLES = 2, 6
+#: Twins differ by at least this share of the variance by which unrelated genes do.
+_LEAST_RATIO = 0.005
 
 
 def from_twins(
@@ -25,11 +29,12 @@ def from_twins(
     """How far each gap's mean moves, and the share of its variance that is left."""
     n_genes, n_samples = completed.shape
     shift, left = np.zeros(mean.size), np.ones(mean.size)
-    if n_genes <= 2 * _CANDIDATES or _EVIDENCE * n_samples <= 3:
+    if n_genes <= 2 * _CANDIDATES or n_samples < _FEWEST_SAMPLES:
         return shift, left
-    profiles = completed[:, :: -(-n_samples // _SEARCH_SAMPLES)]
+    profiles = completed[:, :: math.ceil(n_samples / _SEARCH_SAMPLES)]
     profiles = profiles - profiles.mean(axis=1, keepdims=True)
-    for pool in row_blocks((n_genes, 1), -(-n_genes // -(-n_genes // _POOL))):
+    n_pools = math.ceil(n_genes / _POOL)
+    for pool in row_blocks((n_genes, 1), math.ceil(n_genes / n_pools)):
         gappy = np.flatnonzero(genes.gaps.counts[pool])
         if gappy.size:
             candidates = NeighborSearch(profiles[pool]).nearest_others(gappy, _CANDIDATES, n_jobs)
@@ -70,7 +75,8 @@ def _weigh(
             if closer > count // 2:
                 unrelated = min(unrelated, spreads[i])
         for i in range(count):
-            ratio, freedom = min(max(spreads[i] / unrelated, 0.005), 1.0), _EVIDENCE * shared[i] - 2
+            ratio = min(max(spreads[i] / unrelated, _LEAST_RATIO), 1.0)
+            freedom = _EVIDENCE * shared[i] - _USED_UP
             log_odds = _LOG_ODDS + 0.5 * freedom * (math.log(ratio) + 1 - ratio)
             correlation = (1 - ratio) / (1 + math.exp(log_odds)) if freedom > 0 else 0.0
             weights[i] = correlation / (1 - correlation)
