@@ -10,8 +10,8 @@ import pandas as pd
 from anndata import AnnData
 
 import exprkit as ek
+from exprkit.core.classify.forest_ranking import forest_ranking
 from exprkit.estimators._multistep import tree_input
-from exprkit.estimators._multistep_rivals import forest_ranking
 
 PAGE = Path(__file__).parents[2] / "docs" / "reproductions" / "multistep-tree.md"
 FOREST_SIZES = (50, 100, 200, 300)

@@ -64,3 +64,9 @@ def check_choice(option: str, value: object, choices: Collection[object]) -> Non
     """Refuse a value that is not among the choices, listing them."""
     if not any(value is choice or (isinstance(value, str | int) and value == choice) for choice in choices):
         raise InputError(f"{option} must be one of {quote_some(choices, limit=30)}; got {value!r}.")
+
+
+def require(condition: object, fault: str) -> None:
+    """Refuse a stored object whose parts do not agree. The reader of the file words the error for the user."""
+    if not condition:
+        raise ValueError(fault)

@@ -1,5 +1,6 @@
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ from sklearn.svm import SVC
 
 import exprkit as ek
 from exprkit.estimators import C45Classifier, MultistepTreeClassifier, load_model, save_model
+from exprkit.study.record import FORMAT_VERSION
+
+FORMAT_1 = Path(__file__).parents[1] / "stored" / "format-1"
 
 
 @pytest.fixture
@@ -111,8 +115,9 @@ def test_logs_are_repeated_on_request_and_their_lack_is_noticed(adata, path):
     ek.tl.multistep_tree(adata, "group", n_folds=0)
     save_model(adata, path)
     assert load_model(path).predict(raw, unlogged=True).tolist() == adata.obs["tree_prediction"].tolist()
-    with pytest.warns(ek.ExprkitWarning, match="another scale.*log2"):
-        load_model(path).predict(raw)
+    assert load_model(path).predict(raw).tolist() == adata.obs["tree_prediction"].tolist()
+    with pytest.warns(ek.ExprkitWarning, match="unreliable"):
+        load_model(path).predict(raw, unlogged=False)
     classifier = C45Classifier().fit(adata.to_df(), adata.obs["group"])
     save_model(classifier, path, log2=adata.uns["log2"])
     assert load_model(path).predict(raw, unlogged=True).tolist() == classifier.predict(adata.to_df()).tolist()
@@ -137,7 +142,7 @@ def test_other_files_are_refused(path, content):
 
 def test_a_newer_format_is_refused(model, path):
     save_model(model, path)
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(ek.InputError, match="Upgrade exprkit"):
         load_model(path)
 
@@ -158,9 +163,8 @@ def test_a_newer_format_is_refused(model, path):
         ("metagenes", "metagene_clusters", 10**30),
     ],
 )
-def test_a_damaged_model_is_refused(model, path, part, entry, value):
-    save_model(model, path)
-    state = json.loads(path.read_text())
+def test_a_damaged_model_of_format_1_is_refused(path, part, entry, value):
+    state = json.loads((FORMAT_1 / "model.json").read_text())
     state[part][entry][0] = value
     path.write_text(json.dumps(state))
     with pytest.raises(ek.InputError, match="damaged"):

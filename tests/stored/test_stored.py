@@ -11,13 +11,12 @@ import pandas as pd
 import pytest
 
 import exprkit as ek
-from exprkit.study.record import FORMAT_VERSION
 from tests.properties.forms import assert_same
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda folder: folder.name)
 def folder(request):
-    return Path(__file__).parent / f"format-{request.param}"
+    return request.param
 
 
 def test_result_opens_whole_and_can_be_saved_again(folder, tmp_path):

@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 from sklearn.tree import ExtraTreeClassifier
 
 import exprkit as ek
-from exprkit.estimators._multistep_rivals import forest_ranking
+from exprkit.core.classify.forest_ranking import forest_ranking
 
 
 def test_the_table():

@@ -4,10 +4,11 @@ import pytest
 from scipy import sparse
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix, recall_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
-from sklearn.pipeline import make_pipeline
 
 import exprkit as ek
 from exprkit.estimators import KNNImputer, MultistepTreeClassifier, load_model
+from exprkit.estimators.pipeline import ExpressionPipeline
+from tests.properties.forms import assert_same
 
 
 def simulated(sizes=(10, 10), **options):
@@ -32,7 +33,7 @@ def test_it_stores_the_classifier_and_its_cross_validation():
     assert cv["sensitivity"] == pytest.approx(recall_score(y, held_out, pos_label="g2"))
     assert cv["specificity"] == pytest.approx(recall_score(y, held_out, pos_label="g1"))
     np.testing.assert_array_equal(cv["confusion"], confusion_matrix(y, held_out))
-    assert (cv["n_folds"], cv["majority_share"]) == (10, 0.6)
+    assert (cv["n_folds"], cv["majority_share"]) == (5, 0.6)
 
 
 @pytest.mark.filterwarnings("ignore:Trying to modify")
@@ -63,7 +64,7 @@ def test_results_survive_h5ad(tmp_path):
     ek.tl.multistep_tree(adata, "group", n_folds=2)
     adata.write_h5ad(tmp_path / "result.h5ad")
     back = ek.read(tmp_path / "result.h5ad")
-    np.testing.assert_equal(back.uns["multistep_tree"], adata.uns["multistep_tree"])
+    assert_same(back.uns["multistep_tree"], adata.uns["multistep_tree"])
     assert set(load_model(back).predict(adata)) == {"WT/KO", 'a"b'}
 
 
@@ -75,7 +76,7 @@ def test_unlabelled_samples_are_only_predicted():
     for each in (adata, alone):
         ek.tl.multistep_tree(each, "group", n_folds=3, observed_thresholds=False)
     np.testing.assert_array_equal(adata.obsm["X_metagenes"][1:23], alone.obsm["X_metagenes"])
-    np.testing.assert_equal(adata.uns["multistep_tree"]["cv"], alone.uns["multistep_tree"]["cv"])
+    assert_same(adata.uns["multistep_tree"]["cv"], alone.uns["multistep_tree"]["cv"])
     assert adata.obs["tree_prediction"].tolist() == truth
     assert adata.obs["tree_cv_fold"].iloc[[0, 23]].tolist() == [0, 0]
 
@@ -115,7 +116,7 @@ def test_imputation_is_refitted_in_each_fold():
     # Fills that give the class away must not reach the folds.
     adata.X = np.where(np.isnan(holed), 50.0 * (y == "g2")[:, None], adata.X)
     ek.tl.multistep_tree(adata, "group", n_folds=4)
-    pipeline = make_pipeline(KNNImputer(k=3, random_state=1), MultistepTreeClassifier(warn_if_empty=False))
+    pipeline = ExpressionPipeline([("fill", KNNImputer(k=3)), ("tree", MultistepTreeClassifier(warn_if_empty=False))])
     expected = cross_val_predict(pipeline, holed, y, cv=PredefinedSplit(adata.obs["tree_cv_fold"]))
     assert adata.obs["tree_cv_prediction"].tolist() == expected.tolist()
 
@@ -131,7 +132,7 @@ def test_genes_without_a_value_are_never_selected(imputed):
     before = adata.X.copy()
     ek.tl.multistep_tree(adata, "group", n_folds=0)
     assert adata.var["gene_cluster"].isna().tolist()[:5] == [True] * 4 + [False]
-    assert load_model(adata).genes.tolist() == adata.var_names[adata.var["gene_cluster"].notna()].tolist()
+    assert adata.var["gene_cluster"][load_model(adata).needed].notna().all()
     np.testing.assert_array_equal(adata.X, before)
 
 

@@ -133,7 +133,6 @@ def predict(
     import numpy as np
 
     from exprkit.cli._prepare import load, take_logs
-    from exprkit.core.logscale import why_unlogged
     from exprkit.study.view import expression_view
 
     tree = ek.estimators.load_model(model)
@@ -143,7 +142,7 @@ def predict(
         raise ek.InputError(f"These samples have no value at all: {quote_some(view.samples.index[empty])}.")
     if tree.log2 is None:
         unlogged = False
-        trained_on_logs = tree.metagenes is not None and why_unlogged(tree.metagenes.means) is None
+        trained_on_logs = tree.scale is not None and tree.scale.is_log
         take_logs(adata, log if log is not None or trained_on_logs else False)
     else:
         unlogged = tree.needs_logs(adata) if log is None else log

@@ -39,6 +39,17 @@ class Log2:
             "generalized": f"the generalized log2 with c = {self.constant:.3g}, because there are negative values",
         }[self.kind]
 
+    @property
+    def is_proportional(self) -> bool:
+        """Whether a factor on the values only shifts their logs."""
+        return self.kind in ("plain", "zeros_missing")
+
+    def inverse(self, logs: Floats) -> Floats:
+        """The values that have these logs."""
+        if self.kind == "generalized":
+            return self.constant * np.sinh((logs - np.log2(self.constant / 2)) * np.log(2))
+        return np.maximum(2**logs - self.constant, 0) if self.kind == "offset" else 2**logs
+
     def __call__(self, x: Floats) -> Floats:
         """The logs. A value that has none, which only other data than those it was chosen for can hold, is a gap."""
         if self.kind == "generalized":

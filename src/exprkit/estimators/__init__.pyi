@@ -5,8 +5,6 @@ from ._drift import DriftCorrector as DriftCorrector
 from ._filter import GeneFilter as GeneFilter
 from ._log import Log2Transformer as Log2Transformer
 from ._metagenes import MetageneTransformer as MetageneTransformer
-from ._model_file import load_model as load_model
-from ._model_file import save_model as save_model
 from ._multistep import MultistepTreeClassifier as MultistepTreeClassifier
 from ._normalize import Normalizer as Normalizer
 from ._propagation import GaussSeidelLabelPropagation as GaussSeidelLabelPropagation
@@ -26,7 +24,6 @@ from ._selectors import ReliefFSelector as ReliefFSelector
 from ._selectors import ReliefSelector as ReliefSelector
 from ._selectors import SignalToNoiseSelector as SignalToNoiseSelector
 from ._selectors import SVMRFESelector as SVMRFESelector
-from ._tree_model import TreeModel as TreeModel
 from .imputers.bpca import BPCAImputer as BPCAImputer
 from .imputers.knn import KNNImputer as KNNImputer
 from .imputers.left_censored import HalfMinimumImputer as HalfMinimumImputer
@@ -44,4 +41,7 @@ from .imputers.simple import GeneMeanImputer as GeneMeanImputer
 from .imputers.simple import HotDeckImputer as HotDeckImputer
 from .imputers.simple import SampleMeanImputer as SampleMeanImputer
 from .imputers.svd import SVDImputer as SVDImputer
+from .model import Model as Model
+from .model_file import load_model as load_model
+from .model_file import save_model as save_model
 from .pipeline import ExpressionPipeline as ExpressionPipeline

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from exprkit.attributes import Levels, attribute_values, find_levels, level_counts
-from exprkit.core.arrays import Floats, Names, as_floats, check_no_infinity
+from exprkit.core.arrays import Bools, Floats, Ints, Names, as_floats, check_no_infinity
 from exprkit.core.c45.fit import fit_tree
 from exprkit.core.c45.problem import Options, Problem, Pruning
 from exprkit.core.c45.text import tree_text
 from exprkit.core.c45.tree import class_probabilities, predict_codes
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.errors import InputError
+from exprkit.estimators._classifier import class_labels
 
 
 class C45Classifier(ClassifierMixin, BaseEstimator):
@@ -65,6 +65,9 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
         The labels of all levels, one feature after another.
     """
 
+    #: A saved tree refuses data that lack a feature which it tests.
+    needs_every_gene = True
+
     def __init__(
         self,
         *,
@@ -100,7 +103,23 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
             given["min_samples_leaf"] = max(1, math.ceil(round(self.min_samples_leaf * n_samples, 9)))
         return Options(**given, seed=as_integer_seed(self.random_state))
 
-    def _fitted_levels(self) -> Levels:
+    def check_state(self) -> None:
+        """Refuse a loaded tree whose parts do not agree."""
+        if hasattr(self, "tree_"):
+            self.tree_.check(self.n_levels_, self.classes_.size)
+
+    @property
+    def used_genes_(self) -> Ints:
+        """The features that the tree tests."""
+        return self.tree_.used_features
+
+    def coverage(self, seen: Bools) -> Floats:
+        """For samples x features: 1 if a sample has any feature that the tree tests, else 0."""
+        return (seen[:, self.used_genes_].any(axis=1) | (not self.used_genes_.size)).astype(float)
+
+    @property
+    def category_levels_(self) -> Levels:
+        """The labels of each feature that holds categories, by its position."""
         ends = np.cumsum(self.n_levels_)
         return {
             int(feature): self.levels_[ends[feature] - self.n_levels_[feature] : ends[feature]].tolist()
@@ -123,13 +142,7 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
         """Grow and prune the tree on X (samples x features)."""
         levels = find_levels(X) if isinstance(X, pd.DataFrame) else {}
         values = self._values(X, levels, reset=True)
-        y = column_or_1d(y, warn=True)
-        if len(y) != values.shape[1]:
-            raise InputError(f"X has {values.shape[1]} samples, but y has {len(y)} labels.")
-        if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
-            raise InputError("y has missing (NaN) or infinite labels. Leave those samples out.")
-        if y.dtype.kind not in "biuU":
-            check_classification_targets(y)
+        y = class_labels(y, values.shape[1])
         classes, codes = np.unique(y, return_inverse=True)
         n_levels = level_counts(levels, len(values))
         self.tree_ = fit_tree(Problem(values, n_levels, codes, classes.size), self._options(y.size), self.n_jobs)
@@ -140,13 +153,13 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """Samples x classes. A sample with a gap follows every branch, in proportion to the training samples."""
         check_is_fitted(self)
-        values = self._values(X, self._fitted_levels(), reset=False)
+        values = self._values(X, self.category_levels_, reset=False)
         return class_probabilities(self.tree_, values, laplace=self.laplace)
 
     def predict(self, X: Any) -> Any:
         """The most probable class of each sample."""
         check_is_fitted(self)
-        return self.classes_[predict_codes(self.tree_, self._values(X, self._fitted_levels(), reset=False))]
+        return self.classes_[predict_codes(self.tree_, self._values(X, self.category_levels_, reset=False))]
 
     def export_text(self, feature_names: Names | None = None) -> str:
         """The tree as Weka prints it. Features are named as in ``fit``, or else x0, x1, ..."""
@@ -156,7 +169,7 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
         if len(feature_names) != self.n_features_in_:
             raise InputError(f"The tree has {self.n_features_in_} features, but {len(feature_names)} names are given.")
         style = {"pruned": self.pruning is not None, "binary_splits": self.binary_splits}
-        return tree_text(self.tree_, list(feature_names), self.classes_, self._fitted_levels(), **style)
+        return tree_text(self.tree_, list(feature_names), self.classes_, self.category_levels_, **style)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,9 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from exprkit.core.arrays import Floats, Ints, as_floats, check_no_infinity
+from exprkit.core.arrays import Bools, Floats, Ints, as_floats, check_no_infinity
 from exprkit.core.classify.calibration import calibrated_slope, log_softmax
 from exprkit.core.classify.discriminant import fit_discriminant, level_is_loading
+from exprkit.core.classify.profile import Profile
 from exprkit.core.parallel import single_threaded_blas
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed
 from exprkit.errors import InputError
@@ -54,6 +55,14 @@ class ExpressionClassifier(ClassifierMixin, BaseEstimator):
         The linear scores, and the factor that makes them log probabilities.
     """
 
+    #: For a methods section.
+    description = (
+        "a sum of class-balanced ridge discriminants on the best 20, 100, 500, 2,500 and all genes, whose "
+        "probabilities were calibrated by an inner cross-validation"
+    )
+    #: The share of its weight that a sample's genes must hold. With less than all, it only grows less sure.
+    least_coverage = 0.2
+
     def __init__(
         self, *, ignore_level: bool | None = None, calibrate: bool = True, random_state: Seed = DEFAULT_SEED
     ) -> None:
@@ -84,7 +93,7 @@ class ExpressionClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def coef_(self) -> Floats:
-        """Classes x genes: the change in a class's log probability, up to a constant, for a unit of each gene."""
+        """Classes x genes: what a unit of each gene, above the sample's level, adds to a class's log odds."""
         return self.slope_ * self.discriminant_.weights.T
 
     @property
@@ -93,6 +102,22 @@ class ExpressionClassifier(ClassifierMixin, BaseEstimator):
         parts = self.discriminant_.contributions.T
         totals = parts.sum(axis=1, keepdims=True)
         return parts / np.where(totals > 0, totals, 1.0)
+
+    @property
+    def used_genes_(self) -> Ints:
+        """The genes that have a weight."""
+        return np.flatnonzero(self.discriminant_.weights.any(axis=1))
+
+    def coverage(self, seen: Bools) -> Floats:
+        """For samples x genes: the share of the contributions that falls on those seen."""
+        parts = np.abs(self.discriminant_.contributions).sum(axis=1)
+        return seen @ parts / parts.sum() if parts.any() else np.ones(len(seen))
+
+    @property
+    def profile_(self) -> Profile:
+        """As much as the classifier knows of its training samples."""
+        fitted = self.discriminant_
+        return Profile(fitted.centre, fitted.spreads, level_limit=np.inf if fitted.ignores_level else None)
 
     def _scores(self, X: Any) -> Floats:
         check_is_fitted(self)

@@ -1,5 +1,6 @@
 """Taking logs, as a step of a pipeline."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from exprkit.core.arrays import Floats
 from exprkit.core.logs import Log2
 from exprkit.core.scale import Scale
+from exprkit.errors import check_choice
 
 
 class Log2Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -29,9 +31,19 @@ class Log2Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         The way of taking logs that ``fit`` chose, or None.
     """
 
+    log_: Log2 | None
+
     def __init__(self, *, scale: str | None = None, zeros_are_gaps: bool | None = None) -> None:
         self.scale = scale
         self.zeros_are_gaps = zeros_are_gaps
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], n_genes: int) -> Self:
+        """A fitted transformer that takes the logs which a record of `exprkit.pp.log2` describes."""
+        check_choice("kind", record.get("kind"), ("plain", "zeros_missing", "offset", "floor", "generalized"))
+        fitted = cls()
+        fitted.n_features_in_, fitted.log_ = n_genes, Log2(record["kind"], float(record.get("constant", 0.0)))
+        return fitted
 
     def _validated(self, X: Any, *, reset: bool) -> Floats:
         X = validate_data(self, X, reset=reset, dtype=np.float64, accept_sparse=True, ensure_all_finite="allow-nan")

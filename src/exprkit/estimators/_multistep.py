@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from exprkit.core.arrays import Floats, check_count, check_fraction
+from exprkit.core.arrays import Bools, Floats, Ints, check_count, check_fraction
+from exprkit.core.classify.profile import TYPICAL_DEVIATION, Profile
 from exprkit.core.multistep.metagenes import fit_metagenes
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed
 from exprkit.errors import ExprkitWarning, InputError
@@ -18,6 +19,11 @@ from exprkit.estimators._metagenes import complete_matrix
 from exprkit.estimators._sam import significant_genes
 from exprkit.estimators.filled import fills_of
 from exprkit.estimators.labelled import Labelled
+
+#: The share of a metagene's squared loadings from which it is estimated at all.
+_LEAST_COVERAGE = 0.01
+#: A sample whose median gene is this many SDs from its training mean is taken to be on another scale.
+_FAR = 5
 
 
 def tree_input(features: Floats) -> Floats:
@@ -58,6 +64,9 @@ class MultistepTreeClassifier(ClassifierMixin, BaseEstimator):
     c45_
         The fitted `C45Classifier`. Its features are the metagenes.
     """
+
+    #: For a methods section.
+    description = "a C4.5 tree on principal components of clusters of the genes that SAM finds significant"
 
     def __init__(
         self,
@@ -112,20 +121,43 @@ class MultistepTreeClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(message, ExprkitWarning, stacklevel=2)
         return self
 
-    def metagene_scores(self, X: Any) -> Floats:
-        """Samples x metagenes, in the order of ``metagenes_.names``."""
-        check_is_fitted(self)
-        return self.metagenes_.scores(complete_matrix(self, X, reset=False)[:, self.support_])
+    def metagene_scores(self, X: Any, *, bridge_gaps: bool = False) -> Floats:
+        """Samples x metagenes, in the order of ``metagenes_.names``.
 
-    def predict_proba(self, X: Any) -> Floats:
+        With ``bridge_gaps``, X may have gaps, and each metagene is fitted to its other genes by least squares.
+        """
+        check_is_fitted(self)
+        if not bridge_gaps:
+            return self.metagenes_.scores(complete_matrix(self, X, reset=False)[:, self.support_])
+        values = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
+        return self.metagenes_.scores_with_gaps(values[:, self.support_], _LEAST_COVERAGE)
+
+    def predict_proba(self, X: Any, *, bridge_gaps: bool = False) -> Floats:
         """Samples x classes: the class shares in the leaf that each sample reaches."""
-        features = tree_input(self.metagene_scores(X))
+        features = tree_input(self.metagene_scores(X, bridge_gaps=bridge_gaps))
         return self.c45_.predict_proba(features)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, *, bridge_gaps: bool = False) -> Any:
         """The most probable class of each sample."""
-        features = tree_input(self.metagene_scores(X))
+        features = tree_input(self.metagene_scores(X, bridge_gaps=bridge_gaps))
         return self.c45_.predict(features)
+
+    @property
+    def used_genes_(self) -> Ints:
+        """The genes of the metagenes that the tree tests."""
+        clusters = self.metagenes_.metagene_clusters[self.c45_.used_genes_]
+        return np.flatnonzero(self.support_)[np.isin(self.metagenes_.clusters, clusters)]
+
+    def coverage(self, seen: Bools) -> Floats:
+        """For samples x genes: the least share of a tested metagene's squared loadings that falls on those seen."""
+        return self.metagenes_.coverage(seen[:, self.support_])[:, self.c45_.used_genes_].min(axis=1, initial=1.0)
+
+    @property
+    def profile_(self) -> Profile:
+        """As much as the tree knows of its training samples."""
+        means = self.metagenes_.means
+        profile = Profile(means, np.full(means.size, self.gene_spread_), distance_limit=_FAR / TYPICAL_DEVIATION)
+        return profile.spread_over(np.flatnonzero(self.support_), self.support_.size)
 
     def export_text(self) -> str:
         """The tree as Weka prints it."""

@@ -150,17 +150,19 @@ class GraphClassifier(FewLabelsClassifier):
         if not isinstance(self.bandwidth, Real) or not 0 < self.bandwidth < np.inf:
             raise InputError(f"bandwidth must be a number above 0; got {self.bandwidth!r}.")
         count = default_neighbors(len(X)) if self.n_neighbors is None else check_count("n_neighbors", self.n_neighbors)
-        self._space, points = self._fit_space(X)
-        self._samples = SampleGraph(
+        self.space_, points = self._fit_space(X)
+        self.sample_graph_ = SampleGraph(
             points, count, bandwidth=self.bandwidth, complete=self.graph == "complete", n_jobs=self.n_jobs
         )
         #: The positions of the genes that passed the filter.
-        self.genes_ = self._space.genes
-        self.graph_ = self._samples.weights
-        return points if isinstance(self._space, Profiles) else None
+        self.genes_ = self.space_.genes
+        self.graph_ = self.sample_graph_.weights
+        return points if isinstance(self.space_, Profiles) else None
 
     def _predict(self, X: Any) -> Floats:
-        edges = _given_edges(X) if self.graph == "precomputed" else self._samples.edges_to(self._space(X), self.n_jobs)
+        edges = (
+            _given_edges(X) if self.graph == "precomputed" else self.sample_graph_.edges_to(self.space_(X), self.n_jobs)
+        )
         return as_shares(edges @ self.label_distributions_)
 
     def __sklearn_tags__(self) -> Any:

@@ -1,5 +1,6 @@
 """The methods that the paper on Gauss-Seidel propagation compares itself with."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -84,15 +85,15 @@ class _NearestKnown(FewLabelsClassifier):
     def _fit(self, X: Floats, codes: Ints) -> Floats:
         known = one_hot(codes, self.classes_.size)
         # More voters than the rarest class has would outvote it everywhere.
-        self._n_voters = min(check_count("n_voters", self.n_voters), int(known.sum(axis=0).min()))
+        self.n_voters_ = min(check_count("n_voters", self.n_voters), int(known.sum(axis=0).min()))
         points = self._fit_space(X, codes)
-        self._search, self._votes = NeighborSearch(points[codes >= 0]), known[codes >= 0]
+        self.search_, self.votes_ = NeighborSearch(points[codes >= 0]), known[codes >= 0]
         return np.where(codes[:, None] < 0, self._vote(points), known)
 
     def _vote(self, points: Floats) -> Floats:
-        nearest = self._search.nearest(points, self._n_voters)[0]
+        nearest = self.search_.nearest(points, self.n_voters_)[0]
         # The nearest voter breaks a tie.
-        return as_shares(self._votes[nearest].sum(axis=1) + 1e-6 * self._votes[nearest[:, 0]])
+        return as_shares(self.votes_[nearest].sum(axis=1) + 1e-6 * self.votes_[nearest[:, 0]])
 
     def _predict(self, X: Floats) -> Floats:
         return self._vote(self._place(X))
@@ -143,15 +144,23 @@ class LLEKNN(_NearestKnown):
         self.n_voters = n_voters
 
     def _fit_space(self, X: Floats, codes: Ints) -> Floats:
+        self.training_ = X
+        vars(self).pop("_embedding", None)
+        return self._embedding.embedding_
+
+    @cached_property
+    def _embedding(self) -> Any:
+        """A saved model cannot hold scikit-learn's estimator, so it is fitted again when first needed."""
         from sklearn.manifold import LocallyLinearEmbedding
 
-        self._embedding = LocallyLinearEmbedding(
+        X = self.training_
+        embedding = LocallyLinearEmbedding(
             n_neighbors=min(check_count("n_neighbors", self.n_neighbors), len(X) - 1),
             n_components=min(check_count("n_components", self.n_components), X.shape[1], len(X) - 1),
             eigen_solver="dense" if len(X) <= 2000 else "arpack",
             random_state=0,
-        ).set_output(transform="default")
-        return self._embedding.fit_transform(X)
+        )
+        return embedding.set_output(transform="default").fit(X)
 
     def _place(self, X: Floats) -> Floats:
         return self._embedding.transform(X)

@@ -43,6 +43,11 @@ class Prepared:
         """Samples x genes: the cells that an imputer filled; None if it filled none."""
         return self.context.get("filled")
 
+    def keeping(self, columns: Any) -> "Prepared":
+        """These samples with only some of their genes."""
+        per_gene = {key: self.context[key][..., columns] for key in _PER_GENE if self.context.get(key) is not None}
+        return Prepared(self.X[:, columns], self.genes[columns], {**self.context, **per_gene})
+
     def after(self, step: Any, output: Floats) -> "Prepared":
         """These samples once the fitted step has made this output of them."""
         context, genes, gaps = dict(self.context), self.genes, np.isnan(self.X)

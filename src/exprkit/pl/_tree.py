@@ -9,8 +9,7 @@ from matplotlib.patches import Patch
 from exprkit.core.arrays import Floats
 from exprkit.core.c45.text import branch_texts
 from exprkit.core.c45.tree import LEAF, THRESHOLD, Tree
-from exprkit.estimators._model_file import as_model, load_model
-from exprkit.estimators._tree_model import TreeModel
+from exprkit.estimators.tree_view import TreeView
 from exprkit.pl._style import MUTED, axes, colour, plain
 
 _BAR_WIDTH = 0.7
@@ -31,13 +30,13 @@ def _layout(nodes: Tree) -> tuple[Floats, Floats]:
     return across, depth
 
 
-def _conditions(model: TreeModel, node: int) -> list[str]:
+def _conditions(model: TreeView, node: int) -> list[str]:
     if model.tree.test[node] == THRESHOLD:
         return [f"{sign} {model.tree.threshold[node]:.4g}" for sign in "≤>"]
     return branch_texts(model.tree, node, model.levels)
 
 
-def _draw_leaf(ax: Axes, model: TreeModel, node: int, x: float, y: float) -> None:
+def _draw_leaf(ax: Axes, model: TreeView, node: int, x: float, y: float) -> None:
     """A bar of the leaf's training samples by class, with its own class and their count below."""
     counts, label = model.tree.class_weights[node], model.tree.label[node]
     widths = _BAR_WIDTH * counts / (counts.sum() or 1)
@@ -53,10 +52,7 @@ def tree(source: Any, *, key: str = "multistep_tree", ax: Axes | None = None) ->
     ``source`` is an AnnData with a result of `exprkit.tl.multistep_tree`, a fitted `MultistepTreeClassifier` or
     `C45Classifier`, or a loaded model.
     """
-    if isinstance(source, TreeModel):
-        model = source
-    else:
-        model = as_model(source) if hasattr(source, "fit") else load_model(source, key=key)
+    model = TreeView.of(source, key)
     nodes, names = model.tree, model.feature_names
     across, depth = _layout(nodes)
     ax = axes(ax, (max(5.0, 1.5 * (across.max() + 1) + 1), 1.2 * depth.max() + 1.6))

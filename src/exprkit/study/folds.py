@@ -1,7 +1,7 @@
 """Cross-validation's folds, each prepared once by the steps on record, refitted to its training samples."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -10,10 +10,12 @@ import pandas as pd
 from sklearn.base import clone
 
 from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.classify.profile import Profile
 from exprkit.core.folds import fold_splits, repeated_folds
 from exprkit.core.parallel import task_map
 from exprkit.core.rng.stream import DEFAULT_SEED
-from exprkit.errors import InputError
+from exprkit.core.scale import Scale
+from exprkit.errors import InputError, Option
 from exprkit.estimators.pipeline import ExpressionPipeline, Prepared, call_with
 from exprkit.study.design import Design
 from exprkit.study.steps import preparation
@@ -38,6 +40,8 @@ class Fold:
     pipeline: ExpressionPipeline
     training: Prepared
     held_out: Prepared
+    #: Of the training samples before any step. As in a saved model, it levels a held-out sample that is far off.
+    profile: Profile
 
     @property
     def X_train(self) -> Floats:
@@ -68,6 +72,7 @@ class Folds:
     design: Design
     #: Samples x genes as they were before any step, with gaps.
     X: Floats
+    scale: Scale
     #: The unfitted steps.
     pipeline: ExpressionPipeline
     samples: pd.DataFrame
@@ -97,7 +102,22 @@ class Folds:
         view.warn_if_mask_is_lost()
         count = _default_count(design) if n_folds is None else n_folds
         pipeline, symbols = preparation(view, seed, n_jobs), view.gene_symbols(gene_symbols)
-        return cls(design, X, pipeline, view.samples.copy(), symbols, count, repeats, seed, n_jobs)
+        return cls(
+            design, X, view.unprepared().scale, pipeline, view.samples.copy(), symbols, count, repeats, seed, n_jobs
+        )
+
+    def checked(self, view: ExpressionView, design: Design) -> "Folds":
+        """These folds, once it is sure that they were made for the genes and the design of a call."""
+        is_same = self.design.class_names == design.class_names and np.array_equal(self.design.codes, design.codes)
+        kept_together = [name for name in ("subject", "pairs", "blocks") if name in design.params]
+        is_same &= all(self.design.params.get(name) == design.params[name] for name in kept_together)
+        if not is_same or self.X.shape[1] != len(view.genes):
+            raise InputError(f"{Option('folds')} were made for other genes or another design.")
+        return self
+
+    def first_repeat(self) -> "Folds":
+        """The folds of the first repeat, which stay shared with these."""
+        return replace(self, repeats=1)
 
     @cached_property
     def assignments(self) -> list[Ints]:
@@ -128,8 +148,10 @@ class Folds:
         codes = self.design.codes
         prepared = pipeline.fit_prepare(self.X[fitted_on], codes[fitted_on], **self._context(fitted_on))
         training = _first(prepared, train.size, self._design_context(train))
-        held_out = pipeline.prepare(self.X[test], **self._context(test)) if test.size else _first(prepared, 0, {})
-        fold = Fold(train, test, codes[train], pipeline, training, held_out)
+        profile, held_out = Profile.of(self.X[train], codes[train], self.scale), _first(prepared, 0, {})
+        if test.size:
+            held_out = pipeline.prepare(profile.levelled(self.X[test]), **self._context(test))
+        fold = Fold(train, test, codes[train], pipeline, training, held_out, profile)
         if (len(self._kept) + 1) * self.X.size <= _KEPT_CELLS:
             self._kept[key] = fold
         return fold

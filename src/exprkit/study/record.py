@@ -6,14 +6,11 @@ from typing import Any, TypeGuard
 import numpy as np
 from anndata import AnnData
 
-from exprkit._version import __version__
+from exprkit._version import FORMAT_VERSION, __version__
 from exprkit.errors import InputError
 from exprkit.estimators.steps import STEPS
 from exprkit.study.lineage import record_lineage
 from exprkit.study.view import ExpressionView
-
-#: The layout of stored results. Raise it only together with a migration and a new fixture.
-FORMAT_VERSION = 1
 
 
 def storable(value: Any) -> Any:

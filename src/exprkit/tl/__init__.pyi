@@ -1,4 +1,5 @@
 from ._check_samples import check_samples as check_samples
+from ._classify import classify as classify
 from ._compare_classifiers import compare_classifiers as compare_classifiers
 from ._compare_imputers import compare_imputers as compare_imputers
 from ._differential import differential as differential

@@ -2,23 +2,27 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 from sklearn.base import BaseEstimator, clone, is_classifier
 
 from exprkit.core.arrays import check_count
+from exprkit.core.classify.forest_ranking import forest_ranking
+from exprkit.core.classify.scores import SCORES
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.errors import InputError, quote_some
-from exprkit.estimators._c45 import C45Classifier
-from exprkit.estimators._multistep import MultistepTreeClassifier
-from exprkit.estimators._multistep_rivals import fit_after_forest, fit_after_sam
-from exprkit.study.contrast import Groups, contrast_classes
-from exprkit.study.task import Task
+from exprkit.estimators import C45Classifier, MultistepTreeClassifier
+from exprkit.estimators.classifiers import CLASSIFIERS, make_classifier
+from exprkit.study.contrast import Groups
+from exprkit.study.design import read_design
+from exprkit.study.evaluation import Guess, Learner, cross_validate_all, guess, learn
+from exprkit.study.folds import Fold, Folds
 from exprkit.study.view import GeneAxis, expression_view
-from exprkit.tl._cross_validation import METRICS, Learner, cross_validate, fit_copy
 
 DEFAULT_METHODS = ("multistep", "sam_c45", "forest50_c45", "forest100_c45", "forest200_c45", "forest300_c45")
 
@@ -32,7 +36,12 @@ def compare_classifiers(
     reference: str | None = None,
     n_folds: int | None = None,
     repeats: int = 3,
+    folds: Folds | None = None,
+    covariates: str | Sequence[str] | None = None,
+    batch: str | None = None,
     subject: str | None = None,
+    pairs: str | None = None,
+    blocks: str | None = None,
     fdr: float = 0.05,
     nperms: int = 100,
     min_samples_leaf: float = 0.1,
@@ -53,13 +62,14 @@ def compare_classifiers(
     groupby
         The sample column of classes. Samples without one take no part.
     methods
-        A list, or a mapping from names of your choice, of: ``"multistep"``; ``"sam_c45"``, which is C4.5 on SAM's
-        genes; ``"forestN_c45"``, which is C4.5 on the top N genes of a random forest; and scikit-learn classifiers or
-        pipelines. Those are given arrays and classes numbered from 0, and ``rng`` for any ``random_state`` left unset.
-    groups, reference, n_folds, subject
-        As in `exprkit.tl.multistep_tree`, whose folds are those of the first repeat.
+        A list, or a mapping from names of your choice, of: ``"linear"``, the default of `exprkit.tl.classify`;
+        ``"multistep"``; ``"sam_c45"``, which is C4.5 on SAM's genes; ``"forestN_c45"``, which is C4.5 on the top N
+        genes of a random forest; and scikit-learn classifiers or pipelines. Those are given arrays and classes
+        numbered from 0, and ``rng`` for any ``random_state`` left unset.
+    groups, reference, covariates, batch, subject, pairs, blocks, n_folds, folds
+        As in `exprkit.tl.classify`, whose folds are those of the first repeat.
     repeats
-        How often to draw the folds.
+        How often to draw the folds, unless they are given.
     fdr, nperms, min_samples_leaf, n_trees
         Options of SAM, C4.5 and the forest in the methods given by name.
     layer, gene_axis, rng, n_jobs
@@ -73,32 +83,41 @@ def compare_classifiers(
         The share of samples predicted correctly, and its mean over the classes.
     ``sensitivity``, ``specificity``
         With two classes, for the second as the positive one. With more, the mean of each class against the rest.
+    ``auc``, ``brier``
+        The area under the ROC curve, and the Brier score with classes weighted equally.
     ``information_score``
         The relative score of Kononenko and Bratko: 0 for knowing only the class frequencies, 1 for perfection.
     ``accuracy_sd``, and likewise for the others
         The SD over the repeats. It shows the luck of the folds, not the uncertainty from having few samples.
     """
     view = expression_view(adata, layer, gene_axis)
-    classes = contrast_classes(view.groups(groupby), groupby, groups, reference)
+    adjusting: dict[str, Any] = {"batch": batch, "subject": subject, "pairs": pairs, "blocks": blocks}
+    design = read_design(view, groupby, groups=groups, reference=reference, covariates=covariates, **adjusting)
+    design.check_classes("A classifier")
     seed = as_integer_seed(rng)
     named = _named(methods)
     sam = {"fdr": fdr, "nperms": nperms, "random_state": seed, "n_jobs": n_jobs}
     tree = C45Classifier(min_samples_leaf=min_samples_leaf, n_jobs=n_jobs)
     learners = _learners(named, sam, tree, check_count("n_trees", n_trees), seed)
-    task = Task.of(view, classes.codes, subject, seed, n_jobs)
-    threads = 1 if any(map(_runs_its_own_jobs, named.values())) else n_jobs
-    outcome = cross_validate(task, learners, list(named), n_folds, check_count("repeats", repeats), seed, threads)
+    if folds is None:
+        count = None if n_folds is None else check_count("n_folds", n_folds, minimum=2)
+        folds = Folds.of(view, design, count, repeats=check_count("repeats", repeats), seed=seed, n_jobs=n_jobs)
+    if not folds.checked(view, design).n_folds:
+        raise InputError("Classifiers cannot be compared without folds.")
+    if any(map(_runs_its_own_jobs, named.values())):
+        folds = replace(folds, n_jobs=1)
+    outcome = cross_validate_all(folds, learners, list(named))
 
     table = pd.DataFrame(
-        {"method": name, "repeat": repeat, **predictions[name].metrics(task.codes)}
+        {"method": name, "repeat": repeat, **held_out[name].predictions.scores()}
         for name in named
-        for repeat, predictions in enumerate(outcome, 1)
+        for repeat, held_out in enumerate(outcome, 1)
     )
-    table = table.join(table.groupby("method")[list(METRICS)].transform("std").add_suffix("_sd"))
+    table = table.join(table.groupby("method")[list(SCORES)].transform("std").add_suffix("_sd"))
     table.attrs = {
-        "classes": list(classes.categories),
-        "majority_share": float(classes.value_counts().max() / classes.notna().sum()),
-        "n_folds": int(outcome[0][next(iter(named))].folds.max()) + 1,
+        "classes": design.class_names,
+        "majority_share": float(np.bincount(design.codes[design.samples]).max() / design.samples.size),
+        "n_folds": int(folds.assignments[0].max()) + 1,
         "rng": seed,
     }
     return table
@@ -129,24 +148,37 @@ def _learners(
 ) -> list[Learner]:
     learners: list[Learner] = []
     forest_sizes = {}
+    multistep = MultistepTreeClassifier(**sam, min_samples_leaf=tree.min_samples_leaf, warn_if_empty=False)
     for name, method in methods.items():
         if isinstance(method, BaseEstimator) and is_classifier(method):
-            learners.append(partial(fit_copy, name, _seeded(method, seed)))
+            learners.append(partial(learn, name, _seeded(method, seed)))
         elif method == "multistep":
-            options: dict[str, Any] = sam | {"min_samples_leaf": tree.min_samples_leaf}
-            learners.append(partial(fit_copy, name, MultistepTreeClassifier(**options, warn_if_empty=False)))
+            learners.append(partial(learn, name, multistep))
         elif method == "sam_c45":
-            learners.append(partial(fit_after_sam, name, sam, tree))
+            learners.append(partial(_after_sam, name, multistep, tree))
+        elif isinstance(method, str) and method in CLASSIFIERS:
+            learners.append(partial(learn, name, make_classifier(method, **sam, warn_if_empty=False)))
         elif size := re.fullmatch(r"forest([1-9]\d*)_c45", str(method)):
             forest_sizes[name] = int(size[1])
         else:
             raise InputError(
-                "A method must be 'multistep', 'sam_c45', 'forestN_c45' with a number for N, or a scikit-learn "
-                f"classifier; got {method!r}."
+                f"A method must be {quote_some(CLASSIFIERS)}, 'multistep', 'sam_c45', 'forestN_c45' with a number for "
+                f"N, or a scikit-learn classifier; got {method!r}."
             )
     if forest_sizes:
-        learners.append(partial(fit_after_forest, forest_sizes, n_trees, seed, tree))
+        learners.append(partial(_after_forest, forest_sizes, n_trees, seed, tree))
     return learners
+
+
+def _after_sam(name: str, multistep: Any, tree: C45Classifier, fold: Fold) -> dict[str, Guess]:
+    """C4.5 on the very genes that the multistep tree starts from."""
+    return {name: guess(fold, tree, np.flatnonzero(fold.fit(multistep).support_))}
+
+
+def _after_forest(sizes: Mapping[str, int], n_trees: int, seed: int, tree: Any, fold: Fold) -> dict[str, Guess]:
+    """C4.5 on the top genes of one forest, for each named size. They keep their order, which settles its ties."""
+    ranking = forest_ranking(fold.X_train, fold.y, n_trees, seed)
+    return {name: guess(fold, tree, np.sort(ranking[:size])) for name, size in sizes.items()}
 
 
 def _runs_its_own_jobs(method: Any) -> bool:

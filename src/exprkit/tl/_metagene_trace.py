@@ -10,7 +10,8 @@ from exprkit.attributes import label_text
 from exprkit.core.arrays import check_count
 from exprkit.core.multistep.metagenes import cluster_name
 from exprkit.errors import InputError, quote_some
-from exprkit.estimators._model_file import load_model
+from exprkit.estimators.model_file import load_model
+from exprkit.estimators.tree_view import TreeView
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 from exprkit.tl._gene_sets import GeneSets, members, names_as_read, no_match, read_sets
 
@@ -39,7 +40,7 @@ def trace_metagenes(
     One row per ``metagene`` and ``gene``, with the ``cluster``, the ``loading`` and its ``rank`` by absolute size. A
     gene with a positive loading raises the metagene.
     """
-    model = load_model(adata, key=key)
+    model = TreeView.of(adata, key)
     names, fitted = model.feature_names, model.metagenes
     assert fitted is not None
     if metagenes is None:
@@ -109,7 +110,7 @@ def enrich_metagenes(
 
     traced = trace_metagenes(adata, metagenes, top=top, key=key)
     view = expression_view(adata, adata.uns[key]["params"].get("layer"), gene_axis)
-    if len(view.genes) != (fitted_to := adata.uns[key]["model"]["n_columns"]):
+    if len(view.genes) != (fitted_to := load_model(adata, key=key).n_genes):
         raise InputError(
             f"The tree was fitted to {fitted_to:,} genes, which are the background of the test, but the AnnData has "
             f"{len(view.genes):,} now. Use it with all its genes."

@@ -58,18 +58,20 @@ class InformationScores:
         return 100 * self.information / self.prior_entropy if self.prior_entropy else np.nan
 
 
+def information_gains(predicted: Floats, prior: Floats) -> Floats:
+    """The bits that each prediction gains or loses, from the probabilities of the true class with and without it."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        gained, lost = np.log2(predicted) - np.log2(prior), np.log2(1 - predicted) - np.log2(1 - prior)
+    return np.where(predicted >= prior, gained, -lost)
+
+
 def information_scores(codes: Ints, probabilities: Floats, priors: Floats) -> InformationScores:
     """The Kononenko-Bratko score and the entropies that go with it."""
     truth = np.arange(len(codes)), codes
     predicted = np.maximum(probabilities[truth], _SMALLEST_PROBABILITY)
     prior = np.maximum(np.broadcast_to(priors, probabilities.shape)[truth], _SMALLEST_PROBABILITY)
-    helps = predicted >= prior
-    gained = np.log2(predicted[helps]) - np.log2(prior[helps])
-    with np.errstate(divide="ignore"):
-        lost = np.log2(1 - predicted[~helps]) - np.log2(1 - prior[~helps])
-    return InformationScores(
-        float(gained.sum() - lost.sum()), float(0 - np.log2(prior).sum()), float(0 - np.log2(predicted).sum())
-    )
+    gained = information_gains(predicted, prior).sum()
+    return InformationScores(float(gained), float(0 - np.log2(prior).sum()), float(0 - np.log2(predicted).sum()))
 
 
 def confusion_matrix(codes: Ints, probabilities: Floats) -> Ints:

@@ -6,6 +6,7 @@ import numpy as np
 
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.c45.tolerance import EPS
+from exprkit.errors import require
 
 #: What a node tests: nothing; ``<=`` and ``>`` a threshold; one branch per level; one level against the rest.
 LEAF, THRESHOLD, EACH_LEVEL, ONE_LEVEL = range(4)
@@ -41,6 +42,28 @@ class Tree:
     def used_features(self) -> Ints:
         """The attributes that some node tests, in ascending order."""
         return np.unique(self.feature[self.feature >= 0])
+
+    def check(self, n_levels: Ints, n_classes: int) -> None:
+        """Refuse a loaded tree with which a prediction would fail, or never end. Numeric attributes have 0 levels."""
+        require(self.test.size and self.class_weights.shape == (self.test.size, n_classes), "its nodes do not match")
+        require(((self.label >= 0) & (self.label < n_classes)).all(), "a node has an unknown class")
+        require(((self.decimals >= 0) & (self.decimals <= 400)).all(), "a threshold has too many decimals")
+        require((self.feature[self.test == LEAF] == -1).all(), "a leaf has a test")
+        reached: list[int] = []
+        for node in np.flatnonzero(self.test != LEAF).tolist():
+            test, feature, threshold = self.test[node], self.feature[node], self.threshold[node]
+            require(0 <= feature < n_levels.size, "a node tests an unknown feature")
+            levels = n_levels[feature]
+            suits = {
+                THRESHOLD: not levels and np.isfinite(threshold),
+                EACH_LEVEL: levels,
+                ONE_LEVEL: 0 <= threshold < levels,
+            }
+            require(suits.get(test) and self.weight[node] > 0, "a node has an impossible test")
+            is_whole = self.n_children[node] == (levels if test == EACH_LEVEL else 2)
+            require(is_whole and self.first_child[node] > node, "its nodes do not form a tree")
+            reached += self.children(node)
+        require(sorted(reached) == list(range(1, self.test.size)), "its nodes do not form a tree")
 
 
 def branches(test: int, threshold: float, values: Floats) -> Ints:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from exprkit.core.arrays import Floats, Ints
+from exprkit.core.classify.profile import means_of_measured
 
 SIZES = (20, 100, 500, 2500)
 #: The ridge, as a share of the total variance per sample. It fades as samples come to outnumber genes.
@@ -28,6 +29,8 @@ class Discriminant:
 
     #: For each gene, the mean of the classes' means.
     centre: Floats
+    #: The SD of each gene, between and within the classes.
+    spreads: Floats
     #: Genes x classes.
     weights: Floats
     offsets: Floats
@@ -41,16 +44,11 @@ class Discriminant:
         return _deviations(X, self.centre, self.ignores_level) @ self.weights + self.offsets
 
 
-def _mean_of_measured(values: Floats, axis: int) -> Floats:
-    seen = ~np.isnan(values)
-    return values.sum(axis=axis, where=seen) / np.maximum(seen.sum(axis=axis), 1)
-
-
 def _deviations(X: Floats, centre: Floats, without_level: bool) -> Floats:
     """X less the genes' centres and, if asked, each sample's level. Gaps become 0."""
     deviations = X - centre
     if without_level:
-        deviations -= _mean_of_measured(deviations, axis=1)[:, None]
+        deviations -= means_of_measured(deviations, axis=1)[:, None]
     deviations[np.isnan(deviations)] = 0.0
     return deviations
 
@@ -67,7 +65,7 @@ def level_is_loading(X: Floats, codes: Ints) -> bool:
     """
     if X.shape[1] <= LARGEST_PANEL:
         return False
-    deviations = _deviations(X, _mean_of_measured(X, axis=0), without_level=False)
+    deviations = _deviations(X, means_of_measured(X, axis=0), without_level=False)
     levels, means = deviations.mean(axis=1), _class_means(deviations, codes)
     class_levels = means.mean(axis=1)
     between, within = class_levels[codes].var(), (levels - class_levels[codes]).var()
@@ -100,19 +98,20 @@ def _ridge_directions(residuals: Floats, means: Floats) -> Iterator[Floats]:
 def fit_discriminant(X: Floats, codes: Ints, ignores_level: bool) -> Discriminant:
     """The discriminant of X (samples x genes, gaps allowed), whose classes are numbered from 0 without a break."""
     sizes = np.bincount(codes)
-    centre = _mean_of_measured(X, axis=0)
+    centre = means_of_measured(X, axis=0)
     varies = np.fmax.reduce(X, axis=0) - np.fmin.reduce(X, axis=0) > _ROUNDING * np.abs(centre)
     # A constant gene tells nothing of a sample, not even its level.
     centre[~varies] = np.nan
-    residuals = _deviations(X, centre, ignores_level and varies.sum() > 1)
+    ignores_level = bool(ignores_level and varies.sum() > 1)
+    residuals = _deviations(X, centre, ignores_level)
     means = _class_means(residuals, codes)
     residuals -= means[codes]
     centre += means.mean(axis=0)
     means -= means.mean(axis=0)
 
     weights, offsets = np.zeros(means.T.shape), np.zeros(sizes.size)
+    spread = np.sqrt(np.einsum("ij,ij->j", residuals, residuals) / max(codes.size - sizes.size, 1))
     if means.any():
-        spread = np.sqrt(np.einsum("ij,ij->j", residuals, residuals) / max(codes.size - sizes.size, 1))
         # The typical SD is added to each gene's own, which few samples can make small by chance.
         typical = np.median(spread[varies]) or np.abs(means).max()
         order = _best_first(means / (spread + typical / 2))[: varies.sum()]
@@ -128,4 +127,5 @@ def fit_discriminant(X: Floats, codes: Ints, ignores_level: bool) -> Discriminan
             vote = 1 / (1 + distances.mean())
             weights[order[:size]] += vote * direction / unit[:size, None]
             offsets -= vote * distances / 2
-    return Discriminant(centre, weights, offsets, weights * means.T, bool(ignores_level and varies.sum() > 1))
+    spreads = np.sqrt(spread**2 + means.var(axis=0))
+    return Discriminant(centre, spreads, weights, offsets, weights * means.T, ignores_level)

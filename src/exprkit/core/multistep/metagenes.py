@@ -8,6 +8,7 @@ import numpy as np
 from exprkit.core.arrays import Bools, Floats, Ints, as_floats
 from exprkit.core.multistep.linkage import complete_linkage, cut_tree
 from exprkit.core.parallel import single_threaded_blas
+from exprkit.errors import require
 
 
 def cluster_name(cluster: int) -> str:
@@ -27,6 +28,13 @@ class Metagenes:
     loadings: Floats
     #: For each metagene, ascending.
     metagene_clusters: Ints
+
+    def check_state(self) -> None:
+        """Refuse loaded metagenes whose parts do not agree."""
+        numbers = np.arange(np.unique(self.clusters).size)
+        is_numbered = all(np.array_equal(np.unique(of), numbers) for of in (self.clusters, self.metagene_clusters))
+        has_shape = self.loadings.shape == (self.clusters.size, self.metagene_clusters.size)
+        require(is_numbered and has_shape and self.means.shape == self.clusters.shape, "its clusters do not match")
 
     @property
     def names(self) -> list[str]:
