@@ -7,6 +7,7 @@ from . import pp as pp
 from . import r as r
 from . import report as report
 from . import tl as tl
+from . import workflow as workflow
 from ._version import __version__ as __version__
 from .core.parallel import use_cluster as use_cluster
 from .errors import DiffersFromRWarning as DiffersFromRWarning
@@ -14,3 +15,4 @@ from .errors import ExprkitWarning as ExprkitWarning
 from .errors import InputError as InputError
 from .io import read as read
 from .io import write as write
+from .workflow import analyze as analyze

@@ -32,6 +32,8 @@ def atomic_path(path: str | os.PathLike[str], *, overwrite: bool = True) -> Iter
         with TemporaryDirectory(prefix=".exprkit-", dir=target.parent) as folder:
             temporary = Path(folder) / Path(path).name
             yield temporary
+            if target.exists() and not overwrite:
+                raise InputError(f"Another run has written {path} meanwhile. Choose another name.")
             if temporary.is_dir() and target.exists():
                 # A folder cannot be renamed over anything, so the old one steps aside and goes with the scratch folder.
                 target.rename(f"{temporary}.old")

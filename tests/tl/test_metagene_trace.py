@@ -47,14 +47,14 @@ def test_other_identifiers_count_once(adata):
     adata.var.iloc[inside[:3], -1] = 1000
     adata.var.iloc[inside[3], -1] = np.nan
     sets = {"own": [1000, *inside[3:6]], "all": range(1001)}
-    table = ek.tl.enrich_metagenes(adata, sets, "A-1", gene_ids="entrez").set_index("gene_set")
+    table = ek.tl.enrich_metagenes(adata, sets, "A-1", gene_symbols="entrez").set_index("gene_set")
     assert table["overlap"].to_dict() == {"own": 3, "all": inside.size - 3}
     adata.var["symbol"] = ["X /// Y" if i == inside[0] else f"s{i}" for i in range(300)]
-    assert ek.tl.enrich_metagenes(adata, {"own": ["X", "Y"]}, "A-1", gene_ids="symbol")["overlap"].item() == 1
+    assert ek.tl.enrich_metagenes(adata, {"own": ["X", "Y"]}, "A-1", gene_symbols="symbol")["overlap"].item() == 1
 
 
 def test_refusals(adata):
-    with pytest.raises(ek.InputError, match=r"like 'TP53', the data like 'gene1'.*gene_ids="):
+    with pytest.raises(ek.InputError, match=r"like 'TP53', the data like 'gene1'.*gene_symbols="):
         ek.tl.enrich_metagenes(adata, {"set": ["TP53"]})
     with pytest.raises(ek.InputError, match="background"):
         ek.tl.enrich_metagenes(adata[:, :50], {"set": ["gene1"]})
@@ -71,5 +71,5 @@ def test_second_probes_count_under_the_name_that_they_repeat(tmp_path):
     ek.tl.multistep_tree(stored, "group", n_folds=0)
     sets = {"changed": names[180:], "others": names[20:180]}
     found = ek.tl.enrich_metagenes(stored, sets)
-    assert found.equals(ek.tl.enrich_metagenes(stored, sets, gene_ids="original_name"))
+    assert found.equals(ek.tl.enrich_metagenes(stored, sets, gene_symbols="original_name"))
     assert found.loc[found["gene_set"] == "changed", "overlap"].min() > 0

@@ -6,13 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 import exprkit as ek
-from exprkit.cli._console import say, show_table
+from exprkit.cli._console import show_table
 from exprkit.cli._options import (
     METHOD_HELP,
-    Contrast,
+    Design,
+    Folds,
     Fdr,
     Group,
     Log,
@@ -21,11 +22,11 @@ from exprkit.cli._options import (
     Preparation,
     Running,
     Source,
-    Subject,
     Time,
     method_options,
 )
 from exprkit.cli._output import check_free, write_together
+from exprkit.cli._start import started
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,11 @@ class Outputs:
             self.out: partial(ek.io.write_table, table),
             self.plot: save_figure,
         }
-        write_together({path: write for path, write in writers.items() if path is not None})
+        write_together({path: write for path, write in writers.items() if path is not None}, self.overwrite)
 
 
 def compare_imputers(
+    context: Context,
     source: Source,
     outputs: Outputs,
     running: Running,
@@ -76,14 +78,14 @@ def compare_imputers(
       exprkit compare-imputers expr.tsv --method mixture --method knn --rate 0.05 --rate 0.2 --plot error.png
     """
     outputs.check()
-    from exprkit.cli._prepare import load, take_logs
-
-    adata = load(source, [time])
-    take_logs(adata, log)
     options = method_options(None, methods=method, rates=rate, k=k, n_genes=n_genes, time=time, pattern=pattern)
-    say("Comparing imputers")
-    with running.cluster():
-        table = ek.tl.compare_imputers(adata, repeats=repeats, **options, **running.options)
+    with started(context.obj, source, running, None) as run:
+        from exprkit.workflow.preparation import settle_scale, take_logs
+
+        settle_scale(run, log)
+        take_logs(run)
+        run.log.say("Comparing imputers")
+        table = run.call(ek.tl.compare_imputers, repeats=repeats, **options)
     scores = ["nrmse", "nrmse_low", "nrmse_high", "bias", "f_score", "seconds"]
     means = table.groupby(["rate", "method", "k"], dropna=False)[scores].mean().sort_values(["rate", "nrmse"])
     show_table(f"Means of {repeats} repeats; nrmse is the error over the SD of the hidden values:", means)
@@ -91,16 +93,16 @@ def compare_imputers(
 
 
 def compare_classifiers(
+    context: Context,
     source: Source,
     outputs: Outputs,
-    contrast: Contrast,
+    design: Design,
     preparation: Preparation,
     running: Running,
     group: Group,
     method: Annotated[list[str] | None, Option(help="multistep, sam_c45 or forestN_c45. Repeatable.")] = None,
-    folds: Annotated[int | None, Option(help="Folds of cross-validation; 10 by default.")] = None,
+    folds: Folds = None,
     repeats: Annotated[int, Option(help="How often to draw the folds.")] = 3,
-    subject: Subject = None,
     fdr: Fdr = 0.05,
     nperms: Permutations = 100,
 ) -> None:
@@ -111,16 +113,11 @@ def compare_classifiers(
       exprkit compare-classifiers expr.tsv --samples samples.tsv --group stage --subject patient -o accuracy.tsv
     """
     outputs.check()
-    from exprkit.cli._prepare import load, narrowed, prepare
-    from exprkit.study.view import expression_view
-
-    adata = narrowed(load(source, [group, subject]), preparation)
-    options = method_options(None, methods=method, n_folds=folds, subject=subject, fdr=fdr, nperms=nperms)
-    options |= contrast.options(expression_view(adata).groups(group).categories)
-    with running.cluster():
-        prepare(adata, preparation, running)
-        say("Comparing classifiers")
-        table = ek.tl.compare_classifiers(adata, group, repeats=repeats, **options, **running.options)
+    options = method_options(None, methods=method, n_folds=folds, fdr=fdr, nperms=nperms)
+    with started(context.obj, source, running, design, groupby=group) as run:
+        preparation.apply(run)
+        run.log.say("Comparing classifiers")
+        table = run.call(ek.tl.compare_classifiers, repeats=repeats, **options)
     scores = ["accuracy", "accuracy_sd", "balanced_accuracy", "sensitivity", "specificity", "information_score"]
     show_table(f"Means of {repeats} repeats, on held-out samples:", table.groupby("method", sort=False)[scores].mean())
     outputs.write(table, lambda table, ax: ek.pl.classifier_comparison(table, ax=ax))

@@ -1,72 +1,38 @@
 """Talking to the user. Progress, notes and errors go to standard error; results go to standard output."""
 
-import re
-import sys
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shlex
 from typing import Any
 
-from exprkit.errors import ExprkitWarning
+from exprkit.errors import Option
 
-#: The library's messages name Python options. These are the flags that stand for them.
+#: Options whose flag is not their Python name with dashes.
 _FLAGS = {
-    r"\btranspose=True": "--transpose",
-    r"is gene_axis right\?": "does the file need --transpose?",
-    r"\bRemove them\b(?= first|, or raise)": "Leave them out (--drop-sample)",
-    r"Set infinite values to NaN": "Add --missing Inf --missing -Inf",
-    r"\bbacked=True": "--backed",
-    r"\bzeros_are_gaps=False": "--zeros-are-values",
-    r"\bannotations=\[\]": "--annotations ''",
-    r"\b(missing|annotations|groups)=\[([^],]*)\]": r"--\1 \2",
-    r"\b(header|id|gene)_(row|column|ids)=": r"--\1-\2 ",
-    r"\b(decimal|separator|encoding|missing|annotations|sheet|name|assay|samples)=": r"--\1 ",
-    r"\b(layer|groups|reference|time|pairs|blocks|subject|outcome|event|series|scale|pattern)=": r"--\1 ",
-    r"Take logs first(?=, or)": "Add --log",
-    r"\braise colmax\b": "raise --colmax",
-    r"(--[a-z-]+) (?=[ .,;]|$)": r"\1",
+    "groupby": "group",
+    "covariates": "covariate",
+    "interactions": "interaction",
+    "drop_samples": "drop-sample",
+    "gene_axis": "transpose",
+    "n_folds": "folds",
+    "n_clusters": "clusters",
+    "n_jobs": "jobs",
+    "rng": "seed",
 }
-
-#: The notes of the running command, which its report repeats.
-notes: list[str] = []
+_NEGATIONS = {"zeros_are_gaps": "--zeros-are-values"}
 
 
-def with_flags(message: str) -> str:
-    for option, flag in _FLAGS.items():
-        message = re.sub(option, flag, message)
-    return message
-
-
-def say(message: str) -> None:
-    print(with_flags(message), file=sys.stderr, flush=True)
-
-
-def note(message: str) -> None:
-    """Say once something that was assumed or deserves attention."""
-    if with_flags(message) not in notes:
-        notes.append(with_flags(message))
-        say(f"  {message}")
-
-
-@contextmanager
-def notes_from_warnings() -> Iterator[None]:
-    """Turn exprkit's warnings into notes."""
-    notes.clear()
-    with warnings.catch_warnings():
-        show_other = warnings.showwarning
-
-        def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
-            if issubclass(category, ExprkitWarning):
-                note(str(message))
-            else:
-                show_other(message, category, *place)
-
-        warnings.simplefilter("always", ExprkitWarning)
-        warnings.showwarning = show  # type: ignore[assignment]
-        yield
+def as_flag(option: Option) -> str:
+    """The option as it is typed in a command."""
+    flag, value = "--" + _FLAGS.get(option.name, option.name.replace("_", "-")), option.value
+    if value is None or value is True:
+        return flag
+    if value is False:
+        return _NEGATIONS.get(option.name, f"--no-{flag[2:]}")
+    values = (value or [""]) if isinstance(value, list | tuple) else [value]
+    return " ".join(f"{flag} {shlex.quote(str(each))}" for each in values)
 
 
 def show_table(title: str, table: Any) -> None:
-    """Print a DataFrame."""
-    body = table.reset_index().to_string(index=False, float_format="{:.3g}".format, max_colwidth=40, na_rep="")
+    """Print a DataFrame, with its index unless that only counts the rows."""
+    rows = table.reset_index(drop=not any(table.index.names))
+    body = rows.to_string(index=False, float_format="{:.3g}".format, max_colwidth=40, na_rep="")
     print(f"\n{title}\n{body if len(table) else '(none)'}", flush=True)

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 import exprkit as ek
-from exprkit.cli._console import note, show_table
+from exprkit.cli._console import show_table
 from exprkit.cli._options import (
     METHOD_HELP,
     Backed,
@@ -18,7 +18,8 @@ from exprkit.cli._options import (
     Time,
     method_options,
 )
-from exprkit.cli._output import check_free
+from exprkit.cli._output import check_free, write_together
+from exprkit.cli._start import load, started
 from exprkit.errors import quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER
 
@@ -35,7 +36,7 @@ def _check_matrix_file(path: Path, overwrite: bool) -> None:
     ek.io.output_format(path)
 
 
-def _mind_annotations(adata: Any, source: Source, out: Path, layer: str | None = None) -> None:
+def _mind_annotations(context: Context, adata: Any, source: Source, out: Path, layer: str | None = None) -> None:
     """Say which annotations plain text leaves out, and refuse to lose them by writing over the input."""
     from exprkit.study.view import expression_view
 
@@ -47,10 +48,11 @@ def _mind_annotations(adata: Any, source: Source, out: Path, layer: str | None =
     lost = f"Plain text holds only names and values, not the annotations {quote_some(names)}."
     if source.file is not None and out.exists() and out.samefile(source.file):
         raise ek.InputError(f"{lost} {out} is the input, so choose another name with -o.")
-    note(f"{lost} h5ad, xlsx and gct keep them.")
+    context.obj.note(f"{lost} h5ad, xlsx and gct keep them.")
 
 
 def impute(
+    context: Context,
     source: Source,
     running: Running,
     out: MatrixFile,
@@ -76,21 +78,20 @@ def impute(
     """
     options = method_options(option, k=k, time=time, rows=rows, colmax=colmax)
     _check_matrix_file(out, overwrite)
-    from exprkit.cli._prepare import fill_gaps, load, take_logs
+    with started(context.obj, source, running, None, backed=backed) as run:
+        from exprkit.workflow.preparation import fill_gaps, settle_scale, take_logs
 
-    adata = load(source, [time], backed=backed)
-    _mind_annotations(adata, source, out)
-    if log:
-        take_logs(adata, True)
-    with running.cluster():
-        fill_gaps(adata, method, running, **options)
-        ek.write(adata, out)
-    if out.suffix not in (".h5ad", ".zarr"):
-        note("This format does not mark the filled cells, so a later analysis takes them as measured. h5ad does.")
+        _mind_annotations(context, run.adata, source, out)
+        if log:
+            settle_scale(run, True)
+            take_logs(run)
+        fill_gaps(run, method, **options)
+        ek.write(run.adata, out, overwrite=overwrite)
     print(f"Wrote {out}")
 
 
 def convert(
+    context: Context,
     source: Source,
     out: MatrixFile,
     layer: Annotated[str | None, Option(help="The layer to write, for formats that hold one matrix.")] = None,
@@ -105,11 +106,9 @@ def convert(
       exprkit convert leukemia.gct --samples leukemia.cls -o leukemia.rds
     """
     _check_matrix_file(out, overwrite)
-    from exprkit.cli._prepare import load
-
-    adata = load(source, backed=backed)
-    _mind_annotations(adata, source, out, layer)
-    ek.write(adata, out, layer=layer)
+    adata = load(source, context.obj, backed=backed)
+    _mind_annotations(context, adata, source, out, layer)
+    ek.write(adata, out, layer=layer, overwrite=overwrite)
     print(f"Wrote {out}")
 
 

@@ -3,32 +3,42 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+import exprkit as ek
 from exprkit.errors import InputError
 from exprkit.estimators.imputers import DEFAULT_IMPUTER, IMPUTERS
 
-Folder = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder for the results.")]
-DEFAULT_FOLDER = Path("exprkit-results")
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+    from exprkit.workflow.run import Run
+
+
+def _column(text: str) -> Any:
+    return Option(metavar="COLUMN", help=text)
+
+
 Overwrite = Annotated[bool, Option("--overwrite", "--force", help="Replace earlier output.")]
-Group = Annotated[str, Option(metavar="COLUMN", help="The sample column of classes.")]
-Fdr = Annotated[float, Option(help="SAM's false discovery rate, as a fraction.")]
+Group = Annotated[str, _column("The sample column of classes.")]
+OptionalGroup = Annotated[str | None, _column("The sample column of classes.")]
+Outcome = Annotated[str | None, _column("Instead of classes, a sample column of numbers to test for.")]
+Time = Annotated[str | None, _column("The sample column of times.")]
+GeneSymbols = Annotated[str | None, _column("The gene column of symbols, if it is not found by its name.")]
+Fdr = Annotated[float, Option(help="The false discovery rate, as a fraction.")]
 Permutations = Annotated[int, Option(help="SAM's number of permutations.")]
-Subject = Annotated[
-    str | None, Option(metavar="COLUMN", help="Keep samples with the same value here, such as a patient, in one fold.")
-]
-Time = Annotated[str | None, Option(metavar="COLUMN", help="The sample column of times.")]
+MinFoldChange = Annotated[float, Option(help="The least ratio, up or down, of a gene on SAM's list.")]
+SignatureSize = Annotated[int | None, Option(min=1, help="The most genes in the signature; 10 by default.")]
+Folds = Annotated[int | None, Option(help="Folds of cross-validation; 0 for none; 5 by default.")]
 Log = Annotated[
     bool | None,
-    Option(
-        "--log/--no-log", help="Take log2, or do not. By default only if the data look unlogged.", show_default=False
-    ),
+    Option("--log/--no-log", help="Take log2, or do not. By default as the scale requires.", show_default=False),
 ]
-Backed = Annotated[bool, Option("--backed", help="Work through an h5ad or zarr matrix on disk, taken as logged.")]
+Backed = Annotated[bool, Option("--backed", help="Work through an h5ad or zarr matrix on disk, in blocks.")]
 METHOD_HELP = f"One of: {', '.join(IMPUTERS)}."
 
 
@@ -65,33 +75,83 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Preparation:
-    """What is done to the matrix before it is analysed."""
+class Results:
+    """The results folder."""
 
-    log: Log = None
-    impute: Annotated[
-        str | None, Option(metavar="METHOD", help=f"How to fill gaps; {DEFAULT_IMPUTER} by default. {METHOD_HELP}")
-    ] = None
-    drop_sample: Annotated[list[str] | None, Option(metavar="NAME", help="Leave this sample out. Repeatable.")] = None
-    keep_flagged: Annotated[bool, Option("--keep-flagged", help="Keep MaxQuant's reverse hits and contaminants.")] = (
-        False
+    out: Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder for the results.")] = Path(
+        "exprkit-results"
     )
-    colmax: Annotated[float, Option(help="The largest share of gaps that a sample may have.")] = 0.8
+    overwrite: Overwrite = False
 
 
 @dataclass(frozen=True)
-class Contrast:
-    """Which classes to compare."""
+class Design:
+    """Which classes to compare, and what to allow for."""
 
     groups: Annotated[
         list[str] | None, Option(metavar="CLASS", help="Compare only these classes. Repeatable, or joined by commas.")
     ] = None
     reference: Annotated[str | None, Option(metavar="CLASS", help="The class to compare with, or 'rest'.")] = None
+    covariates: Annotated[
+        list[str] | None,
+        Option("--covariate", metavar="COLUMN", help="A column to allow for, such as age. Repeatable."),
+    ] = None
+    batch: Annotated[str | None, _column("The column of batches; guessed, or 'none'.")] = None
+    subject: Annotated[str | None, _column("The column of subjects with several samples; guessed, or 'none'.")] = None
+    pairs: Annotated[str | None, _column("The column of subjects with one sample in each class.")] = None
+    blocks: Annotated[str | None, _column("Compare classes within these, and keep each in one fold.")] = None
 
-    def options(self, classes: Any) -> dict[str, Any]:
-        """The arguments of the same names, given the classes that exist."""
+    def options(self, adata: "AnnData", groupby: str | None) -> dict[str, Any]:
+        """The arguments of the same names. A class with a comma in its name stays whole."""
+        from exprkit.study.view import expression_view
+
+        classes = expression_view(adata).groups(groupby).categories if groupby and self.groups else ()
         names = [name for text in self.groups or () for name in ([text] if text in classes else text.split(","))]
-        return {"groups": names or None, "reference": self.reference}
+        return asdict(self) | {"groups": names or None, "covariates": self.covariates or None}
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What is done to the matrix before it is analysed."""
+
+    roles: Annotated[str | None, _column("The column that marks QC pools and blanks; guessed, or 'none'.")] = None
+    order: Annotated[str | None, _column("The injection order, to correct drift by the pools; guessed, or 'none'.")] = (
+        None
+    )
+    replicates: Annotated[str | None, _column("Average the runs that are equal in this; guessed, or 'none'.")] = None
+    drop_samples: Annotated[
+        list[str] | None, Option("--drop-sample", metavar="NAME", help="Leave this sample out. Repeatable.")
+    ] = None
+    keep_flagged: Annotated[bool, Option("--keep-flagged", help="Keep decoys and contaminants.")] = False
+    filter_genes: Annotated[bool, Option(help="Leave out the genes that cannot be tested.")] = True
+    normalize: Annotated[
+        str | None, Option(metavar="METHOD", help="mode, tmm, median, quantile, cyclic_loess, total, pqn or none.")
+    ] = None
+    log: Log = None
+    correct_batches: Annotated[str | None, Option(metavar="METHOD", help="means (the default), combat or none.")] = None
+    impute: Annotated[
+        str | None,
+        Option(metavar="METHOD", help=f"How to fill gaps; {DEFAULT_IMPUTER} by default, or none. {METHOD_HELP}"),
+    ] = None
+    colmax: Annotated[float, Option(help="The largest share of gaps that a sample may have.")] = 0.8
+
+    def apply(self, run: "Run", *, keep_values: bool = False) -> None:
+        """Prepare the run's data; with ``keep_values``, only settle its samples, genes and design."""
+        from exprkit.workflow import preparation
+
+        (preparation.settle_study if keep_values else preparation.prepare)(run, preparation.Preparation(**asdict(self)))
+
+
+@dataclass(frozen=True)
+class GeneSets:
+    """Gene sets to test."""
+
+    gene_sets: Annotated[Path | None, Option(metavar="GMT", help="Test these gene sets too.")] = None
+    gene_symbols: GeneSymbols = None
+
+    def options(self) -> dict[str, Any]:
+        sets = None if self.gene_sets is None else ek.io.read_gmt(self.gene_sets)
+        return {"gene_sets": sets, "gene_symbols": self.gene_symbols}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from exprkit.errors import InputError
+from exprkit.errors import InputError, Option
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
@@ -32,8 +32,8 @@ def check_no_infinity(x: Floats, genes: Names | None = None, samples: Names | No
     sample = f"column {column + 1}" if samples is None else f"sample {str(samples[column])!r}"
     sign, cause = ("-", "the log of zero") if x[row, column] < 0 else ("", "a division by zero")
     raise InputError(
-        f"The value at {gene}, {sample} is {sign}Inf, probably from {cause}. Set infinite values to NaN to treat "
-        "them as missing."
+        f"The value at {gene}, {sample} is {sign}Inf, probably from {cause}. To treat infinite values as "
+        f"missing, read the file with {Option('missing', ['Inf', '-Inf'])}, or set them to NaN."
     )
 
 

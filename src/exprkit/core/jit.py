@@ -1,6 +1,7 @@
 """The one way kernels are compiled."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -9,7 +10,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _compiled(function: F, **options: Any) -> F:
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+    compile_ = partial(numba.njit, nogil=True, error_model="numpy", **options)
+    try:
+        return cast(F, compile_(cache=True)(function))
+    except RuntimeError:
+        # Neither the package nor the user's folder may be written to, as in a container: each run compiles anew.
+        return cast(F, compile_(cache=False)(function))
 
 
 def kernel(function: F) -> F:

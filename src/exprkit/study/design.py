@@ -1,5 +1,6 @@
 """The design of a study: what is compared, and what must be allowed for. Every analysis reads it here."""
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -156,6 +157,8 @@ def read_design(
     if groupby is not None:
         labels = view.groups(groupby)
         labels[~takes_part] = np.nan
+        if groups is None:
+            _refuse_two_spellings(list(labels.remove_unused_categories().categories), groupby)
         classes = chosen_classes(labels.remove_unused_categories(), groupby, groups, reference)
         takes_part &= classes.codes >= 0
     needed = [name for name in table if name != subject or name in (pairs, batch, blocks)]
@@ -192,6 +195,16 @@ def _check_options(given: Mapping[str, str], terms: Sequence[str], has_choice: b
     for option, name in (*adjusting.items(), *(("covariates", term) for term in terms)):
         if name == response:
             raise InputError(f"The column {name!r} is what is compared, so it cannot also be {Option(option)}.")
+
+
+def _refuse_two_spellings(names: list[str], groupby: str) -> None:
+    """Short names are exempt, as the case of "Aa" or "wt/WT" tells genotypes apart."""
+    words = pd.Index([name.strip().casefold() if re.search(r"[^\W\d_]{3}", name) else name.strip() for name in names])
+    if alike := [name for name, repeats in zip(names, words.duplicated(keep=False), strict=True) if repeats]:
+        raise InputError(
+            f"Are {quote_some(alike)} of {groupby!r} one class? If so, spell them alike. If not, name the classes to "
+            f"compare with {Option('groups')}."
+        )
 
 
 def _complete_in(table: pd.DataFrame, takes_part: Any, quietly: Sequence[str | None]) -> Any:

@@ -161,7 +161,7 @@ class Folds:
 
     @cached_property
     def _covariates(self) -> pd.DataFrame:
-        return self.design.nuisance(batch=False)
+        return self.design.nuisance()
 
     def _design_context(self, train: Ints) -> dict[str, Any]:
         units, strata = self.design.units, self.design.strata

@@ -97,8 +97,16 @@ class MatrixView:
         for spelling in (name, name.replace("/", "_")) if isinstance(name, str) else ():
             if spelling in self.samples.columns:
                 return self.samples[spelling]
+        if self.samples.columns.empty and str(name) not in self.genes.columns:
+            raise InputError(
+                f"There is no sample column {name!r}: there are none. Give a sheet with {Option('samples')}."
+            )
         known = f"Its columns are: {quote_some(self.samples.columns, 20) or 'none'}."
-        turned = f" The gene table has it: is {Option('gene_axis')} right?" if str(name) in self.genes.columns else ""
+        turned = (
+            f" The gene table has it: is the matrix turned? See {Option('gene_axis')}."
+            if str(name) in self.genes.columns
+            else ""
+        )
         raise InputError(f"The sample table has no column {name!r}. {known}{turned}")
 
     def groups(self, name: str) -> pd.Categorical:

@@ -92,7 +92,7 @@ def store_step(
         matrix = view.stored.copy()
     if matrix is not None:
         if start is None:
-            start = _keep_input(view, target, "unlogged" if step.name == "log2" else "unprepared")
+            start = _keep_input(view, target, "unlogged" if before.scale.needs_logs else "unprepared")
         if target.layer is None:
             replace_x(adata, matrix)
         else:

@@ -71,7 +71,7 @@ def enrich_metagenes(
     metagenes: str | Sequence[str] | None = None,
     *,
     top: int | None = None,
-    gene_ids: str | None = None,
+    gene_symbols: str | None = None,
     key: str = "multistep_tree",
     gene_axis: GeneAxis = None,
 ) -> pd.DataFrame:
@@ -88,7 +88,7 @@ def enrich_metagenes(
         A GMT file, or the genes of each set by its name.
     metagenes, top, key
         As in `exprkit.tl.trace_metagenes`. Without ``top``, the metagenes of one cluster have the same genes.
-    gene_ids
+    gene_symbols
         The column of the gene table that holds the kind of identifier used in the sets; by default the gene names.
     gene_axis
         As in `exprkit.pp.impute`.
@@ -115,7 +115,7 @@ def enrich_metagenes(
             f"The tree was fitted to {fitted_to:,} genes, which are the background of the test, but the AnnData has "
             f"{len(view.genes):,} now. Use it with all its genes."
         )
-    ids = _identifiers(view, gene_ids)
+    ids = _identifiers(view, gene_symbols)
     sets = _measured_sets(gene_sets, ids.unique())
     background = set().union(*sets.values())
     set_sizes = np.array([len(own) for own in sets.values()])
@@ -135,17 +135,17 @@ def enrich_metagenes(
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_ENRICHMENT_COLUMNS)
 
 
-def check_gene_sets(adata: AnnData, gene_sets: Mapping[str, Iterable[str]], gene_ids: str | None) -> None:
+def check_gene_sets(adata: AnnData, gene_sets: Mapping[str, Iterable[str]], gene_symbols: str | None) -> None:
     """Refuse sets that `enrich_metagenes` would refuse, before a tree is grown for nothing."""
-    _measured_sets(gene_sets, _identifiers(expression_view(adata), gene_ids).unique())
+    _measured_sets(gene_sets, _identifiers(expression_view(adata), gene_symbols).unique())
 
 
-def _identifiers(view: ExpressionView, gene_ids: str | None) -> pd.Series:
+def _identifiers(view: ExpressionView, gene_symbols: str | None) -> pd.Series:
     """The identifier of each measured gene that has one, as text, by the gene's name."""
-    if gene_ids is not None and gene_ids not in view.genes.columns:
+    if gene_symbols is not None and gene_symbols not in view.genes.columns:
         known = quote_some(view.genes.columns, 20) or "none"
-        raise InputError(f"The gene table has no column {gene_ids!r}. Its columns are: {known}.")
-    ids = names_as_read(view.genes) if gene_ids is None else view.genes[gene_ids]
+        raise InputError(f"The gene table has no column {gene_symbols!r}. Its columns are: {known}.")
+    ids = names_as_read(view.genes) if gene_symbols is None else view.genes[gene_symbols]
     ids = ids[~np.isnan(view.measured_values()).all(axis=1)].dropna().astype(object)
     return ids.map(label_text)
 
@@ -154,5 +154,5 @@ def _measured_sets(gene_sets: GeneSets, identifiers: Sequence[str]) -> dict[str,
     """The sets that hold measured genes, in terms of the data's identifiers."""
     given = read_sets(gene_sets)
     if not (found := members(given, identifiers)):
-        raise no_match(given, identifiers, "gene_ids")
+        raise no_match(given, identifiers, "gene_symbols")
     return {name: {identifiers[place] for place in places} for name, places in found.items()}

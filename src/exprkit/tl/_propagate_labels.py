@@ -1,5 +1,6 @@
 """Labelling all samples from a few known ones."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ from anndata import AnnData
 from scipy import sparse
 
 from exprkit import estimators
-from exprkit.core.arrays import Floats, check_count
+from exprkit.core.arrays import Floats, Ints, check_count
 from exprkit.core.propagation.review import FLAG_BELOW
 from exprkit.core.selection.choice import spread
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.estimators._options import configure
-from exprkit.study.record import check_key, own_data, record
+from exprkit.study.design import sample_roles
+from exprkit.study.record import check_key, store
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
 METHODS = {
@@ -43,7 +45,7 @@ def propagate_labels(
 ) -> None:
     """Label every sample from a few known ones, flag doubtful known labels, and suggest what to label next.
 
-    Nothing in it is random.
+    Nothing in it is random. Pools and blanks take no part, and get no label.
 
     Parameters
     ----------
@@ -97,7 +99,8 @@ def propagate_labels(
     view = expression_view(adata, layer, gene_axis)
     key = "propagated" if key_added is None else check_key(key_added)
     check_choice("method", method, METHODS)
-    groups = view.groups(known)
+    members = np.flatnonzero(sample_roles(view) == "study")
+    groups = view.groups(known)[members].remove_unused_categories()
     if len(groups.categories) < 2:
         found = quote_some(groups.categories) or "none"
         raise InputError(f"Labelling needs known samples of at least two classes in {known!r}; it has {found}.")
@@ -110,43 +113,42 @@ def propagate_labels(
     model = getattr(estimators, METHODS[method])()
     if neighbors_key is not None:
         _check_graph_options(model, method, options)
-        X, preset = _stored_graph(view, neighbors_key), {"graph": "precomputed"}
+        X, preset = _stored_graph(view, neighbors_key)[:, members], {"graph": "precomputed"}
     elif use_rep is not None:
         X, preset = _representation(view, use_rep), {"space": "euclidean"}
     else:
         X, preset = _expression(view), {}
-    configure(model, method, options, n_jobs=n_jobs, **preset).fit(X, groups.codes)
+    configure(model, method, options, n_jobs=n_jobs, **preset).fit(X[members], groups.codes)
 
-    shares = model.label_distributions_
-    labels = pd.Categorical.from_codes(model.transduction_, groups.categories)
-    columns: dict[str, Any] = {"confidence": model.confidence_}
-    results: dict[str, Any] = {"n_known": (groups.codes >= 0).sum(), "n_unreached": labels.isna().sum()}
     names = np.array(view.samples.index, dtype=str)
+    among_all = partial(_among_all, members=members, count=names.size)
+    shares = among_all(model.label_distributions_, blank=0)
+    labels = pd.Categorical.from_codes(among_all(model.transduction_, blank=-1), groups.categories)
+    columns: dict[str, Any] = {"confidence": among_all(model.confidence_, blank=np.nan)}
+    results: dict[str, Any] = {"n_known": (groups.codes >= 0).sum(), "n_unreached": labels[members].isna().sum()}
     if method == "gauss_seidel":
-        suggested = model.suggest(check_count("n_suggestions", n_suggestions, minimum=0))
+        suggested = members[model.suggest(check_count("n_suggestions", n_suggestions, minimum=0))]
         columns["suggestion"] = spread(np.arange(1.0, suggested.size + 1), suggested, names.size)
         results["suggested"] = names[suggested]
         if check_labels:
-            columns["support"] = model.label_support()
+            columns["support"] = among_all(model.label_support(), blank=np.nan)
             columns["flagged"] = columns["support"] < FLAG_BELOW
             results["flagged"] = names[columns["flagged"]]
     if n_kept := len(getattr(model, "history_", ())):
         results["sweeps"] = np.unique(np.minimum(_STORED_SWEEPS, n_kept))
-        results["history"] = model.history_[results["sweeps"] - 1]
-    graph = getattr(model, "graph_", None)
+        results["history"] = among_all(model.history_[results["sweeps"] - 1].swapaxes(0, 1), blank=0).swapaxes(0, 1)
+    if (graph := getattr(model, "graph_", None)) is not None:
+        edges = sparse.coo_matrix(graph)
+        graph = sparse.csr_matrix((edges.data, (members[edges.row], members[edges.col])), (names.size,) * 2)
 
-    own_data(adata)
-    entry = key_added or "propagate_labels"
-    _forget(view, adata.uns.get(entry, {}))
-    view.samples[key] = labels
-    for name, column in columns.items():
-        view.samples[f"{key}_{name}"] = column
-    view.sample_arrays[f"{key}_scores"] = shares
-    if graph is not None:
-        view.sample_pairs[f"{key}_graph"] = sparse.csr_matrix(graph)
     params = {"known": known, "method": method, "use_rep": use_rep, "neighbors_key": neighbors_key, "layer": layer}
-    adata.uns[entry] = record(
+    store(
+        view,
+        key_added or "propagate_labels",
         params | {"check_labels": check_labels, "n_suggestions": n_suggestions, "options": options},
+        samples={key: labels} | {f"{key}_{name}": column for name, column in columns.items()},
+        sample_arrays={f"{key}_scores": shares},
+        sample_pairs={} if graph is None else {f"{key}_graph": graph},
         classes=list(groups.categories),
         columns={"label": key} | {name: f"{key}_{name}" for name in columns},
         scores=f"{key}_scores",
@@ -155,13 +157,11 @@ def propagate_labels(
     )
 
 
-def _forget(view: ExpressionView, earlier: dict[str, Any]) -> None:
-    """Remove what an earlier run stored, since this one may not replace all of it."""
-    for column in earlier.get("columns", {}).values():
-        if column in view.samples:
-            del view.samples[column]
-    if earlier.get("graph", "") in view.sample_pairs:
-        del view.sample_pairs[earlier["graph"]]
+def _among_all(values: Any, members: Ints, count: int, blank: Any) -> Any:
+    """A row for each sample, from one for each of the members."""
+    rows = np.full((count, *np.shape(values)[1:]), blank, dtype=np.asarray(values).dtype)
+    rows[members] = values
+    return rows
 
 
 def _expression(view: ExpressionView) -> Floats:

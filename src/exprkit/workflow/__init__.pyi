@@ -1,0 +1,1 @@
+from ._analyze import analyze as analyze

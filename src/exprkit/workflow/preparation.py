@@ -1,0 +1,191 @@
+"""From the data as they were read to a matrix that is ready for analysis. The scale decides which steps apply."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import exprkit as ek
+from exprkit.core.blocks import gaps_per_sample
+from exprkit.core.scale import Scale, gap_code
+from exprkit.errors import InputError, Option, check_choice, quote_some
+from exprkit.estimators.imputers import DEFAULT_IMPUTER, IMPUTERS, imputer_class
+from exprkit.study.lineage import record_lineage
+from exprkit.study.scale import record_scale, scale_note
+from exprkit.study.scale_guess import some_rows
+from exprkit.study.view import ExpressionView
+from exprkit.workflow import sheet
+from exprkit.workflow.run import Run
+from exprkit.workflow.sheet import NONE
+
+#: On these scales, samples are comparable as they are.
+_NOT_NORMALIZED = ("fractions", "percentages", "standardised", "linear")
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """The options of `exprkit.analyze` that change a step of the preparation, or turn it off."""
+
+    log: bool | None = None
+    filter_genes: bool = True
+    keep_flagged: bool = False
+    normalize: str | None = None
+    correct_batches: str | None = None
+    impute: str | None = None
+    colmax: float = 0.8
+    drop_samples: Sequence[str] | None = None
+    roles: str | None = None
+    order: str | None = None
+    replicates: str | None = None
+
+
+def settle_study(run: Run, options: Preparation, *, guess_time: bool = False) -> None:
+    """Decide which samples and genes belong to the study, and what its design is."""
+    run.forget_results()
+    _drop_samples(run, options.drop_samples or ())
+    sheet.mark_roles(run, options.roles)
+    sheet.guess_design(run, guess_time=guess_time)
+    flagged = run.view.genes.filter(["decoy", "contaminant"]).eq(True).any(axis=1).to_numpy()
+    if flagged.any() and not options.keep_flagged:
+        keeping = Option("keep_flagged", True)
+        run.log.note(f"{flagged.sum():,} decoys and contaminants were left out; {keeping} keeps them.")
+        run.keep(genes=~flagged)
+
+
+def prepare(run: Run, options: Preparation, *, guess_time: bool = False) -> None:
+    """`settle_study`, and then the steps that the data need. A step that they have been through is not repeated."""
+    check_choice("impute", options.impute or NONE, (*IMPUTERS, NONE))
+    settle_study(run, options, guess_time=guess_time)
+    order = sheet.injection_order(run, options.order)
+    earlier_imputer = _take_out_fills(run)
+    settle_scale(run, options.log)
+
+    run.log.say("Preparing the data")
+    if run.view.scale.zeros_are_gaps:
+        # Only the logs turn such zeros into gaps, which the other steps must know as such.
+        take_logs(run)
+    if options.filter_genes:
+        _step(run, "filter_genes", ek.pp.filter_genes, keep_flagged=True)
+    if options.normalize != NONE and (options.normalize or run.view.scale.name not in _NOT_NORMALIZED):
+        _step(run, "normalize", ek.pp.normalize, options.normalize, again=bool(options.normalize))
+    take_logs(run)
+    if order is not None:
+        _step(run, "correct_drift", ek.pp.correct_drift, order)
+    # A correction of drift needs each run's own place in the order, also when a fold repeats it.
+    sheet.settle_repeats(run, options.replicates, may_average=order is None)
+    _check_samples(run)
+    if options.replicates != NONE:
+        sheet.join_duplicates(run)
+    if "batch" in run.columns and options.correct_batches != NONE:
+        method = {"method": options.correct_batches} if options.correct_batches else {}
+        _step(run, "correct_batches", ek.pp.correct_batches, **method)
+    if options.impute != NONE:
+        method, settings = (options.impute, {}) if options.impute else earlier_imputer
+        _impute(run, method, settings | {"colmax": options.colmax})
+
+
+def _step(
+    run: Run, name: str, function: Callable[..., None], *arguments: Any, again: bool = False, **options: Any
+) -> None:
+    """Take a step, unless the matrix has been through it, and say what it did."""
+    done = [step for step in run.view.lineage.steps if step.name == name]
+    if done and not again:
+        run.log.note(done[-1].note)
+        return
+    run.call(function, *arguments, **options)
+    run.log.note(run.adata.uns[name]["note"])
+
+
+def take_logs(run: Run) -> None:
+    """Take logs if the scale needs them."""
+    if run.view.scale.needs_logs:
+        _step(run, "log2", ek.pp.log2)
+
+
+def _drop_samples(run: Run, names: Sequence[str]) -> None:
+    known = run.view.samples.index
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"There is no sample {quote_some(unknown)}. They are {quote_some(known)}.")
+    if names:
+        run.log.note(f"These samples were left out: {quote_some(names, 50)}.")
+        run.keep(samples=~known.isin(names))
+
+
+def _take_out_fills(run: Run) -> tuple[str, dict[str, Any]]:
+    """Make gaps of earlier fills, since every other step must see only measured values. Return their imputer."""
+    view = run.view
+    params = view.imputation["params"] if view.imputation else {}
+    imputer = params.get("method", DEFAULT_IMPUTER), dict(params.get("options", {}))
+    if not view.in_memory or (filled := view.was_missing()) is None or np.isnan(view.values()[filled]).all():
+        return imputer
+    run.log.note("The filled values were taken out again, to be filled anew once the data are prepared.")
+    lineage = view.lineage
+    run.adata.X = view.turn(view.measured_values())
+    for name in (view.imputation or {}).get("layers", ("was_missing", "standard_error")):
+        run.adata.layers.pop(name, None)
+    run.adata.uns.pop("impute", None)
+    if lineage.start is not None and (start := view.unprepared()).stored.dtype.kind == "f":
+        run.adata.layers[lineage.start] = view.turn(np.where(filled & (start.values() != 0), np.nan, start.values()))
+    record_lineage(run.view, replace(lineage, steps=tuple(step for step in lineage.steps if step.name != "impute")))
+    return imputer
+
+
+def settle_scale(run: Run, log: bool | None) -> None:
+    """Say what the values are taken to be. ``log`` overrules whether they need logs."""
+    view = run.view
+    scale = view.scale
+    if log is None and scale.source == "guess":
+        _refuse_gap_codes(view)
+    if log is not None and log != scale.needs_logs and scale.origin is None:
+        scale = Scale.named("intensities" if log else "linear")
+        record_scale(view, scale)
+    else:
+        record_lineage(view, view.lineage)
+    if scale.origin is None:
+        run.log.note(scale_note(scale))
+
+
+def _refuse_gap_codes(view: ExpressionView) -> None:
+    code = gap_code(some_rows(view))
+    zeros_settled = "zeros_are_gaps" in view.adata.uns.get("read", {}).get("params", {})
+    if code is not None and (code or not zeros_settled):
+        way_out = Option("missing", [f"{code:g}"]) if code else Option("zeros_are_gaps", True)
+        raise InputError(
+            f"Several cells hold {code:g}, far from all other values. If it marks a gap, read the file with "
+            f"{way_out}; if it is a measurement, add {Option('log', False)}."
+        )
+
+
+def _check_samples(run: Run) -> None:
+    if not run.attempt("check_samples", lambda: run.call(ek.tl.check_samples)):
+        return
+    findings = run.adata.uns["check_samples"]["findings"]
+    for finding in findings.itertuples():
+        if finding.check == "unlogged":
+            raise InputError(
+                f"{finding.message} Correct it, or leave it out with {Option('drop_samples', [finding.sample])}."
+            )
+    if not run.distrust:
+        run.distrust += findings["message"][findings["severity"] == "critical"].tolist()
+    for message in findings["message"][findings["severity"] == "warning"]:
+        run.log.say(f"  {message}")
+
+
+def _impute(run: Run, method: str, options: dict[str, Any]) -> None:
+    view = run.view
+    if not gaps_per_sample(view.source(), view.genes.index, view.samples.index, run.n_jobs).any():
+        return
+    columns = {name: run.columns[name] for name in imputer_class(method).per_sample_options if name in run.columns}
+    fill_gaps(run, method, **columns | options)
+
+
+def fill_gaps(run: Run, method: str, **options: Any) -> None:
+    """Impute, and say so."""
+    run.log.say(f"Filling gaps ({method})")
+    ek.pp.impute(run.adata, method, rng=run.rng, n_jobs=run.n_jobs, **options)
+    view = run.view
+    if view.lineage.steps:
+        run.log.note(view.lineage.steps[-1].note)
+    if empty := view.never_measured().sum():
+        run.log.note(f"{empty:,} genes have no measured value. They were filled, but are never tested or selected.")

@@ -1,0 +1,216 @@
+"""Putting the sample sheet to use: pools and blanks, the batch, subjects, time and repeated runs."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import exprkit as ek
+from exprkit.core.correction.batches import confounded_classes
+from exprkit.core.quality.duplicates import near_duplicates
+from exprkit.errors import InputError, Option, quote_some
+from exprkit.study import roles
+from exprkit.study.design import ROLE_COLUMN, covariate_columns, sample_roles
+from exprkit.study.scale_guess import some_rows
+from exprkit.workflow.run import Run
+
+#: As the value of an option: make no guess, or leave the step out.
+NONE = "none"
+
+
+def _hint(option: str) -> str:
+    return f"{Option(option)} names another, and {Option(option, NONE)} turns this off."
+
+
+def _is_off(run: Run, name: object) -> bool:
+    return name == NONE and NONE not in run.view.samples
+
+
+def _taken(run: Run) -> list[str]:
+    """The columns that have a part already."""
+    covariates = [
+        name for term in run.columns.get("covariates", ()) for name in covariate_columns(term, run.view.samples)
+    ]
+    return [*(name for name in run.columns.values() if isinstance(name, str)), *covariates]
+
+
+def mark_roles(run: Run, column: str | None) -> None:
+    """Mark the pools, and leave out the blanks."""
+    view = run.view
+    if _is_off(run, column):
+        view.samples.drop(columns=ROLE_COLUMN, errors="ignore", inplace=True)
+        return
+    if column is not None:
+        view.samples[ROLE_COLUMN] = pd.Categorical(roles.roles_in(view.column(column)))
+    elif ROLE_COLUMN not in view.samples:
+        groupby = run.columns.get("groupby")
+        asked_for = _classes_named(run.columns.get("groups")) + _classes_named(run.columns.get("reference"))
+        if found := roles.guess_roles(view.samples, groupby and view.column(groupby).name, asked_for):
+            view.samples[ROLE_COLUMN] = pd.Categorical(found[0])
+            counts = found[0].value_counts().drop("study")
+            kinds = " and ".join(
+                f"{count} as {'QC pools' if role == 'pool' else 'blanks'}" for role, count in counts.items()
+            )
+            run.guess(
+                f"Of the samples, {kinds} were recognised by {found[1]}. They are neither tested nor classified; {_hint('roles')}"
+            )
+    if (blank := sample_roles(view) == "blank").any():
+        run.log.note(f"The blanks were left out: {quote_some(view.samples.index[blank])}.")
+        run.keep(samples=~blank)
+
+
+def _classes_named(names: Any) -> list[str]:
+    if isinstance(names, dict):
+        return [name for members in names.values() for name in _classes_named(members)]
+    return [] if names is None else [str(name) for name in np.atleast_1d(np.asarray(names, dtype=object))]
+
+
+def guess_design(run: Run, *, guess_time: bool) -> None:
+    """Let a column that is plainly the batch, the subject or the time enter the design, unless the user has spoken."""
+    off = [option for option in ("batch", "subject", "time") if _is_off(run, run.columns.get(option))]
+    settled = {*run.columns, *off}
+    run.columns = {option: name for option, name in run.columns.items() if option not in off}
+    table, classes = _study_samples(run)
+    found = {}
+    if not settled & {"batch", "blocks"}:
+        found["batch"] = roles.guess_batch(table, _taken(run))
+    if not settled & {"subject", "pairs"}:
+        found["subject"] = roles.guess_subject(table, classes, _taken(run))
+    if guess_time and not settled & {"time", "outcome"}:
+        found["time"] = roles.guess_time(table, classes, _taken(run))
+    for option, name in found.items():
+        if name is not None:
+            run.columns[option] = name
+            run.guess(f"The sample column {name!r} was taken as the {option}; {_hint(option)}")
+    _check_batch(run)
+
+
+def _study_samples(run: Run) -> tuple[pd.DataFrame, pd.Series]:
+    """The rows of the sample table that take part, and their class codes."""
+    design = run.design
+    table = run.view.samples.iloc[design.samples].reset_index(drop=True)
+    return table, pd.Series(design.codes[design.samples])
+
+
+def _check_batch(run: Run) -> None:
+    """A batch that cannot be told from the classes cannot be in the model, and then nothing can be trusted."""
+    design = run.design
+    if "batch" not in run.columns or design.classes is None:
+        return
+    batches = pd.Categorical(design.table[run.columns["batch"]]).codes
+    if (lost := confounded_classes(design.codes, batches)).size:
+        batch, names = run.columns.pop("batch"), design.class_names
+        sentence = (
+            f"Class and batch cannot be told apart: in the column {batch!r}, no batch links "
+            f"{quote_some(names[code] for code in lost)} with {names[0]!r}. Any difference between them may be one "
+            "between batches, so no list of genes and no accuracy here can be trusted."
+        )
+        run.distrust.append(sentence)
+        run.log.note(sentence)
+
+
+def injection_order(run: Run, order: str | None) -> str | None:
+    """The column by which drift can be corrected, if there are pools to show it."""
+    view = run.view
+    has_pools = (sample_roles(view) == "pool").any()
+    if order is not None and not _is_off(run, order):
+        if not has_pools:
+            raise InputError(
+                f"{Option('order')} needs QC pools. Name the column that marks them with {Option('roles')}."
+            )
+        return order
+    if (
+        order is None
+        and has_pools
+        and (found := roles.guess_order(view.samples, run.columns.get("batch"), _taken(run)))
+    ):
+        run.guess(f"The sample column {found!r} was taken as the order of injection; {_hint('order')}")
+        return found
+    return None
+
+
+def settle_repeats(run: Run, replicates: str | None, *, may_average: bool) -> None:
+    """Average the repeated runs of a specimen, or else treat them as one subject."""
+    if _is_off(run, replicates):
+        return
+    if replicates is None and (replicates := roles.guess_replicates(*_study_samples(run), _taken(run))):
+        run.guess(f"Samples with the same {replicates!r} were taken as runs of one specimen; {_hint('replicates')}")
+    if replicates is None and (replicates := _repeats_within_pairs(run)) is None:
+        return
+    if not may_average and run.design.units is None:
+        run.columns["subject"] = replicates
+        return
+    _join_batches(run, replicates)
+    before = len(run.view.samples)
+    ek.pp.average_replicates(run.adata, replicates)
+    run.log.note(f"Repeated runs were averaged: {before:,} runs became {len(run.view.samples):,} samples.")
+
+
+def _repeats_within_pairs(run: Run) -> str | None:
+    """A new column for runs that share their subject and all else, if subjects are also compared with themselves.
+
+    A model has room for one level of repeats. Subjects that stay in one class need no other.
+    """
+    design = run.design
+    if design.units is None:
+        return None
+    unit = run.columns.get("subject") or run.columns["pairs"]
+    table = design.table.iloc[design.samples].dropna(subset=unit)
+    conditions = [run.columns[option] for option in ("groupby", "outcome", "time") if option in run.columns]
+    cells = table[[unit, *conditions]].drop_duplicates()
+    alike = table.drop(columns=[run.columns[key] for key in ("batch", "blocks") if key in run.columns])
+    if not cells.duplicated(unit).any() or not alike.duplicated().any():
+        return None
+    columns = dict.fromkeys([unit, *conditions, *alike])
+    names = pd.DataFrame({name: run.view.groups(name) for name in columns}).iloc[design.samples].dropna()
+    specimens = names.astype(str).agg(" ".join, axis=1).reindex(range(len(design.table)))
+    return _add_column(run, "specimen", specimens.to_numpy())
+
+
+def _join_batches(run: Run, replicates: str) -> None:
+    """A specimen that was run in several batches is averaged over them, and so belongs to that set of batches."""
+    if "batch" not in run.columns:
+        return
+    view = run.view
+    batches = pd.Series(view.groups(run.columns["batch"])).astype(object)
+    specimens = pd.Series(view.groups(replicates)).astype(object)
+    joined = batches.groupby(specimens).transform(lambda own: " + ".join(sorted(set(own.dropna())))).fillna(batches)
+    if not joined.equals(batches):
+        run.columns["batch"] = _add_column(run, "batches", joined.to_numpy())
+        if joined.iloc[run.design.samples].nunique() < 2:
+            del run.columns["batch"]
+
+
+def join_duplicates(run: Run) -> None:
+    """Samples that are all but equal are no independent evidence, so they become one subject."""
+    design, view = run.design, run.view
+    if design.classes is None or design.samples.size < 2:
+        return
+    twins = np.arange(len(view.samples))
+    found = near_duplicates(some_rows(view)[:, design.samples], design.codes[design.samples])
+    twins[design.samples] = pd.Series(design.samples).groupby(found).transform("first")
+    units = np.arange(twins.size) if design.units is None else design.units
+    if (units == units[twins]).all():
+        return
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(twins.size), (units, units[twins])), shape=(units.max() + 1,) * 2)
+    joined = connected_components(links, directed=False)[1][units]
+    names = view.samples.index.to_series().groupby(joined).transform("first").to_numpy()
+    run.columns.pop("pairs", None)
+    run.columns["subject"] = _add_column(run, "same_as", names)
+    copies = view.samples.index[twins != np.arange(twins.size)]
+    run.guess(
+        f"{copies.size:,} samples are all but equal to another: {quote_some(copies)}. Each counts as a repeat of it, "
+        f"in tests and folds; {Option('replicates', NONE)} turns this off."
+    )
+
+
+def _add_column(run: Run, name: str, values: Any) -> str:
+    """Add a sample column under a name that is free, and return the name."""
+    samples = run.view.samples
+    while name in samples and not samples[name].astype(object).equals(pd.Series(values, samples.index, dtype=object)):
+        name += "_"
+    samples[name] = pd.Categorical(values)
+    return name
