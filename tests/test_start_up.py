@@ -43,3 +43,13 @@ def test_kernels_are_cached_in_the_users_folder_when_the_package_cannot_hold_the
     settings |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
     hits = [subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=settings, text=True) for _ in "12"]
     assert hits == ["0\n", "1\n"]
+
+
+def test_kernels_run_where_nothing_can_be_cached(tmp_path):
+    package = shutil.copytree(Path(exprkit.__file__).parent, tmp_path / "exprkit", ignore=lambda *_: ["__pycache__"])
+    (package / "core" / "rng" / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    code = "from exprkit.core.rng.uniform import *; print(round(uniforms(seeded_state(1), 1)[0], 4))"
+    settings = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    settings |= {"HOME": str(tmp_path / "home"), "XDG_CACHE_HOME": str(tmp_path / "home")}
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=settings, text=True) == "0.2655\n"

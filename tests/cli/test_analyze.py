@@ -13,6 +13,9 @@ from exprkit.estimators import GeneMeanImputer
 ANALYZE = "analyze expr.tsv --samples samples.csv --impute knn -o out"
 
 
+WITHOUT_CLASSES = {"result.h5ad", "report.html", "genes.tsv", "results.xlsx", "exprkit-files.json"}
+
+
 def files_in(folder):
     return {path.name for path in Path(folder).iterdir()}
 
@@ -21,42 +24,46 @@ def test_whole_analysis(run, study):
     outcome = run(f"{ANALYZE} --group known")
     assert outcome.status == 0
     assert "unlogged" in outcome.err
-    assert files_in("out") == {
-        *("result.h5ad", "report.html", "sam.tsv", "signature.tsv"),
-        *("tree.txt", "model.json", "metagenes.tsv", "labels.tsv"),
+    assert files_in("out") == WITHOUT_CLASSES | {
+        *("sam.tsv", "signature.tsv", "signature.json", "tree.txt", "model.json", "metagenes.tsv", "labels.tsv"),
     }
     result = anndata.read_h5ad("out/result.h5ad")
-    np.testing.assert_allclose(np.where(result.layers["was_missing"], np.nan, result.X), study.X, rtol=1e-12)
-    genes = pd.read_csv("out/sam.tsv", sep="\t", index_col=0)
+    np.testing.assert_allclose(result.layers["unlogged"], 2**study.X, rtol=1e-12)
+    for name, column in (("sam.tsv", 0), ("genes.tsv", "gene")):
+        genes = pd.read_csv(f"out/{name}", sep="\t", index_col=column)
+        assert genes.loc[study.var_names[study.var["changed"]], "significant"].all()
     assert genes.index[0] in outcome.out
-    assert genes.loc[study.var_names[study.var["changed"]], "significant"].all()
     assert list(result.obs["propagated"]) == list(study.obs["group"])
+    assert list(pd.read_excel("out/results.xlsx", None)) == ["g2 vs g1", "Prepared values", "Sample checks", "Samples"]
 
+    direct = ek.analyze(ek.read("expr.tsv", samples="samples.csv"), "known", impute="knn", verbose=False)
+    np.testing.assert_array_equal(result.X, direct.X)
+    pd.testing.assert_frame_equal(ek.get.differential(result), ek.get.differential(direct), check_dtype=False)
+
+
+def test_the_options_that_turn_the_new_steps_off_give_the_single_steps_numbers(run, study):
+    assert run(f"{ANALYZE} --group known --normalize none --no-filter-genes --subject none --test sam").status == 0
     direct = ek.read("expr.tsv", samples="samples.csv")
     ek.pp.log2(direct)
     ek.pp.impute(direct, "knn")
     ek.tl.sam(direct, "known")
+    result = anndata.read_h5ad("out/result.h5ad")
     pd.testing.assert_frame_equal(result.varm["sam"], direct.varm["sam"], check_index_type=False)
-    ek.tl.multistep_tree(direct, "known")
-    accuracy = direct.uns["multistep_tree"]["cv"]["accuracy"]
-    assert result.uns["multistep_tree"]["cv"]["accuracy"] == accuracy > 0.5
-    assert f"{accuracy:.1%}" in outcome.out
+    assert result.uns["rank_genes_groups"]["params"]["method"] == "sam"
 
 
-def test_signature_and_tree_share_the_fills_of_each_fold(run, study, monkeypatch):
-    adata = ek.datasets.simulate(200, changed=0.2, missing=0.05)
+def test_clear_classes_are_told_apart_and_each_fold_is_filled_once(run, study, monkeypatch):
+    adata = ek.datasets.simulate(200, (20, 20), changed=0.2, effect=2, missing=0.05)
     ek.write(adata, "gappy.h5ad")
-    impute, widths = GeneMeanImputer._impute, []
-    monkeypatch.setattr(GeneMeanImputer, "_impute", lambda self, x: widths.append(x.shape[1]) or impute(self, x))
-    assert run("analyze gappy.h5ad --group group --impute gene_mean -o out").status == 0
-    assert widths.count(18) == 10
+    fit, sizes = GeneMeanImputer.fit, []
+    monkeypatch.setattr(GeneMeanImputer, "fit", lambda self, X, *_, **__: sizes.append(len(X)) or fit(self, X))
+    outcome = run("analyze gappy.h5ad --group group --impute gene_mean -o out")
+    assert (outcome.status, sizes.count(32)) == (0, 5)
 
     result = anndata.read_h5ad("out/result.h5ad")
-    ek.pp.impute(adata, "gene_mean")
-    ek.tl.select_genes(adata, "group")
-    ek.tl.multistep_tree(adata, "group")
-    np.testing.assert_array_equal(result.var["selected_frequency"], adata.var["selected_frequency"])
-    np.testing.assert_array_equal(*(each.uns["multistep_tree"]["cv"]["n_genes"] for each in (result, adata)))
+    accuracies = {key: result.uns[key]["cv"]["accuracy"] for key in ("multistep_tree", "select_genes", "classify")}
+    assert min(accuracies.values()) > 0.8
+    assert f"{accuracies['multistep_tree']:.1%}" in outcome.out
 
 
 def test_example(run, study):
@@ -73,8 +80,8 @@ def test_no_log_leaves_the_values(run, study):
 
 def test_time_course_without_classes(run, study):
     assert run(ANALYZE).status == 0
-    assert files_in("out") == {"result.h5ad", "report.html", "time_course.tsv"}
-    assert study.var.loc[pd.read_csv("out/time_course.tsv", sep="\t")["gene"][:10], "changed"].all()
+    assert files_in("out") == WITHOUT_CLASSES
+    assert study.var.loc[pd.read_csv("out/genes.tsv", sep="\t")["gene"][:10], "changed"].all()
     assert "No classes were given. --group could name" in Path("out/report.html").read_text("utf-8")
 
 
@@ -105,8 +112,9 @@ def test_analysing_a_result_again_leaves_nothing_of_the_first_run(run, study):
     assert run("analyze out/result.h5ad -o again").status == 0
     first, again = (anndata.read_h5ad(f"{folder}/result.h5ad") for folder in ("out", "again"))
     np.testing.assert_array_equal(again.X, first.X)
-    assert (list(again.obs), list(again.var)) == (list(study.obs), ["never_measured"])
-    assert (set(again.uns), [*again.obsm, *again.varm, *again.obsp]) == ({"read", "log2", "impute", "analyze"}, [])
+    assert (list(again.obs), list(again.var)) == ([*study.obs, "size_factor"], ["never_measured"])
+    assert not {"sam", "select_genes", "multistep_tree", "classify", "propagate_labels"} & set(again.uns)
+    assert (list(again.obsm), list(again.obsp), "sam" in again.varm) == (["check_samples_pca"], [], False)
 
 
 def test_maxquants_decoys_are_left_out(run, study):
@@ -127,7 +135,7 @@ def test_earlier_results_are_replaced_only_on_request(run, study):
     assert (refused.status, "--overwrite" in refused.err) == (1, True)
     assert Path("out/result.h5ad").read_bytes() == before
     assert run(f"{ANALYZE} --overwrite").status == 0
-    assert files_in("out") == {"result.h5ad", "report.html", "time_course.tsv", "mine.txt"}
+    assert files_in("out") == WITHOUT_CLASSES | {"mine.txt"}
 
 
 def test_a_failure_while_writing_leaves_the_earlier_results(run, study, monkeypatch):

@@ -60,6 +60,19 @@ def test_messages_name_flags_not_python_options(run, study):
     assert run("convert latin.csv --encoding latin-1 -o out.h5ad").status == 0
 
 
+def test_users_text_is_never_respelled(run, study):
+    outcome = run("convert time=24h/name=liver.tsv -o out.h5ad")
+    assert (outcome.status, "time=24h/name=liver.tsv" in outcome.err, "--time" in outcome.err) == (1, True, False)
+
+
+def test_differential_with_an_outcome_and_a_covariate(run, study):
+    study.obs.assign(dose=study.obs["group"].cat.codes + np.linspace(0, 0.1, 14), age=np.arange(14) % 4).to_csv(
+        "samples.csv"
+    )
+    assert run(f"differential {DATA} --outcome dose --covariate age -o out").status == 0
+    assert study.var.loc[table("out/genes.tsv")["gene"][:20], "changed"].all()
+
+
 @pytest.mark.parametrize(
     ("design", "kind"), [("--group group --pairs patient", "paired"), ("--outcome minutes", "quantitative")]
 )

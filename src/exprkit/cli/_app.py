@@ -14,11 +14,11 @@ from typing import Annotated
 import typer
 
 from exprkit._version import __version__
+from exprkit.cli import _compare_commands as compare
+from exprkit.cli import _file_commands as files
 from exprkit.cli import _model_commands as models
 from exprkit.cli import _test_commands as tests
 from exprkit.cli._analyze import analyze
-from exprkit.cli import _compare_commands as compare
-from exprkit.cli import _file_commands as files
 from exprkit.cli._console import as_flag
 from exprkit.cli._option_groups import with_option_groups
 from exprkit.errors import InputError, options_spelled

@@ -13,8 +13,8 @@ from exprkit.cli._console import show_table
 from exprkit.cli._options import (
     METHOD_HELP,
     Design,
-    Folds,
     Fdr,
+    Folds,
     Group,
     Log,
     Overwrite,

@@ -18,7 +18,7 @@ from exprkit.cli._options import (
     Time,
     method_options,
 )
-from exprkit.cli._output import check_free, write_together
+from exprkit.cli._output import check_free
 from exprkit.cli._start import load, started
 from exprkit.errors import quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER

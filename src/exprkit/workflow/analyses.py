@@ -116,7 +116,7 @@ def _models(run: Run, choices: Choices) -> None:
     run.log.say("Growing and cross-validating the tree")
     tree = {"fdr": choices.fdr, "nperms": choices.nperms}
     if run.attempt("multistep_tree", lambda: run.call(ek.tl.multistep_tree, folds=folds, **tree)):
-        enrich_tree(run, choices.gene_sets, choices.gene_symbols)
+        run.attempt("enrichment", partial(enrich_tree, run, choices.gene_sets, choices.gene_symbols))
     if choices.classifier != "tree":
         run.log.say("Fitting and cross-validating the classifier")
         classifier = {"classifier": choices.classifier, "gene_symbols": choices.gene_symbols}

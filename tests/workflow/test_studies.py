@@ -1,0 +1,195 @@
+"""Studies with a known truth, each with a trap, that `ek.analyze` must get right by default."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from anndata import AnnData
+
+import exprkit as ek
+
+GENES = 600
+CHANGED = 60
+
+
+def study(values, **sheet):
+    names = pd.Index([f"s{i}" for i in range(len(values))], name="sample")
+    genes = pd.Index([f"gene{i}" for i in range(values.shape[1])], name="gene")
+    return AnnData(np.asarray(values, dtype=float), pd.DataFrame(sheet, names), pd.DataFrame(index=genes))
+
+
+def halves(count):
+    return np.repeat(["a", "b"], count // 2)
+
+
+def logs(count, seed=0, effect=0.0):
+    """Samples x genes. In the second half of the samples, the first genes go up and down in turn."""
+    random = np.random.default_rng(seed)
+    values = random.normal(20, 2, GENES) + random.normal(0, 0.3, (count, GENES))
+    values[count // 2 :, :CHANGED] += effect * np.resize([1, -1], CHANGED)
+    return values
+
+
+def analyzed(adata, **options):
+    return ek.analyze(adata, "group", verbose=False, **{"n_folds": 0} | options)
+
+
+def called(result):
+    genes = ek.get.differential(result).query("significant")
+    return set(genes["gene"].str[4:].astype(int))
+
+
+def sam_calls(result):
+    return result.varm["sam"]["significant"].sum()
+
+
+def assert_finds_the_changed_genes(result):
+    found = called(result)
+    assert len(found & set(range(CHANGED))) > 0.85 * CHANGED
+    assert len(found - set(range(CHANGED))) <= 0.15 * len(found)
+
+
+def counts(values, depth, seed=0):
+    return np.random.default_rng(seed).poisson(2 ** (values - 14) * np.reshape(depth, (-1, 1)))
+
+
+def test_depth_alone_calls_nothing():
+    result = analyzed(study(counts(logs(12), np.repeat([1, 1.5], 6)), group=halves(12)))
+    assert result.uns["differential"]["params"]["method"] == "voom"
+    assert len(called(result)) + sam_calls(result) <= 4
+
+
+def test_paired_counts_with_many_empty_rows_go_both_ways():
+    patients = np.random.default_rng(1).normal(0, 0.7, (4, GENES))
+    table = counts(logs(8, effect=2) + np.tile(patients, (2, 1)), [1, 2, 1, 3, 0.6, 0.7, 1, 0.5])
+    result = analyzed(study(np.hstack([table, np.zeros((8, 2000))]), group=halves(8), patient=list("pqrs") * 2))
+    assert result.uns["analyze"]["params"]["subject"] == "patient"
+    assert_finds_the_changed_genes(result)
+    assert len(ek.get.differential(result)) == GENES + 2000
+
+
+def test_loading_of_one_class_leaves_the_list():
+    values = 2 ** logs(10, effect=1)
+    plain, loaded = (analyzed(study(values * np.repeat([1, by], 5)[:, None], group=halves(10))) for by in (1, 1.3))
+    assert called(plain) == called(loaded)
+    assert_finds_the_changed_genes(loaded)
+
+
+def with_batches(batches, effect=0.0):
+    shifts = np.random.default_rng(2).normal(0, 1, (2, GENES))
+    return study(logs(len(batches), effect=effect) + shifts[batches], group=halves(len(batches)), batch=batches)
+
+
+def test_a_batch_that_mostly_coincides_with_the_classes_is_in_the_model():
+    result = analyzed(with_batches(np.repeat([0, 1, 0, 1], [17, 3, 3, 17])), n_folds=None)
+    assert len(called(result)) + sam_calls(result) <= 2
+    assert result.uns["classify"]["cv"]["accuracy"] < 0.72
+    assert "'batch' was taken as the batch" in " ".join(result.uns["analyze"]["guesses"])
+
+
+def test_real_differences_survive_the_batch_and_the_guess_can_be_overruled():
+    adata = with_batches(np.repeat([0, 1, 0, 1], [9, 3, 3, 9]), effect=1)
+    assert_finds_the_changed_genes(analyzed(adata))
+    assert "batch" not in analyzed(adata, batch="none").uns["analyze"]["params"]
+
+
+def test_a_batch_that_is_the_classes_is_the_first_thing_said(tmp_path):
+    result = analyzed(with_batches(np.repeat([0, 1], 5)), out=tmp_path)
+    (sentence,) = result.uns["analyze"]["distrust"]
+    assert sentence.startswith("Class and batch cannot be told apart")
+    assert next(iter(pd.read_excel(tmp_path / "results.xlsx", None))) == "Read this first"
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_noise_with_every_sample_twice_gives_nothing(noise):
+    twice = np.repeat(logs(24), 2, axis=0) + np.random.default_rng(3).normal(0, noise, (48, GENES))
+    result = analyzed(study(twice, group=halves(48)), n_folds=None)
+    assert len(called(result)) + sam_calls(result) <= 2
+    assert max(result.uns[key]["cv"]["accuracy"] for key in ("classify", "multistep_tree", "select_genes")) < 0.76
+
+
+def test_noise_with_repeated_patients_gives_nothing():
+    values = np.repeat(logs(20), 3, axis=0) + np.random.default_rng(3).normal(0, 0.25, (60, GENES))
+    result = analyzed(study(values, group=halves(60), patient=np.repeat(range(20), 3)), n_folds=None)
+    assert len(called(result)) + sam_calls(result) <= 2
+    assert result.uns["classify"]["cv"]["accuracy"] < 0.76
+
+
+@pytest.mark.parametrize("options", [{}, {"pairs": "donor"}])
+def test_two_injections_of_paired_samples_count_once(options):
+    single = logs(10, effect=0.5) + np.tile(np.random.default_rng(1).normal(0, 1, (5, GENES)), (2, 1))
+    twice = np.repeat(single, 2, axis=0) + np.random.default_rng(2).normal(0, 0.05, (20, GENES))
+    donors = np.tile(list("vwxyz"), 2)
+    result = analyzed(study(twice, group=halves(20), donor=np.repeat(donors, 2)), normalize="none", **options)
+    means = twice.reshape(10, 2, GENES).mean(axis=1)
+    expected = analyzed(study(means, group=halves(10), donor=donors), normalize="none", **options)
+    assert (result.n_obs, called(result)) == (10, called(expected))
+
+
+def test_pools_correct_drift_and_are_neither_tested_nor_labelled():
+    random, is_pool = np.random.default_rng(4), np.arange(49) % 4 == 0
+    values = np.empty((49, GENES))
+    values[~is_pool] = logs(36, effect=1)
+    values[is_pool] = values[~is_pool].mean(axis=0) + random.normal(0, 0.03, (13, GENES))
+    values += np.outer(np.linspace(-1, 1, 49), random.normal(0, 0.6, GENES)) + random.normal(0, 0.5, (49, 1))
+    group = np.full(49, None)
+    group[~is_pool] = halves(36)
+    group[1] = None
+    kinds = np.where(is_pool, "QC", "Sample")
+    result = analyzed(study(2**values, group=group, sampleType=kinds, injectionOrder=np.arange(49)), n_folds=None)
+    assert_finds_the_changed_genes(result)
+    assert (
+        result.obs["propagated"].isna().tolist() == result.obs["classify_prediction"].isna().tolist() == list(is_pool)
+    )
+
+
+def test_a_class_named_blank_that_the_study_needs_is_a_class():
+    result = analyzed(study(logs(8, effect=2), group=np.repeat(["Blank", "Treated"], 4)))
+    assert list(result.uns["differential"]["classes"]) == ["Blank", "Treated"]
+
+
+def test_one_unlogged_sample_is_named():
+    values = logs(8) - 10
+    values[2] = 2 ** values[2]
+    with pytest.raises(ek.InputError, match="'s2'"):
+        analyzed(study(values, group=halves(8)))
+
+
+def test_decoys_are_left_out(tmp_path):
+    adata = study(logs(8, effect=2), group=halves(8))
+    adata.var_names = ["REV__P1", "CON__P2", *adata.var_names[2:]]
+    ek.write(adata, tmp_path / "plain.tsv")
+    result = analyzed(ek.read(tmp_path / "plain.tsv", samples=adata.obs))
+    assert list(result.var_names) == list(adata.var_names[2:])
+
+
+def test_data_that_were_normalised_come_through_nearly_unchanged():
+    values = logs(10, effect=1)
+    assert np.abs(analyzed(study(values, group=halves(10))).X - values).max() < 0.08
+
+
+@pytest.mark.parametrize(
+    ("convert", "scale"),
+    [
+        (lambda x: x / 1e9, None),
+        (lambda x: 100 * x / x.sum(axis=1, keepdims=True), None),
+        (np.log10, "log10"),
+        (np.log, "ln"),
+    ],
+    ids=["concentrations", "percentages of the total", "log10", "ln"],
+)
+def test_fourfold_is_two_on_every_scale(tmp_path, convert, scale):
+    adata = study(convert(2 ** logs(12, effect=2)), group=halves(12))
+    ek.write(adata, tmp_path / "values.tsv")
+    result = analyzed(ek.read(tmp_path / "values.tsv", samples=adata.obs, scale=scale))
+    for changes in (ek.get.differential(result).set_index("gene")["log2fc"], result.varm["sam"]["log2fc"]):
+        assert changes[adata.var_names[:CHANGED]].abs().mean() == pytest.approx(2, abs=0.1)
+
+
+def test_either_orientation_and_a_layer_give_the_same_and_leave_the_input():
+    adata = study(2 ** logs(8, effect=2), group=halves(8))
+    expected = ek.get.differential(analyzed(adata))
+    turned = AnnData(np.zeros(adata.shape[::-1]), var=adata.obs.rename_axis(None), layers={"data": adata.X.T})
+    turned.obs_names = list(adata.var_names)
+    found = ek.get.differential(analyzed(turned, layer="data", gene_axis="obs"))
+    pd.testing.assert_frame_equal(found, expected)
+    assert (adata.uns, turned.uns, list(adata.obs)) == ({}, {}, ["group"])
