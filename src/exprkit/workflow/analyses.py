@@ -59,7 +59,7 @@ def _no_classes(run: Run) -> str:
     samples = run.view.samples
     usable = [name for name in samples if len(sizes := samples[name].value_counts()) > 1 and sizes.min() > 1]
     if not usable:
-        return f"No classes were given. {Option('samples')} and {Option('groupby')} name a sample sheet and its column of classes."
+        return f"No classes were given. Add a sheet with {Option('samples')}, and its classes with {Option('groupby')}."
     return (
         f"No classes were given. {Option('groupby')} could name one of these sample columns: {quote_some(usable, 12)}."
     )
@@ -76,11 +76,13 @@ def _obstacle_to_tests(run: Run) -> str | None:
     sizes = design.classes.value_counts().reindex(design.class_names)
     if not (lone := list(sizes.index[sizes < 2])):
         return None
-    problem = f"A class needs at least 2 samples to be tested, but {quote_some(lone)} of {run.columns['groupby']!r} have only one."
+    groupby = run.columns["groupby"]
+    problem = f"A class needs at least 2 samples to be tested, but {quote_some(lone)} of {groupby!r} have only one."
     if _unlabelled(run).any():
         return problem
     raise InputError(
-        f"{problem} Name the classes to compare with {Option('groups')}. For a column of numbers, use {Option('outcome')}."
+        f"{problem} Name the classes to compare with {Option('groups')}. For a column of numbers, "
+        f"use {Option('outcome')}."
     )
 
 

@@ -1,4 +1,4 @@
-"""A results folder: checked before the work starts, written whole or not at all, and never at the cost of a user's file.
+"""A results folder: checked before the work starts, written whole or not at all, and never over a user's file.
 
 Each run lists its files, with their checksums, in `RECORD`. Only a file that is still as listed is ours to replace.
 """
@@ -47,7 +47,8 @@ class ResultsFolder:
         folder = cls(path, _listed(path), [file.resolve() for file in inputs])
         if not overwrite and any((path / name).exists() for name in folder.earlier):
             raise InputError(
-                f"{path} holds earlier results. Choose another folder with {Option('out')}, or add {Option('overwrite', True)}."
+                f"{path} holds earlier results. Choose another folder with {Option('out')}, or add "
+                f"{Option('overwrite', True)}."
             )
         folder._refuse_others_files(["result.h5ad"])
         return folder

@@ -47,12 +47,10 @@ def mark_roles(run: Run, column: str | None) -> None:
         asked_for = _classes_named(run.columns.get("groups")) + _classes_named(run.columns.get("reference"))
         if found := roles.guess_roles(view.samples, groupby and view.column(groupby).name, asked_for):
             view.samples[ROLE_COLUMN] = pd.Categorical(found[0])
-            counts = found[0].value_counts().drop("study")
-            kinds = " and ".join(
-                f"{count} as {'QC pools' if role == 'pool' else 'blanks'}" for role, count in counts.items()
-            )
+            pools, blanks = (found[0] == "pool").sum(), (found[0] == "blank").sum()
             run.guess(
-                f"Of the samples, {kinds} were recognised by {found[1]}. They are neither tested nor classified; {_hint('roles')}"
+                f"By {found[1]}, {pools} samples were taken as QC pools and {blanks} as blanks. They are neither "
+                f"tested nor classified; {_hint('roles')}"
             )
     if (blank := sample_roles(view) == "blank").any():
         run.log.note(f"The blanks were left out: {quote_some(view.samples.index[blank])}.")
