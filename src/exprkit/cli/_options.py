@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -139,7 +139,11 @@ class Preparation:
         """Prepare the run's data; with ``keep_values``, only settle its samples, genes and design."""
         from exprkit.workflow import preparation
 
-        (preparation.settle_study if keep_values else preparation.prepare)(run, preparation.Preparation(**asdict(self)))
+        options = preparation.Preparation(**asdict(self))
+        if keep_values:
+            preparation.settle_study(run, replace(options, filter_genes=False))
+        else:
+            preparation.prepare(run, options)
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,8 @@ def settle_study(run: Run, options: Preparation, *, guess_time: bool = False) ->
     sheet.mark_roles(run, options.roles)
     sheet.guess_design(run, guess_time=guess_time)
     flagged = run.view.genes.filter(["decoy", "contaminant"]).eq(True).any(axis=1).to_numpy()
-    if flagged.any() and not options.keep_flagged:
+    # The filter of genes leaves them out too, and keeps a record of them.
+    if flagged.any() and not options.keep_flagged and not options.filter_genes:
         keeping = Option("keep_flagged", True)
         run.log.note(f"{flagged.sum():,} decoys and contaminants were left out; {keeping} keeps them.")
         run.keep(genes=~flagged)
@@ -66,7 +67,7 @@ def prepare(run: Run, options: Preparation, *, guess_time: bool = False) -> None
         # Only the logs turn such zeros into gaps, which the other steps must know as such.
         take_logs(run)
     if options.filter_genes:
-        _step(run, "filter_genes", ek.pp.filter_genes, keep_flagged=True)
+        _step(run, "filter_genes", ek.pp.filter_genes, keep_flagged=options.keep_flagged)
     if options.normalize != NONE and (options.normalize or run.view.scale.name not in _NOT_NORMALIZED):
         _step(run, "normalize", ek.pp.normalize, options.normalize, again=bool(options.normalize))
     take_logs(run)

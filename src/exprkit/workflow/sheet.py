@@ -10,8 +10,8 @@ from exprkit.core.correction.batches import confounded_classes
 from exprkit.core.quality.duplicates import near_duplicates
 from exprkit.errors import InputError, Option, quote_some
 from exprkit.study import roles
+from exprkit.study.blocks import measured_rows
 from exprkit.study.design import ROLE_COLUMN, covariate_columns, sample_roles
-from exprkit.study.scale_guess import some_rows
 from exprkit.workflow.run import Run
 
 #: As the value of an option: make no guess, or leave the step out.
@@ -135,13 +135,14 @@ def settle_repeats(run: Run, replicates: str | None, *, may_average: bool) -> No
         run.guess(f"Samples with the same {replicates!r} were taken as runs of one specimen; {_hint('replicates')}")
     if replicates is None and (replicates := _repeats_within_pairs(run)) is None:
         return
+    if not run.view.column(replicates).dropna().duplicated().any():
+        return
     if not may_average and run.design.units is None:
         run.columns["subject"] = replicates
         return
     _join_batches(run, replicates)
-    before = len(run.view.samples)
     ek.pp.average_replicates(run.adata, replicates)
-    run.log.note(f"Repeated runs were averaged: {before:,} runs became {len(run.view.samples):,} samples.")
+    run.log.note(run.adata.uns["average_replicates"]["note"])
 
 
 def _repeats_within_pairs(run: Run) -> str | None:
@@ -185,7 +186,7 @@ def join_duplicates(run: Run) -> None:
     if design.classes is None or design.samples.size < 2:
         return
     twins = np.arange(len(view.samples))
-    found = near_duplicates(some_rows(view)[:, design.samples], design.codes[design.samples])
+    found = near_duplicates(measured_rows(view), design.codes)[design.samples]
     twins[design.samples] = pd.Series(design.samples).groupby(found).transform("first")
     units = np.arange(twins.size) if design.units is None else design.units
     if (units == units[twins]).all():
