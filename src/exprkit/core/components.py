@@ -9,7 +9,7 @@ from exprkit.core.arrays import Floats
 _MOST_DECOMPOSED = 200
 _SPARE_DIRECTIONS = 10
 _POWER_STEPS = 6
-_GAP_ROUNDS = 3
+_FILLING_RANKS = (1, 1, 2, 2, 2, 3)
 
 
 def leading_components(centred: Floats, count: int) -> tuple[Floats, Floats]:
@@ -41,9 +41,9 @@ def principal_components(x: Floats, count: int) -> tuple[Floats, Floats]:
     gaps, centred = np.isnan(x), np.nan_to_num(gappy.centred(x, axis=1))
     count = min(count, len(x), x.shape[1] - 1)
     directions, squares = leading_components(centred, count)
-    for _ in range(_GAP_ROUNDS if gaps.any() else 0):
-        # Each component is shrunk by the last, which stands for noise, so that few samples cannot fit their own gaps.
-        trusted = directions * (1 - squares[-1] / np.maximum(squares, np.finfo(float).tiny))
-        centred = np.where(gaps, centred @ directions @ trusted.T, centred)
+    # The components join one by one, or a later one would take a sample's first fills for a trait and hold them there.
+    for rank in _FILLING_RANKS if gaps.any() else ():
+        leading = directions[:, : min(rank, count - 1)]
+        centred = np.where(gaps, centred @ leading @ leading.T, centred)
         directions, squares = leading_components(centred - centred.mean(axis=1, keepdims=True), count)
     return directions * np.sqrt(squares), squares / (np.square(centred).sum() or 1)

@@ -93,7 +93,7 @@ class GeneFilter(SelectorMixin, BaseStep):
                     membership(class_codes(labels_of(training_column(samples, self.batch, classes.size)), classes.size))
                 )
             design = np.hstack(terms)
-            group_size = smallest_group(np.count_nonzero(classes >= 0), design=design[classes >= 0])
+            group_size = smallest_group(int(np.sum(classes >= 0)), design=design[classes >= 0])
         self.reasons_ = np.concatenate(
             map_blocks(partial(self._reasons, encoding, classes, sizes, group_size), source, 1)
         )

@@ -58,7 +58,7 @@ def filter_genes(
     Returns
     -------
     Nothing. ``uns["filter_genes"]`` holds a ``note`` in words and, of all genes left out so far, their annotations
-    (``dropped``), ``reasons``, ``positions`` and ``values``.
+    (``dropped``), ``reasons``, ``positions`` and ``values``. `exprkit.get.unprepared` puts them back.
     """
     view = expression_view(adata, layer, gene_axis)
     design = read_design(view, groupby, groups=groups, reference=reference, covariates=covariates, batch=batch)

@@ -14,7 +14,7 @@ from exprkit.core.normalise.replicates import average_rows
 from exprkit.core.scale import Scale
 from exprkit.errors import ExprkitWarning, InputError, quote_some
 from exprkit.study.design import sample_roles
-from exprkit.study.dropped import dropped_values, storable_table
+from exprkit.study.dropped import REPLICATES, dropped_values, storable_table
 from exprkit.study.lineage import record_lineage
 from exprkit.study.record import forget, record, result_keys, written_columns
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
@@ -61,13 +61,18 @@ def average_replicates(adata: AnnData, by: str, *, gene_axis: GeneAxis = None) -
     note += "summed." if view.scale.name == "counts" else "averaged."
     if differing := [name for name in differing if name not in written_columns(view)]:
         note += f" Where replicates differ in {quote_some(differing)}, that is now missing."
-    replicates = {"replicates": storable_table(view.samples), "into": names.to_numpy(dtype=object)[codes]}
+    new_names = names.to_numpy(dtype=object)
+    origins = {"replicates": storable_table(view.samples), "into": new_names[codes]}
+    # After an earlier averaging, the first replicates are the input that is kept.
+    if REPLICATES in view.gene_arrays and (earlier := uns.get("average_replicates")):
+        into = pd.Series(origins["into"], view.samples.index).reindex(earlier["into"]).fillna("")
+        origins = {"replicates": earlier["replicates"], "into": into.to_numpy(dtype=object)}
+    uns["average_replicates"] = record({"by": by}, note=note, **origins)
     if len(dropped := dropped_values(view)):
-        merged = {"values": _merged(dropped, codes, given.scale), "samples": names.to_numpy(dtype=object)}
-        uns["filter_genes"], replicates["dropped_values"] = {**uns["filter_genes"], **merged}, dropped
-    uns["average_replicates"] = record({"by": by}, note=note, **replicates)
+        merged = {"values": _merged(dropped, codes, given.scale), "samples": new_names}
+        uns["filter_genes"] = {REPLICATES: dropped, **uns["filter_genes"], **merged}
 
-    gene_arrays = {**view.gene_arrays, "replicates": given.values()}
+    gene_arrays = {REPLICATES: given.values(), **view.gene_arrays}
     parts = {"obs": table, "var": view.genes.copy(), "varm": gene_arrays, "varp": dict(adata.varp)}
     if view.genes_in_obs:
         parts = {"var": table, "obs": view.genes.copy(), "obsm": gene_arrays, "obsp": dict(adata.obsp)}

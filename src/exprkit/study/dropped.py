@@ -14,6 +14,8 @@ from exprkit.study.fingerprint import positions
 from exprkit.study.view import ExpressionView
 
 _KEY = "filter_genes"
+#: Where the values of averaged replicates are kept: among the gene arrays, and for dropped genes in their record.
+REPLICATES = "replicates"
 
 
 def _earlier(view: ExpressionView) -> Mapping[str, Any] | None:
@@ -53,14 +55,11 @@ def dropped_record(view: ExpressionView, drop: Bools, reasons: np.ndarray) -> di
         table, reasons = pd.concat([entry["dropped"], table]), np.concatenate([entry["reasons"], reasons])
         values = np.vstack([dropped_values(view), values.toarray() if sparse.issparse(values) else values])
         rows = np.concatenate([entry["positions"], kept[rows]])
-    samples = view.samples.index.to_numpy(dtype=object)
-    return {
-        "dropped": storable_table(table),
-        "reasons": reasons,
-        "positions": rows,
-        "values": values,
-        "samples": samples,
-    }
+    record = {"dropped": storable_table(table), "reasons": reasons, "positions": rows, "values": values}
+    if REPLICATES in view.gene_arrays:
+        apart = view.gene_arrays[REPLICATES]
+        record[REPLICATES] = np.vstack([(entry or {}).get(REPLICATES, apart[:0]), apart[drop]])
+    return record | {"samples": view.samples.index.to_numpy(dtype=object)}
 
 
 def storable_table(table: pd.DataFrame) -> pd.DataFrame:

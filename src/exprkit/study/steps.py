@@ -81,8 +81,6 @@ def store_step(
     target = replace(view, layer=view.layer if key_added is None else check_layer_name(key_added))
     if target.layer is not None and target.layer == before.start:
         raise InputError(f"The layer {before.start!r} holds the input of earlier steps. Choose another name.")
-    if keep is not None and adata.isbacked:
-        raise InputError("Genes cannot be left out of an h5ad file on disk. Convert it to zarr first.")
     given = json.loads(step.options) if params is None else params
     entry = record({**given, "layer": view.layer, "key_added": key_added}, note=step.note, **results)
 
@@ -98,9 +96,18 @@ def store_step(
         else:
             adata.layers[target.layer] = matrix
     if keep is not None and not keep.all():
+        if adata.isbacked:
+            replace_x(adata, _read_lazily(adata))
         (adata._inplace_subset_obs if view.genes_in_obs else adata._inplace_subset_var)(keep)
     adata.uns[step.name] = entry
     record_lineage(target, Lineage(scale or before.scale, (*before.steps, step), start))
+
+
+def _read_lazily(adata: Any) -> Any:
+    """The ``X`` of a backed AnnData as a Dask array, which outlives the AnnData's hold on the file."""
+    from exprkit.study.lazy import as_dask_array
+
+    return as_dask_array(adata.file["X"])
 
 
 def _keep_input(view: ExpressionView, target: ExpressionView, name: str) -> str:
@@ -108,9 +115,7 @@ def _keep_input(view: ExpressionView, target: ExpressionView, name: str) -> str:
     adata = view.adata
     name = name if target.layer is None else f"{target.layer}_{name}"
     if adata.isbacked and view.layer is None:
-        from exprkit.study.lazy import as_dask_array
-
-        adata.layers[name] = as_dask_array(adata.file["X"])
+        adata.layers[name] = _read_lazily(adata)
     else:
         # With key_added the input stays where it is too, and the user may write to it there.
         adata.layers[name] = view.stored if target.layer == view.layer else view.stored.copy()

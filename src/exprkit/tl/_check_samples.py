@@ -63,7 +63,13 @@ def check_samples(
         How many genes the checks rest on.
     """
     view, key = expression_view(adata, layer, gene_axis), check_key(key_added)
-    adjusting = {"covariates": covariates, "batch": batch, "subject": subject, "pairs": pairs, "blocks": blocks}
+    adjusting: dict[str, Any] = {
+        "covariates": covariates,
+        "batch": batch,
+        "subject": subject,
+        "pairs": pairs,
+        "blocks": blocks,
+    }
     design = read_design(view, groupby, groups=groups, reference=reference, outcome=outcome, time=time, **adjusting)
     samples = SampleChecks(view, design)
     scores, shares = samples.components

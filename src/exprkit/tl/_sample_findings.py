@@ -16,14 +16,17 @@ from exprkit.core.quality import duplicates, levels, outliers
 from exprkit.core.quality.misplaced import resembled_classes
 from exprkit.core.quality.neighbours import Neighbours
 from exprkit.core.row_subsets import RowSubset
+from exprkit.core.scale import Scale
 from exprkit.errors import InputError, Option, quote_some
 from exprkit.study.blocks import measured_rows, two_ways
 from exprkit.study.design import Design, sample_roles
 from exprkit.study.view import ExpressionView
-from exprkit.tl._findings import Finding
+from exprkit.tl._findings import Finding, Severity
 
 _COMPONENTS = 5
 _LEAST_SAMPLES = 3
+#: A nearer outlier is only noted: in any cohort some patients are unusual.
+_GRAVE_DISTANCE = 2.0
 
 
 class SampleChecks:
@@ -40,13 +43,16 @@ class SampleChecks:
         given = view.unprepared()
         as_given = values if given.layer == view.layer else RowSubset(two_ways(given).by_gene, genes).load()
         self.unlogged = levels.unlogged_samples(as_given)
-        self.levels = levels.sample_levels(np.where(self.unlogged | np.isnan(values), np.nan, as_given), given.scale)
+        scale, given_scale = view.scale, given.scale
+        if self.unlogged.any():
+            # Such a sample makes all of them pass for intensities.
+            values, scale, given_scale = as_given, Scale("log2"), Scale("log2")
+        self.levels = levels.sample_levels(np.where(self.unlogged | np.isnan(values), np.nan, as_given), given_scale)
 
         #: The samples that can be compared with others.
         self.usable: Bools = (self.roles != "blank") & ~self.unlogged & ~np.isnan(values).all(axis=0)
-        logs = Log2.suited_to(values, view.scale)(values) if view.scale.needs_logs else values
-        logs = np.where(self.usable, logs, np.nan)
-        if view.scale.needs_logs or view.scale.is_log:
+        logs = np.where(self.usable, Log2.suited_to(values, scale)(values) if scale.needs_logs else values, np.nan)
+        if scale.needs_logs or scale.is_log:
             logs -= gappy.median(gappy.centred(logs, axis=1), axis=0)
         self.logs: Floats = logs
         #: Pools are alike by design, so only the others are compared with each other.
@@ -106,22 +112,24 @@ class SampleChecks:
     @cached_property
     def resembles(self) -> Ints:
         classes = np.where(self.failed, -1, self.design.codes)[self.compared]
-        return self._for_all(resembled_classes(self._without_batches, classes), -1)
+        return self._for_all(resembled_classes(self._without_batches, self._neighbours, classes), -1)
 
     def findings(self) -> Iterator[Finding]:
-        for sample in np.flatnonzero(self.unlogged):
+        for sample in np.flatnonzero(self.unlogged).tolist():
             message = f"{self._named(sample)} seems unlogged, while the other samples hold logs. Take its logs first."
             yield Finding("critical", "unlogged", message, samples=(self.names[sample],))
-        for sample in np.flatnonzero(self.failed):
+        for sample in np.flatnonzero(self.failed).tolist():
             yield self._failure(sample)
-        outlying = self._for_all(outliers.outlying(self.distances[self.compared], self.design.codes[self.compared]), 0)
-        for sample in np.flatnonzero(outlying & ~self.failed):
+        classes = self.design.codes[self.compared]
+        outlying = self._for_all(outliers.outlying(self.distances[self.compared], self._neighbours, classes), False)
+        for sample in np.flatnonzero(outlying & ~self.failed).tolist():
             message = (
                 f"{self._named(sample)} resembles no other: it is {self.distances[sample]:.1f} times as far from its "
                 "nearest samples as is typical. Check it, and see whether the results hold without it."
             )
-            yield Finding("warning", "outlier", message, self.distances[sample], (self.names[sample],))
-        for sample in np.flatnonzero(self.resembles >= 0):
+            severity: Severity = "warning" if self.distances[sample] > _GRAVE_DISTANCE else "note"
+            yield Finding(severity, "outlier", message, self.distances[sample], (self.names[sample],))
+        for sample in np.flatnonzero(self.resembles >= 0).tolist():
             own, other = (self.design.class_names[codes[sample]] for codes in (self.design.codes, self.resembles))
             message = (
                 f"{self._named(sample)} is labelled {own!r} but lies among the samples of {other!r}. Check its label."

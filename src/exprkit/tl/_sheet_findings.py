@@ -152,7 +152,7 @@ class SheetChecks:
             )
 
     def _advice(self, column: _Column) -> Option:
-        if column.codes is not None and column.terms.shape[1] > column.known.sum() / 4 and column.terms.shape[1] > 2:
+        if column.codes is not None and column.terms.shape[1] > max(column.known.sum() / 4, _MOST_CODES):
             return Option("subject", column.name)
         is_batch = column.codes is not None and "batch" not in self.design.params
         return Option("batch" if is_batch else "covariates", column.name)

@@ -28,14 +28,20 @@ def _typical_difference(logs: Floats, first: Ints, second: Ints) -> Floats:
 def _tight_sets(neighbours: Neighbours) -> dict[tuple[int, ...], float]:
     """The sets whose members are each other's nearest, with their width over the distance to the next sample."""
     distances = neighbours.distances
-    ratios = gappy.quotient(
-        distances[:, :-1], np.where(np.isinf(distances) | (distances < _ROUNDING), 0, distances)[:, 1:]
-    )
+    margins = np.where(np.isfinite(distances) & (distances > _ROUNDING), distances, np.nan)
+    ratios = distances[:, :-1] / margins[:, 1:]
     votes: dict[tuple[int, ...], list[float]] = {}
     for sample, last in np.argwhere(ratios < _NEAR):
         members = tuple(sorted([int(sample), *neighbours.positions[sample, : last + 1].tolist()]))
         votes.setdefault(members, []).append(ratios[sample, last])
     return {members: max(found) for members, found in votes.items() if len(found) == len(members)}
+
+
+def _are_replicates(members: Ints, neighbours: Neighbours, classes: Ints) -> bool:
+    """Whether a tight set is a whole class, or the bulk of one beside a poor sample and no tighter than is usual."""
+    share = np.isin(np.flatnonzero(classes == classes[members[0]]), members).mean()
+    usual = np.median(np.delete(neighbours.distances[:, 0], members))
+    return share == 1 or (share > 0.5 and neighbours.distances[members, 0].mean() > _NEAR * usual)
 
 
 def duplicate_sets(logs: Floats, neighbours: Neighbours, classes: Ints | None) -> Ints:
@@ -46,7 +52,7 @@ def duplicate_sets(logs: Floats, neighbours: Neighbours, classes: Ints | None) -
         if ratio < _COPY:
             copies[inside] = near[inside] = inside[0]
             continue
-        if classes is not None and np.isin(np.flatnonzero(classes == classes[inside[0]]), inside).all():
+        if classes is not None and _are_replicates(inside, neighbours, classes):
             continue
         width, margin = (
             _typical_difference(logs, inside, neighbours.positions[inside, place]).mean()

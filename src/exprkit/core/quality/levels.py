@@ -14,8 +14,8 @@ _UNLOGGED_RANGE = 8
 _LARGEST_LOG = 50
 #: A failed sample has under this share of the measured values that its peers have.
 _FEW_VALUES = 0.5
-#: Or its level is this many log2 units below theirs, and this many of their standard deviations.
-_LOW_LEVEL, _LOW_DEVIATIONS = 2.0, 3.5
+#: Or its level is this many log2 units below theirs, and this many times as far as four in five samples stray.
+_LOW_LEVEL, _LOW_STRAYS = 2.5, 3.0
 _LEAST_PEERS = 3
 
 
@@ -46,7 +46,8 @@ def nearly_empty(measured: Ints, classes: Ints) -> Bools:
 def faint(levels: Floats, classes: Ints) -> Bools:
     """The samples whose level, in log2 units, is far below that of their class."""
     below = among_peers(levels, classes) - levels
-    return below > max(_LOW_LEVEL, _LOW_DEVIATIONS * gappy.MAD_TO_SD * float(gappy.median(np.abs(below), axis=0)))
+    usual = np.quantile(np.abs(np.nan_to_num(below)), 0.8, method="lower")
+    return below > max(_LOW_LEVEL, _LOW_STRAYS * usual)
 
 
 def _measured_in(zeros_count: bool, block: Floats, rows: slice) -> Ints:

@@ -6,12 +6,17 @@ import numpy as np
 
 from exprkit.core import gappy
 from exprkit.core.arrays import Floats, Ints
+from exprkit.core.quality.neighbours import Neighbours
 
-_LEAST_CLASS = 3
+_LEAST_CLASS, _LARGE_CLASS = 3, 10
 #: Each sample is placed by the genes that part the two classes best without it.
 _TELLING_GENES = 50
 #: A misplaced sample is at least this share of the way to the other class, and this many deviations from its own.
-_ACROSS, _DEVIATIONS = 0.7, 3.5
+_ACROSS, _DEVIATIONS = 0.75, 4.0
+#: Classes that are fewer deviations apart than this overlap.
+_APART = 3.5
+#: Or its own class is this many times as far from it as two samples of another.
+_FURTHER = 1.25
 #: The pairs of classes that are compared grow with the classes, not with their square.
 _NEAREST_CLASSES = 3
 
@@ -36,12 +41,25 @@ def _close_pairs(centres: Floats) -> list[tuple[int, int]]:
     return [(a, b) for a, b in combinations(range(len(centres)), 2) if is_close[a, b] or is_close[b, a]]
 
 
-def resembled_classes(logs: Floats, classes: Ints) -> Ints:
+def _by_neighbours(neighbours: Neighbours, classes: Ints, codes: Ints) -> Ints:
+    """In small classes two swapped samples spoil both means, but their neighbours still give them away."""
+    theirs, resembled = classes[neighbours.positions], np.full(classes.size, -1)
+    to_own = np.where(theirs == classes[:, None], neighbours.distances, neighbours.distances[:, -1:]).min(axis=1)
+    is_away = to_own > _FURTHER * neighbours.distances[:, 1]
+    are_tight = [code for code in codes if is_away[classes == code].mean() < 0.5]
+    are_small = np.flatnonzero(np.bincount(classes[classes >= 0]) < _LARGE_CLASS)
+    is_across = is_away & (theirs[:, 0] == theirs[:, 1]) & np.isin(theirs[:, 0], are_tight)
+    is_across &= np.isin(classes, np.intersect1d(are_tight, are_small))
+    resembled[is_across] = theirs[is_across, 0]
+    return resembled
+
+
+def resembled_classes(logs: Floats, neighbours: Neighbours, classes: Ints) -> Ints:
     """For each sample the other class in which it lies, or -1. Classes that overlap anyway raise no alarm."""
-    resembled, furthest = np.full(classes.size, -1), np.full(classes.size, _ACROSS)
     codes = np.flatnonzero(np.bincount(classes[classes >= 0]) >= _LEAST_CLASS)
     if codes.size < 2:
-        return resembled
+        return np.full(classes.size, -1)
+    resembled, furthest = _by_neighbours(neighbours, classes, codes), np.full(classes.size, _ACROSS)
     values = np.nan_to_num(gappy.centred(logs, axis=1))
     members = [np.flatnonzero(classes == code) for code in codes]
     for a, b in _close_pairs(np.array([values[:, inside].mean(axis=1) for inside in members])):
@@ -50,7 +68,7 @@ def resembled_classes(logs: Floats, classes: Ints) -> Ints:
         middles = [float(np.median(found)) for found in places]
         strays = np.concatenate([found - middle for found, middle in zip(places, middles, strict=True)])
         spread, between = gappy.MAD_TO_SD * np.median(np.abs(strays)), 1 - sum(middles)
-        if not between > _DEVIATIONS * spread:
+        if not between > _APART * spread:
             continue
         across = strays / between
         samples, others = np.concatenate([members[a], members[b]]), np.repeat(codes[[b, a]], [len(p) for p in places])

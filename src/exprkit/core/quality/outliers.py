@@ -8,7 +8,7 @@ from exprkit.core.quality.levels import among_peers
 from exprkit.core.quality.neighbours import Neighbours
 
 #: An outlier is this many times as far from its neighbours as is typical, and this many standard deviations.
-_FAR, _DEVIATIONS = 1.6, 4.0
+_FAR, _DEVIATIONS = 1.5, 5.0
 #: Among many samples a further neighbour is asked, so that two or three which failed alike do not vouch for each other.
 MOST_NEIGHBOURS = 3
 _SAMPLES_PER_NEIGHBOUR = 4
@@ -24,9 +24,14 @@ def isolation(neighbours: Neighbours, units: Ints, classes: Ints) -> Floats:
     return gappy.quotient(distances, np.fmax(among_peers(distances, classes), gappy.median(distances, axis=0)))
 
 
-def outlying(isolations: Floats, classes: Ints) -> Bools:
-    """The samples whose `isolation` stands out. One that is alone in its class has every right to differ."""
+def outlying(isolations: Floats, neighbours: Neighbours, classes: Ints) -> Bools:
+    """The samples whose `isolation` stands out.
+
+    One that is alone in its class has every right to differ. So have two in a small one that are nearest each other.
+    """
     logs = gappy.positive_logs(isolations)
     spread = gappy.MAD_TO_SD * gappy.median(np.abs(logs - gappy.median(logs, axis=0)), axis=0)
     _, members, sizes = np.unique(classes, return_inverse=True, return_counts=True)
-    return (isolations > _FAR) & (logs > _DEVIATIONS * spread) & (sizes[members] > 1)
+    nearest = neighbours.positions[:, 0]
+    has_mate = (nearest[nearest] == np.arange(nearest.size)) & (sizes[members] < 2 * _SAMPLES_PER_NEIGHBOUR)
+    return (isolations > _FAR) & (logs > _DEVIATIONS * spread) & (sizes[members] > 1) & ~has_mate
