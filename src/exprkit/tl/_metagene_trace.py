@@ -135,11 +135,6 @@ def enrich_metagenes(
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_ENRICHMENT_COLUMNS)
 
 
-def check_gene_sets(adata: AnnData, gene_sets: Mapping[str, Iterable[str]], gene_symbols: str | None) -> None:
-    """Refuse sets that `enrich_metagenes` would refuse, before a tree is grown for nothing."""
-    _measured_sets(gene_sets, _identifiers(expression_view(adata), gene_symbols).unique())
-
-
 def _identifiers(view: ExpressionView, gene_symbols: str | None) -> pd.Series:
     """The identifier of each measured gene that has one, as text, by the gene's name."""
     if gene_symbols is not None and gene_symbols not in view.genes.columns:
