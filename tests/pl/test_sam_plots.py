@@ -20,12 +20,12 @@ def test_the_plots_show_the_stored_calls():
     up = genes[genes["significant"] & (genes["score"] > 0)]
 
     ax = ek.pl.sam(adata)
-    assert f"up in g2 ({len(up)})" in legend(ax)
-    np.testing.assert_array_equal(ax.collections[1].get_offsets(), up[["expected", "score"]])
+    assert f"higher in g2 ({len(up)})" in legend(ax)
+    np.testing.assert_array_equal(ax.collections[2].get_offsets(), up[["expected", "score"]])
     np.testing.assert_allclose(np.diff(ax.lines[-1].get_xydata()), adata.uns["sam"]["delta"])
 
     ax = ek.pl.volcano(adata, gene_symbols="symbol", n_labels=1)
-    assert f"up in g2 ({len(up)})" in legend(ax)
+    assert f"higher in g2 ({len(up)})" in legend(ax)
     np.testing.assert_array_equal(ax.collections[1].get_offsets(), up[["log2fc", "score"]])
     assert [text.get_text() for text in ax.texts] == [rf"\$S{genes['score'].abs().argmax()}_{{\$"]
 

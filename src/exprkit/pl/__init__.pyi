@@ -1,6 +1,14 @@
+from ._accuracy import calibration as calibration
+from ._accuracy import roc as roc
+from ._accuracy import signature_curve as signature_curve
 from ._classifiers import classifier_comparison as classifier_comparison
+from ._comparisons import ma as ma
+from ._comparisons import sam as sam
+from ._comparisons import volcano as volcano
 from ._gaps import gap_pattern as gap_pattern
 from ._gaps import gaps_by_intensity as gaps_by_intensity
+from ._genes import gene_values as gene_values
+from ._genes import heatmap as heatmap
 from ._imputation import imputation_error as imputation_error
 from ._imputation import mice_traces as mice_traces
 from ._imputation import time_course as time_course
@@ -9,8 +17,6 @@ from ._metagenes import metagene_heatmap as metagene_heatmap
 from ._metagenes import scree as scree
 from ._propagation import label_scores as label_scores
 from ._propagation import sample_graph as sample_graph
-from ._sam import sam as sam
-from ._sam import volcano as volcano
 from ._samples import sample_levels as sample_levels
 from ._samples import sample_overview as sample_overview
 from ._selection import relief_weights as relief_weights

@@ -4,7 +4,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from exprkit.errors import InputError, check_choice
-from exprkit.pl._style import MUTED, axes, colour, plain
+from exprkit.pl._style import axes, finished, plain
+from exprkit.pl.shown.colours import MUTED, colour
 
 
 def classifier_comparison(table: pd.DataFrame, metric: str = "balanced_accuracy", *, ax: Axes | None = None) -> Axes:
@@ -30,4 +31,4 @@ def classifier_comparison(table: pd.DataFrame, metric: str = "balanced_accuracy"
     ax.set_yticks(range(methods.ngroups), [plain(name) for name, _ in methods])
     ax.set(xlabel=f"Cross-validated {metric.replace('_', ' ')}", ylim=(methods.ngroups - 0.5, -0.5))
     ax.set_xlim(right=1.02)
-    return ax
+    return finished(ax)

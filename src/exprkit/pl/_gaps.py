@@ -6,7 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import PercentFormatter
 
-from exprkit.pl._style import axes, colour, plain
+from exprkit.pl._style import axes, finished, short
+from exprkit.pl.shown.colours import colour
+from exprkit.pl.shown.gaps import gap_rows, gaps_and_levels
 from exprkit.study.view import GeneAxis, expression_view
 
 _MOST_ROWS = 1000
@@ -24,29 +26,31 @@ def gap_pattern(
     ax.set_title(f"{gaps.mean():.1%} of values missing, in {len(incomplete):,} of {len(gaps):,} genes")
     ax.set(xlabel="Sample", ylabel="Genes with gaps")
     if len(incomplete):
-        ordered = incomplete[np.lexsort([*np.packbits(incomplete, axis=1).T[::-1], -incomplete.sum(axis=1)])]
-        shares = [rows.mean(axis=0) for rows in np.array_split(ordered, min(len(ordered), _MOST_ROWS))]
         shades = LinearSegmentedColormap.from_list("gaps", ["#F4F4F4", colour(0)])
-        extent = (0.5, gaps.shape[1] + 0.5, len(ordered), 0)
-        ax.imshow(np.array(shares), cmap=shades, vmin=0, vmax=1, aspect="auto", interpolation="nearest", extent=extent)
+        extent = (0.5, gaps.shape[1] + 0.5, len(incomplete), 0)
+        ax.imshow(
+            gap_rows(gaps, _MOST_ROWS),
+            cmap=shades,
+            vmin=0,
+            vmax=1,
+            aspect="auto",
+            interpolation="nearest",
+            extent=extent,
+        )
     if gaps.shape[1] <= _MOST_NAMES:
-        ax.set_xticks(range(1, gaps.shape[1] + 1), map(plain, view.samples.index), rotation=90, fontsize="small")
-    return ax
+        ax.set_xticks(range(1, gaps.shape[1] + 1), map(short, view.samples.index), rotation=90, fontsize="small")
+    return finished(ax)
 
 
 def gaps_by_intensity(
     adata: AnnData, *, layer: str | None = None, gene_axis: GeneAxis = None, ax: Axes | None = None
 ) -> Axes:
     """The share of gaps against a gene's mean measured value. A fall to the right points to a detection limit."""
-    x = expression_view(adata, layer, gene_axis).measured_values()
-    x = x[~np.isnan(x).all(axis=1)]
-    level, share = np.nanmean(x, axis=1), np.isnan(x).mean(axis=1)
+    genes, trend = gaps_and_levels(expression_view(adata, layer, gene_axis).measured_values())
     ax = axes(ax)
-    ax.scatter(level, share, s=6, color="grey", alpha=0.25, linewidths=0, rasterized=True, label="a gene")
-    bins = np.array_split(np.argsort(level), int(np.clip(len(x) // 20, 1, 20)))
-    trend = np.array([(level[genes].mean(), share[genes].mean()) for genes in bins])
+    ax.scatter(*genes.T, s=6, color="grey", alpha=0.25, linewidths=0, rasterized=True, label="a gene")
     ax.plot(*trend.T, "o-", color=colour(1), markersize=4, label="mean of genes at that level")
     ax.set(xlabel="Mean of the gene's measured values", ylabel="Values missing")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
-    return ax
+    return finished(ax)

@@ -11,7 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from exprkit.errors import InputError, check_choice, quote_some
-from exprkit.pl._style import PALETTE, axes, colour, plain
+from exprkit.pl._style import axes, finished, plain
+from exprkit.pl.shown.colours import PALETTE, colour
 from exprkit.study.view import GeneAxis, expression_view
 
 _SCORES = {
@@ -51,7 +52,7 @@ def imputation_error(
     if against == "rate":
         ax.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:.3g}%")
     ax.legend(**_BESIDE)
-    return ax
+    return finished(ax)
 
 
 def mice_traces(
@@ -85,7 +86,7 @@ def mice_traces(
     ax.set(xlabel="Iteration", ylabel=f"{statistic.capitalize()} of the fills")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.legend(lines, map(plain, names[chosen]), **_BESIDE)
-    return ax
+    return finished(ax)
 
 
 def time_course(
@@ -122,7 +123,7 @@ def time_course(
         labels.append("filled value")
     ax.set(xlabel=plain(time), ylabel="Expression")
     ax.legend(handles, labels, **_BESIDE)
-    return ax
+    return finished(ax)
 
 
 def _positions(names: pd.Index, wanted: Sequence[str] | None, interest: np.ndarray) -> np.ndarray:

@@ -12,7 +12,8 @@ from scipy.cluster.hierarchy import leaves_list
 from exprkit.core.multistep.metagenes import Metagenes, cluster_name
 from exprkit.errors import InputError
 from exprkit.estimators.tree_view import TreeView
-from exprkit.pl._style import MUTED, axes, colour, plain
+from exprkit.pl._style import axes, finished, plain
+from exprkit.pl.shown.colours import MUTED, colour
 from exprkit.study.view import GeneAxis, expression_view
 
 _MOST_NAMES = 40
@@ -62,7 +63,7 @@ def gene_dendrogram(adata: AnnData, *, key: str = "multistep_tree", ax: Axes | N
     ax.set(xlim=(-0.5 - 0.01 * n, n - 0.5 + 0.01 * n), ylim=(-0.05 * top, 1.03 * top))
     ax.set(xlabel=f"{n:,} significant gene{'s' * (n != 1)}", ylabel="Distance between correlation profiles")
     ax.spines["bottom"].set_visible(False)
-    return ax
+    return finished(ax)
 
 
 def scree(adata: AnnData, *, key: str = "multistep_tree", n_components: int = 10, ax: Axes | None = None) -> Axes:
@@ -80,7 +81,7 @@ def scree(adata: AnnData, *, key: str = "multistep_tree", n_components: int = 10
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.set(xlabel="Principal component (filled: kept as a metagene)", ylabel="Share of the cluster's variance")
     ax.set_ylim(bottom=0)
-    return ax
+    return finished(ax)
 
 
 def metagene_heatmap(
@@ -112,4 +113,4 @@ def metagene_heatmap(
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     ax.set(xlabel="Samples", ylabel="Metagene (bold: in the tree)")
-    return ax
+    return finished(ax)

@@ -15,7 +15,8 @@ from scipy import sparse
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.propagation.layout import graph_layout
 from exprkit.errors import InputError, check_choice, quote_some
-from exprkit.pl._style import MUTED, axes, colour, plain
+from exprkit.pl._style import axes, finished, plain
+from exprkit.pl.shown.colours import MUTED, colour
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
 _MOST_EDGES = 5000
@@ -83,7 +84,7 @@ def label_scores(
     _legend(ax, [*entries, (_dot("black", marker="s", mfc="none"), "known")])
     other = classes[1 - column] if len(classes) == 2 else "the best other"
     ax.set(xlabel="Sample", ylabel=plain(f"Score of {group} minus {other}"))
-    return ax
+    return finished(ax)
 
 
 def _basis(view: ExpressionView, basis: str) -> Floats:
@@ -142,4 +143,4 @@ def sample_graph(
     _legend(ax, entries)
     ax.margins(0.08)
     ax.set_axis_off()
-    return ax
+    return finished(ax)

@@ -1,5 +1,7 @@
 """An overview of the samples."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -7,25 +9,20 @@ from matplotlib.axes import Axes
 
 from exprkit.core.arrays import Floats
 from exprkit.errors import InputError
-from exprkit.pl._style import MUTED, axes, colour, plain
+from exprkit.pl._style import axes, finished, legend_beside, marker, name_points, plain, short
+from exprkit.pl.shown.colours import MUTED, colour
+from exprkit.pl.shown.values import Values, component_title, flagged_samples, sample_components
 from exprkit.study.view import GeneAxis, expression_view
 
 _MOST_NAMES = 24
 
 
-def _two_components(x: Floats) -> tuple[Floats, Floats]:
-    """The samples' first two principal components, and the share of variance in each."""
-    centred = x - x.mean(axis=1, keepdims=True)
-    variances, vectors = np.linalg.eigh(centred.T @ centred)
-    variances, vectors = np.maximum(variances[::-1], 0), vectors[:, ::-1]
-    return vectors[:, :2] * np.sqrt(variances[:2]), variances[:2] / (variances.sum() or 1)
-
-
 def _scatter_classes(ax: Axes, points: Floats, groups: pd.Categorical, title: str) -> None:
-    names = {code: plain(name) for code, name in enumerate(groups.categories)}
-    names |= {-1: "no label"} if (groups.codes < 0).any() else {}
-    shown = [ax.scatter(*points[groups.codes == code].T, color=MUTED if code < 0 else colour(code)) for code in names]
-    ax.legend(shown, names.values(), title=plain(title), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    names = dict(enumerate(groups.categories)) | ({-1: "no label"} if groups.isna().any() else {})
+    styles: dict[int, dict[str, Any]] = {code: {"color": colour(code), "marker": marker(code)} for code in names}
+    styles[-1] = {"color": MUTED}
+    shown = [ax.scatter(*points[groups.codes == code].T, **styles[code]) for code in names]
+    legend_beside(ax, shown, names.values(), title)
 
 
 def sample_overview(
@@ -36,13 +33,16 @@ def sample_overview(
     gene_axis: GeneAxis = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The samples on their first two principal components, coloured by a sample column: classes, or a number."""
+    """The samples on their first two principal components, coloured by any sample column: classes, or a number.
+
+    The samples that `exprkit.tl.check_samples` doubts are named, and in a small study all are, where there is room.
+    """
     view = expression_view(adata, layer, gene_axis)
     if len(view.samples) < 2:
         raise InputError("A sample overview needs at least two samples.")
-    points, shares = _two_components(view.complete_rows("A sample overview")[:])
+    points, shares = sample_components(Values.of(view).x, 2)
     column = None if color is None else view.column(color)
-    ax = axes(ax)
+    ax = axes(ax, (7.5, 4.4))
     if color is None or column is None:
         ax.scatter(*points.T, color=colour(0))
     elif pd.api.types.is_numeric_dtype(column) and column.nunique() > 4:
@@ -52,15 +52,11 @@ def sample_overview(
         ax.figure.colorbar(dots, ax=ax, label=plain(color))
     else:
         _scatter_classes(ax, points, view.groups(color), color)
-    if len(points) <= _MOST_NAMES:
-        scaled = points / np.maximum(np.ptp(points, axis=0), 1e-300)
-        for i, (name, point) in enumerate(zip(view.samples.index, points, strict=True)):
-            if (np.abs(scaled[:i] - scaled[i]) < (0.15, 0.04)).all(axis=1).any():
-                continue  # The name would print over another.
-            ax.annotate(plain(name), point, xytext=(4, 3), textcoords="offset points", fontsize="x-small")
-        ax.margins(0.1)
-    ax.set(xlabel=f"Component 1 ({shares[0]:.0%} of variance)", ylabel=f"Component 2 ({shares[1]:.0%})")
-    return ax
+    ax.margins(0.1)
+    named = list(dict.fromkeys([*flagged_samples(view), *range(len(points) if len(points) <= _MOST_NAMES else 0)]))
+    name_points(ax, view.samples.index[named], points[named])
+    ax.set(xlabel=component_title(0, shares), ylabel=component_title(1, shares))
+    return finished(ax)
 
 
 def sample_levels(
@@ -83,6 +79,6 @@ def sample_levels(
     else:
         _scatter_classes(ax, np.column_stack([position, median]), view.groups(color), color)
     if median.size <= _MOST_NAMES:
-        ax.set_xticks(position, map(plain, view.samples.index), rotation=90, fontsize="small")
+        ax.set_xticks(position, map(short, view.samples.index), rotation=90, fontsize="small")
     ax.set(xlabel="Sample", ylabel="Value")
-    return ax
+    return finished(ax)

@@ -9,12 +9,12 @@ from matplotlib.patches import Patch
 
 from exprkit.core.arrays import Floats, Ints, check_count
 from exprkit.core.selection.choice import best_first
-from exprkit.core.selection.moments import standardised
 from exprkit.errors import InputError, check_choice
-from exprkit.pl._style import MUTED, UP, axes, colour, plain
+from exprkit.pl._genes import draw_heatmap
+from exprkit.pl._style import axes, finished, name_points, short
+from exprkit.pl.shown.colours import MUTED, UP
+from exprkit.pl.shown.values import gene_names
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
-
-_MOST_NAMES = 50
 
 
 def _stored(adata: AnnData, key: str, gene_axis: GeneAxis) -> tuple[ExpressionView, dict[str, Any], Ints]:
@@ -29,18 +29,7 @@ def _column(view: ExpressionView, result: dict[str, Any], name: str) -> Floats:
 
 
 def _names(view: ExpressionView, genes: Ints) -> list[str]:
-    return [plain(name if len(name) <= 28 else name[:27] + "…") for name in view.genes.index[genes].astype(str)]
-
-
-def _name_points(ax: Axes, names: list[str], points: Floats) -> None:
-    """Name each point unless its name would run into an earlier one."""
-    ax.autoscale_view()
-    named = np.empty((0, 2))
-    for name, point, place in zip(names, points, ax.transLimits.transform(points), strict=True):
-        if (np.abs(named - place) > (0.3, 0.05)).any(axis=1).all():
-            side = "right" if place[0] > 0.5 else "left"
-            ax.annotate(name, point, (0, 4), textcoords="offset points", ha=side, size="x-small")
-            named = np.vstack([named, place])
+    return [short(name, 28) for name in gene_names(view)[genes]]
 
 
 def relief_weights(
@@ -66,13 +55,13 @@ def relief_weights(
     else:
         ax.scatter(others + 1, weights[others], s=6, color=MUTED, linewidths=0, label="other", rasterized=True)
         ax.scatter(chosen + 1, weights[chosen], s=18, color=UP, label="selected")
-        _name_points(ax, _names(view, chosen[:10]), np.column_stack([chosen + 1, weights[chosen]])[:10])
+        name_points(ax, gene_names(view)[chosen[:10]], np.column_stack([chosen + 1, weights[chosen]])[:10])
         ax.locator_params(axis="x", nbins=6)
         ax.set(xlabel="Position of the gene", ylabel="Relief weight")
     if (threshold := result["params"].get("threshold")) is not None:
         (ax.axvline if kind == "histogram" else ax.axhline)(threshold, color="black", lw=0.8, ls="--")
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
-    return ax
+    return finished(ax)
 
 
 def selection_stability(
@@ -93,7 +82,7 @@ def selection_stability(
     ax.set(xlim=(0, 1), ylim=(shown.size, -1), xlabel=f"Share of {result['n_folds']} folds that chose the gene")
     handles = [Patch(color=UP, label="in the signature"), Patch(color=MUTED, label="only in folds")]
     ax.legend(handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
-    return ax
+    return finished(ax)
 
 
 def signature_heatmap(
@@ -103,28 +92,4 @@ def signature_heatmap(
     view, result, chosen = _stored(adata, key, gene_axis)
     if not chosen.size:
         raise InputError("The signature is empty, so there is nothing to draw.")
-    groups = view.groups(result["params"]["groupby"])
-    names = [*groups.categories, "no label"]
-    codes = np.where(groups.codes < 0, len(names) - 1, groups.codes)
-    samples = np.argsort(codes, kind="stable")
-    source = view.source()
-    values = np.concatenate([source[gene : gene + 1] for gene in chosen])[:, samples]
-    ax = axes(ax, (7.0, 1.8 + 0.2 * min(chosen.size, _MOST_NAMES)))
-    image = ax.imshow(standardised(values.T).T, cmap="RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none")
-    if (filled := view.was_missing()) is not None:
-        rows, columns = np.nonzero(filled[chosen][:, samples])
-        ax.scatter(columns, rows, s=3, color="black", linewidths=0)
-    present, starts, sizes = np.unique(codes[samples], return_index=True, return_counts=True)
-    for code, start, size in zip(present, starts, sizes, strict=True):
-        shade = MUTED if code == len(names) - 1 else colour(code)
-        ax.axvspan(start - 0.5, start + size - 0.5, 1.01, 1.05, color=shade, lw=0, clip_on=False)
-        ax.axvline(start - 0.5, color="black", lw=0.8)
-    ax.set_xticks(starts + (sizes - 1) / 2, [plain(names[code]) for code in present])
-    if sizes.min() < samples.size / 10:
-        ax.tick_params(axis="x", labelrotation=90)
-    named = chosen if chosen.size <= _MOST_NAMES else chosen[:0]
-    ax.set_yticks(range(named.size), _names(view, named), size="small")
-    ax.set(xlim=(-0.5, samples.size - 0.5), ylim=(chosen.size - 0.5, -0.5))
-    ax.tick_params(length=0)
-    ax.figure.colorbar(image, ax=ax, label="SD from the mean", extend="both")
-    return ax
+    return draw_heatmap(ax, view, chosen, result["params"]["groupby"])

@@ -1,39 +1,73 @@
-"""Filling the page's templates. They hold the wording; this module gives them the results and a few tools."""
+"""Putting the page together from its sections."""
 
 import os
 import platform
-from functools import partial
+import shlex
+from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import PureWindowsPath
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from anndata import AnnData
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from scipy.special import betaincinv
+from markupsafe import Markup
 
-import exprkit as ek
-from exprkit.report import tables
-from exprkit.report.figures import data_uri, drawn
-from exprkit.study.view import ExpressionView, expression_view
+from exprkit._version import __version__
+from exprkit.io import atomic_path
+from exprkit.pl.shown import colours
+from exprkit.pl.shown.values import shortened
+from exprkit.report import _overview, _words
+from exprkit.report._embedding import import_map, packed_parts
+from exprkit.report._references import references
+from exprkit.report._section import MOST_ROWS, Section
+from exprkit.report._sheet import described_sheet
+from exprkit.report._study import Study
+from exprkit.report.sections import sections_for
+from exprkit.study.view import GeneAxis, expression_view
 
-#: A table holds at most this many rows, so that the page can be sent by email.
-_MOST_ROWS = 30_000
 _LIBRARIES = ("numpy", "scipy", "pandas", "anndata", "scikit-learn", "numba")
+_LOOK = {
+    "colours": colours.PALETTE,
+    "shapes": list(colours.SHAPES),
+    "up": colours.UP,
+    "down": colours.DOWN,
+    "muted": colours.MUTED,
+    "ink": colours.INK,
+}
 
 
-def write(adata: AnnData, path: str | os.PathLike[str]) -> None:
-    """Write a report of what exprkit stored for ``X`` under its default keys. Steps that were not run are named.
+@dataclass(frozen=True)
+class _Part:
+    """A section with its HTML, which is empty if it has nothing to show."""
+
+    name: str
+    title: str
+    section: Section
+    body: Markup
+
+
+def write(adata: AnnData, path: str | os.PathLike[str], *, gene_axis: GeneAxis = None) -> None:
+    """Write a page on which to explore what exprkit stored for ``X`` under its default keys.
 
     Parameters
     ----------
     adata
-        The data, such as the ``result.h5ad`` of ``exprkit analyze``.
+        The data, such as the result of `exprkit.analyze`. The result of `exprkit.predict` gets a short page of its own.
     path
-        The HTML file. It needs no other file and no network.
+        The HTML file. It needs no other file, no server and no network.
+    gene_axis
+        ``"obs"`` for genes x samples.
     """
-    page = _environment().get_template("page.html").render(_facts(expression_view(adata)))
-    with ek.io.atomic_path(path) as temporary:
+    view = expression_view(adata, None, gene_axis)
+    modules = sections_for(adata.uns)
+    records = {name: adata.uns[name] for name, module in modules.items() if module.HAS_RECORD}
+    tests = [name for name in records if getattr(modules[name], "TESTS_GENES", False)]
+    leading = adata.uns.get("analyze", {}).get("test")
+    study = Study(view, records, tuple(sorted(tests, key=lambda name: name != leading)))
+    environment = _environment()
+    parts = [_part(environment, name, module.TITLE, module.build(study)) for name, module in modules.items()]
+    page = environment.get_template("page.html").render(_facts(study, parts))
+    with atomic_path(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
 
 
@@ -42,79 +76,61 @@ def _environment() -> Environment:
         loader=PackageLoader("exprkit.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": _cell, "percent": _percent}
-    environment.globals |= {"image": _image, "cells": _cells, "tables": tables, "tl": ek.tl, "most_rows": _MOST_ROWS}
+    for words in (_words.number, _words.percent, _words.exact_percent, _words.counted, _words.listed, shortened):
+        environment.filters[words.__name__] = words
+    environment.globals["most_rows"] = MOST_ROWS
     return environment
 
 
-def _facts(view: ExpressionView) -> dict[str, Any]:
-    uns = view.adata.uns
-    run = uns.get("analyze", {})
-    results = {step: uns.get(step) for step in ("sam", "select_genes", "multistep_tree", "propagate_labels")}
-    grouped_by = (result["params"].get("groupby") for result in results.values() if result)
-    group = run.get("params", {}).get("group") or next(filter(None, grouped_by), None)
-    gaps = np.isnan(view.measured_values())
-    notes = [*uns.get("read", {}).get("notes", ()), *([uns["log2"]["note"]] if "log2" in uns else [])]
-    return results | {
-        "adata": view.adata,
-        "view": view,
-        "run": run,
-        "source": run.get("source") or uns.get("read", {}).get("file", "an expression matrix"),
-        "notes": list(run.get("notes", notes)),
-        "group": group,
-        "class_sizes": None if group is None else view.groups(group).value_counts(),
-        "time": run.get("params", {}).get("time"),
-        "gaps": {"cells": gaps.sum(), "share": gaps.mean(), "genes": gaps.any(axis=1).sum()},
-        "complete": not np.isnan(view.values()).any(),
-        "confusion": _confusion(results["multistep_tree"]),
-        "versions": {"exprkit": ek.__version__, "Python": platform.python_version()}
+def _part(environment: Environment, name: str, title: str, section: Section) -> _Part:
+    if section.facts is None:
+        return _Part(name, title, section, Markup())
+    body = environment.get_template(f"sections/{name}.html").render(
+        section.facts, tables=section.tables, figures=section.figures
+    )
+    return _Part(name, title, section, Markup(body))
+
+
+def _facts(study: Study, parts: list[_Part]) -> dict[str, Any]:
+    sections = [part.section for part in parts]
+    in_order_of_work = sorted(sections, key=lambda section: not section.preparatory)
+    methods = " ".join(sentence for section in in_order_of_work for sentence in section.methods)
+    data = {
+        "look": _LOOK,
+        "sheet": described_sheet(study),
+        "scripts": [section.script for section in sections if section.script],
+        "sections": {part.name: part.section.data for part in parts},
+        "figures": {place: figure for section in sections for place, figure in section.figures.items()},
+        "tables": {place: table.described() for section in sections for place, table in section.tables.items()},
+    }
+    heading = next((section.heading for section in sections if section.heading), None)
+    title, compared = heading or (_overview.title(study), _overview.compared(study))
+    return {
+        "title": title,
+        "compared": compared,
+        "alarms": study.alarms,
+        "parts": parts,
+        "cautions": [(part, caution) for part in parts for caution in part.section.cautions],
+        "gene_names": study.gene_names,
+        "methods": f"The data were analysed with exprkit {__version__}. {methods}",
+        "references": references(methods),
+        "command": _without_folders(study.run.get("command", "")),
+        "seed": study.run.get("params", {}).get("rng"),
+        "versions": {"exprkit": __version__, "Python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},
+        "import_map": import_map(),
+        "packed": packed_parts(data),
     }
 
 
-def _confusion(tree: dict[str, Any] | None) -> dict[str, Any] | None:
-    """The held-out predictions by true class, and Clopper and Pearson's 95% interval of their accuracy."""
-    if tree is None or "cv" not in tree:
-        return None
-    counts = np.asarray(tree["cv"]["confusion"]).astype(int)
-    right, wrong = counts.trace(), counts.sum() - counts.trace()
-    columns = [f"Called {name}" for name in tree["classes"]]
-    return {
-        "table": pd.DataFrame(counts, pd.Index(tree["classes"], name="True class"), columns),
-        "right": right,
-        "total": right + wrong,
-        "low": betaincinv(right, wrong + 1, 0.025) if right else 0.0,
-        "high": betaincinv(right + 1, wrong, 0.975) if wrong else 1.0,
-    }
+def _without_folders(command: str) -> str:
+    """The command with each full path cut to its last name, since the page is sent to others."""
 
+    def cut(word: str) -> str:
+        option, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+        path = PureWindowsPath(value)
+        return option + equals + (path.name if path.root else value)
 
-def _image(plot: str, *arguments: Any, size: tuple[float, float] = (6.0, 4.0), **options: Any) -> str:
-    return data_uri(drawn(partial(getattr(ek.pl, plot), *arguments, **options), size))
-
-
-def _percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.1 or share == 0 else f"{share * 100:.{2 if share >= 0.01 else 1}g}%"
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, float | np.floating):
-        return "" if value != value else f"{value:,.0f}" if abs(float(value)) >= 999.5 else f"{value:.3g}"
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    if isinstance(value, int | np.integer):
-        return f"{value:,}"
-    return "" if pd.isna(value) else str(value)
-
-
-def _cells(table: pd.DataFrame, headings: dict[str, str]) -> dict[str, Any]:
-    """A table as text, with its index first, and without columns that are empty."""
-    table = table.head(_MOST_ROWS)
-    columns = [table.index.to_series(), *(column for _, column in table.items() if column.notna().any())]
-    return {
-        "headings": [headings.get(str(column.name), str(column.name)) for column in columns],
-        "numeric": [column.dtype.kind in "iuf" for column in columns],
-        "rows": list(zip(*(map(_cell, column.tolist()) for column in columns), strict=True)),
-    }
+    return shlex.join(map(cut, shlex.split(command)))

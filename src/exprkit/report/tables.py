@@ -4,36 +4,52 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from exprkit.errors import InputError
-from exprkit.study.view import ExpressionView, expression_view
+from exprkit.pl.shown.comparisons import Call, stored_comparison
+from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
-_MOST_ANNOTATIONS = 2
-_TELLING_NAMES = "symbol|gene.?name|identifier|description|name|title"
+_MOST_DESCRIPTIONS = 2
+_TELLING_NAMES = "symbol|identifier|description|name|title"
+
+
+def descriptions(view: ExpressionView) -> pd.DataFrame:
+    """The gene columns that say what a gene is, beyond its id and its symbol; the wordiest first."""
+    text = view.genes.select_dtypes(exclude=["number", "bool"])
+    telling = text.loc[:, text.columns.astype(str).str.contains(_TELLING_NAMES, case=False)].astype(object).fillna("")
+    known = [names for names in (view.genes.index.to_numpy(), view.symbols) if names is not None]
+    new = [name for name in telling if not any(np.array_equal(telling[name], names) for names in known)]
+    lengths = {name: telling[name].astype(str).str.count(" ").sum() for name in new}
+    return telling[sorted(new, key=lambda name: -lengths[name])[:_MOST_DESCRIPTIONS]]
 
 
 def _annotated(table: pd.DataFrame, view: ExpressionView) -> pd.DataFrame:
-    """The table of all genes, followed by the gene columns that name or describe them."""
-    names = view.genes.select_dtypes(exclude=["number", "bool"]).columns.astype(str).difference(table.columns, False)
-    telling = names[names.str.contains(_TELLING_NAMES, case=False)][:_MOST_ANNOTATIONS]
-    return table.assign(**{name: view.genes[name].to_numpy() for name in telling}).rename_axis("gene")
+    """The table of all genes, with their symbols beside their ids and their descriptions last."""
+    described = {str(name): cells.to_numpy() for name, cells in descriptions(view).items() if name not in table}
+    table = table.assign(**described).rename_axis("gene")
+    if view.symbols is not None:
+        table.insert(0, "symbol", view.symbols)
+    return table
 
 
-def differential_genes(adata: AnnData) -> pd.DataFrame:
-    """SAM's table."""
-    view = expression_view(adata)
+def differential_genes(adata: AnnData, *, gene_axis: GeneAxis = None) -> pd.DataFrame:
+    """SAM's table. With more than two classes it names those in which each gene is highest and lowest."""
+    view = expression_view(adata, None, gene_axis)
+    ranked = stored_comparison(view, "sam").table
+    by_gene = ranked.sort_index()
     table = view.gene_arrays["sam"].drop(columns="expected")
     table["significant"] = table.pop("significant")
-    table = _annotated(table, view)
-    return table.iloc[np.lexsort([-table["score"].abs(), table["qvalue"], ~table["significant"]])]
+    table["tested"] = (by_gene["call"] != Call.UNTESTED).to_numpy()
+    table[["pval", "qvalue"]] = table[["pval", "qvalue"]].where(table["tested"], axis=0)
+    table = table.assign(**{f"{end}_in": by_gene[end].array for end in ("highest", "lowest") if end in by_gene})
+    return _annotated(table, view).iloc[ranked.index]
 
 
 def _stored_columns(frame: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
     return pd.DataFrame({short: frame[name] for short, name in names.items()})
 
 
-def signature(adata: AnnData) -> pd.DataFrame:
+def signature(adata: AnnData, *, gene_axis: GeneAxis = None) -> pd.DataFrame:
     """The selected genes with their scores."""
-    view = expression_view(adata)
+    view = expression_view(adata, None, gene_axis)
     table = _stored_columns(view.genes, adata.uns["select_genes"]["columns"])
     chosen = table.pop("selected").to_numpy(dtype=bool)
     first = [name for name in ("rank", "frequency") if name in table]
@@ -41,35 +57,9 @@ def signature(adata: AnnData) -> pd.DataFrame:
     return _annotated(table, view)[chosen].astype({"rank": int}).sort_values("rank")
 
 
-def labels(adata: AnnData) -> pd.DataFrame:
+def labels(adata: AnnData, *, gene_axis: GeneAxis = None) -> pd.DataFrame:
     """Each sample's known and propagated label."""
-    view, result = expression_view(adata), adata.uns["propagate_labels"]
+    view, result = expression_view(adata, None, gene_axis), adata.uns["propagate_labels"]
     table = _stored_columns(view.samples, result["columns"]).rename(columns={"label": "propagated"})
     table.insert(0, "known", view.groups(result["params"]["known"]))
     return table.rename_axis("sample")
-
-
-def time_course(adata: AnnData, time: str) -> pd.DataFrame:
-    """How far and how smoothly each gene's measured values move over time, replicates averaged.
-
-    ``smoothness`` is the correlation of neighbouring times; ``change`` is the SD over time that neighbours share,
-    which a single outlying value does not raise.
-    """
-    view = expression_view(adata)
-    if not pd.api.types.is_numeric_dtype(view.column(time)) or view.column(time).nunique() < 3:
-        raise InputError(f"To serve as time, the sample column {time!r} must hold at least three different numbers.")
-    times = view.column(time).to_numpy(dtype=float, na_value=np.nan)
-    course = pd.DataFrame(view.measured_values().T, columns=view.genes.index).groupby(times).mean()
-    centred = course - course.mean()
-    shared = (centred * centred.shift()).sum() / (len(course) - 1)
-    table = pd.DataFrame(
-        {
-            "change": np.sqrt(shared.clip(lower=0)),
-            "smoothness": shared / course.var(),
-            "lowest_at": course.fillna(np.inf).idxmin().where(course.count() > 0),
-            "highest_at": course.fillna(-np.inf).idxmax().where(course.count() > 0),
-            "range": course.max() - course.min(),
-            "times_measured": course.count(),
-        }
-    )
-    return _annotated(table, view).sort_values("change", ascending=False, kind="stable")

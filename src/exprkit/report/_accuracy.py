@@ -1,0 +1,129 @@
+"""How well classes were predicted: the same verdict, figures and table for every classifier."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from exprkit.pl.shown.colours import DOWN, colour
+from exprkit.report._charts import SHARES, Chart, chart, dots, guide, line, named_ticks, plain
+from exprkit.report._section import Finding, Section, Table, numbers
+from exprkit.report._words import percent
+
+_SCORES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "sensitivity": "Sensitivity"}
+_SCORES |= {"specificity": "Specificity", "auc": "Area under the ROC curve", "brier": "Brier score (lower is better)"}
+_BOUNDS = {"value": "Value", "low": "95% interval from", "high": "to", "baseline": "Always naming the largest class"}
+_WHOLE = {"range": [-0.02, 1.02], **SHARES}
+#: With more classes than this, the table of confusions takes the width of the page.
+_MOST_IN_HALF = 8
+_ROW = 20
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The scores of predictions, as `exprkit.tl.classify` stores them."""
+
+    scores: Mapping[str, Any]
+    classes: list[str]
+
+    @property
+    def confusion(self) -> Any:
+        return np.asarray(self.scores["confusion"]).astype(int)
+
+    def _headline(self) -> tuple[str, float, float, float, float]:
+        """The name of the score that decides, its value, its interval, and what guessing gives."""
+        if "intervals" in self.scores:
+            value, low, high = self.scores["intervals"].loc["balanced_accuracy", ["value", "low", "high"]]
+            return "balanced accuracy", value, low, high, 1 / len(self.classes)
+        # Format 1 stored no intervals. This is Clopper and Pearson's.
+        from scipy.special import betaincinv
+
+        right, wrong = self.confusion.trace(), self.confusion.sum() - self.confusion.trace()
+        low = betaincinv(right, wrong + 1, 0.025) if right else 0.0
+        high = betaincinv(right + 1, wrong, 0.975) if wrong else 1.0
+        return "accuracy", self.scores["accuracy"], low, high, self.scores["majority_share"]
+
+    def finding(self, subject: str = "", on: str = "held-out samples", genes: tuple[int, ...] = ()) -> Finding:
+        """The verdict, with the figure and its interval."""
+        name, value, low, high, guessing = self._headline()
+        is_better = self.scores.get("better_than_chance", low > guessing)
+        verdict = "Better than guessing" if is_better else "Not clearly better than guessing"
+        text = f"{verdict}. On {on} its {name} is {percent(value)} (95% interval {percent(low)} to {percent(high)}); "
+        text += f"guessing gives {percent(guessing)}."
+        return Finding(f"{value:.0%}", text, "found" if is_better else "doubtful", subject, genes=genes)
+
+    def add_to(self, section: Section, name: str, *, curves: bool = True) -> dict[str, Any]:
+        """Give the section the figures and the table, and return what the template's macro ``accuracy`` needs."""
+        section.figures[f"{name}-confusion"] = self._confusion()
+        if curves and "roc" in self.scores:
+            section.figures |= {f"{name}-roc": self._roc(), f"{name}-calibration": self._calibration()}
+            table = self.scores["intervals"].reindex(list(_SCORES)).dropna(subset="value").rename(index=_SCORES)
+            table = table[list(_BOUNDS)].rename(columns=_BOUNDS).rename_axis("Score").reset_index()
+            section.tables[f"{name}-scores"] = Table(f"{name} scores", table)
+        counts = self.confusion
+        return {
+            "name": name,
+            "verdict": self.finding().text,
+            "right": counts.trace(),
+            "total": counts.sum(),
+            "wide": len(self.classes) > _MOST_IN_HALF,
+            "n_classes": len(self.classes),
+        }
+
+    def _confusion(self) -> Chart:
+        counts = self.confusion
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        cells = {
+            "type": "heatmap",
+            "z": numbers(shares),
+            "zmin": 0,
+            "zmax": 1,
+            "showscale": False,
+            "xgap": 2,
+            "ygap": 2,
+        }
+        cells |= {"colorscale": [[0, "#f4f7f9"], [1, DOWN]], "texttemplate": "%{text}", "hoverinfo": "skip"}
+        cells["text"] = np.where(counts > 0, counts.astype(str), "").tolist()
+        return chart(
+            [cells],
+            named_ticks(self.classes, title="Predicted class", showline=False),
+            named_ticks(self.classes, title="True class", showline=False, autorange="reversed"),
+            height=max(270, 70 + _ROW * len(self.classes)),
+        )
+
+    def _roc(self) -> Chart:
+        areas = dict(zip(self.classes, self.scores["class_auc"], strict=True))
+        traces = [guide([0, 1], [0, 1])]
+        for name, curve in self.scores["roc"].groupby("class", sort=False, observed=True):
+            label = f"{plain(name)} (area {areas[name]:.2f})" if len(self.classes) <= _MOST_IN_HALF else ""
+            told = {"text": f"{plain(name)}: area {areas[name]:.2f}", "hoverinfo": "text+x+y"}
+            traces.append(line(curve["fpr"], curve["tpr"], colour(self.classes.index(name)), name=label, **told))
+        return chart(
+            traces,
+            {"title": "Other samples taken for the class", **_WHOLE},
+            {"title": "Samples of the class found", **_WHOLE},
+        )
+
+    def _calibration(self) -> Chart:
+        bins: pd.DataFrame = self.scores["calibration"]
+        reach = {
+            "array": numbers(bins["high"] - bins["accuracy"]),
+            "arrayminus": numbers(bins["accuracy"] - bins["low"]),
+        }
+        told = [f"{share:.0%} of {count} right" for share, count in zip(bins["accuracy"], bins["samples"], strict=True)]
+        points = dots(
+            bins["confidence"], bins["accuracy"], DOWN, size=8, text=told, error_y={"thickness": 1, "width": 0, **reach}
+        )
+        x = {"title": "Probability given to the predicted class", **_WHOLE}
+        return chart([guide([0, 1], [0, 1]), points], x, {"title": "Predictions that were right", **_WHOLE})
+
+
+def cross_validation(params: Mapping[str, Any], n_folds: int) -> str:
+    """How the samples were held out, as a clause for the methods."""
+    unit = params.get("subject", params.get("pairs"))
+    together = f", holding out the samples of one “{unit}” together" if unit else ""
+    return (
+        f"{n_folds}-fold cross-validation{together}, with every step from the preparation onwards refitted in each fold"
+    )

@@ -1,0 +1,32 @@
+"""`exprkit.tl.classify`: how well it predicts, and which genes it leans on."""
+
+from exprkit.report._accuracy import Accuracy, cross_validation
+from exprkit.report._section import Section, Table
+from exprkit.report._study import Study
+
+TITLE = "Classifier"
+HAS_RECORD = True
+
+
+def build(study: Study) -> Section:
+    record = study.records["classify"]
+    facts = {"params": record["params"], "cv": record.get("cv"), "scored": None}
+    section = Section(facts, methods=[record["description"]], rests_on_classes=True)
+    if "cv" in record:
+        accuracy = Accuracy(record["cv"], list(record["classes"]))
+        section.findings.append(accuracy.finding())
+        facts["scored"] = accuracy.add_to(section, "classifier")
+        section.methods.append(
+            f"Its accuracy was estimated by {cross_validation(record['params'], record['cv']['n_folds'])}."
+        )
+    if "genes" in record:
+        genes = record["genes"][record["genes"]["gene"].isin(study.view.genes.index)]
+        positions = study.positions(genes["gene"])
+        shown = genes.assign(
+            Gene=study.gene_names[positions], direction=genes["direction"].map({"up": "higher", "down": "lower"})
+        )
+        headings = {"Gene": "Gene", "class": "Class", "direction": "In that class", "share": "Share of the evidence"}
+        section.tables["classifier-genes"] = Table(
+            "classifier genes", shown[list(headings)].rename(columns=headings), positions
+        )
+    return section

@@ -1,0 +1,83 @@
+"""Where values are missing, and how well they were filled."""
+
+import numpy as np
+
+from exprkit.core.arrays import Bools
+from exprkit.pl.shown.colours import DOWN, MUTED, UP
+from exprkit.pl.shown.gaps import gap_rows, gaps_and_levels
+from exprkit.report._charts import SHARES, Chart, chart, dots, line, named_ticks, plain
+from exprkit.report._section import Section, numbers
+from exprkit.report._study import Study
+from exprkit.report._words import percent
+
+TITLE = "Gaps"
+HAS_RECORD = False
+
+#: The picture of the gaps has about this many cells, in no more rows than its height can show.
+_CELLS, _MOST_ROWS = 60_000, 280
+_DRAWN_GENES, _MOST_NAMED = 1500, 24
+#: The summary mentions gaps from this share upwards.
+_MANY_GAPS = 0.1
+
+
+def build(study: Study) -> Section:
+    gaps = np.isnan(study.measured)
+    if not gaps.any():
+        return Section(None)
+    imputation, trial, scale = study.view.imputation, study.run.get("imputation_trial"), study.view.scale
+    facts = {
+        "cells": gaps.sum(),
+        "share": gaps.mean(),
+        "genes": gaps.any(axis=1).sum(),
+        "filled": bool(study.values.filled.any()),
+        "leans_low": bool(imputation and imputation["info"].get("intensity_dependent")),
+        "errors": None if trial is None else trial.set_index("method")["rmse"],
+        "to_log2": scale.to_log2 if scale.is_log else None,
+    }
+    section = Section(facts, figures={"gap-pattern": _pattern(study, gaps), "gap-levels": _by_level(study)})
+    if facts["share"] >= _MANY_GAPS:
+        filled = " Plots mark the values that were filled in: they are estimates." * facts["filled"]
+        section.cautions.append(f"{percent(facts['share'])} of the values were missing.{filled}")
+    return section
+
+
+def _pattern(study: Study, gaps: Bools) -> Chart:
+    count = int(gaps.any(axis=1).sum())
+    rows = gap_rows(gaps, int(np.clip(_CELLS // gaps.shape[1], 1, _MOST_ROWS)))
+    cells = {
+        "type": "heatmap",
+        "z": numbers(rows.round(2)),
+        "zmin": 0,
+        "zmax": 1,
+        "showscale": False,
+        "hoverinfo": "skip",
+    }
+    cells |= {
+        "colorscale": [[0, "#f4f7f9"], [1, DOWN]],
+        "x0": 1,
+        "dx": 1,
+        "dy": count / len(rows),
+        "y0": count / len(rows) / 2,
+    }
+    told = [
+        f"{plain(name)}: {percent(share)} missing"
+        for name, share in zip(study.view.samples.index, gaps.mean(axis=0), strict=True)
+    ]
+    names = dots(np.arange(1, len(told) + 1), np.full(len(told), count / 2), "rgba(0,0,0,0)", text=told)
+    x = (
+        named_ticks(list(study.view.samples.index), first=1)
+        if len(told) <= _MOST_NAMED
+        else {"title": "Samples, in the order of the file"}
+    )
+    x["range"] = [0.5, len(told) + 0.5]
+    return chart([cells, names], x, {"title": "Genes with gaps", "range": [count, 0]}, hovermode="x")
+
+
+def _by_level(study: Study) -> Chart:
+    genes, trend = gaps_and_levels(study.measured)
+    drawn = genes[:: max(1, len(genes) // _DRAWN_GENES)].round(4)
+    traces = [
+        dots(*drawn.T, MUTED, size=4, opacity=0.5, name="a gene", hoverinfo="skip"),
+        line(*trend.T, UP, name="mean of genes at that level"),
+    ]
+    return chart(traces, {"title": f"Mean measured {study.values.unit}"}, {"title": "Values missing", **SHARES})

@@ -1,0 +1,148 @@
+"""The explorer: every comparison's plots and table, and each gene's values."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from exprkit.core import gappy
+from exprkit.core.arrays import Ints
+from exprkit.pl.shown.comparisons import OVERALL, Call, Comparison
+from exprkit.pl.shown.values import spreads
+from exprkit.report import tables
+from exprkit.report._gene_lists import result_sentence
+from exprkit.report._section import Section, texts
+from exprkit.report._study import Study
+from exprkit.report.sections import every_section
+from exprkit.study.dropped import dropped_genes
+from exprkit.study.view import ExpressionView
+
+TITLE = "Genes"
+HAS_RECORD = False
+
+#: The page holds at most this many values of a gene in a sample. Beyond it, the strongest genes keep theirs.
+MOST_VALUES = 2_500_000
+#: A value is kept to this part of its gene's range.
+_STEPS = 4000
+_WARNING = "Not to be trusted: see the top of the report."
+
+
+def build(study: Study) -> Section:
+    view, design = study.view, study.design
+    comparisons = {_label(study, key, each.title): each for (key, _), each in study.comparisons.items()}
+    comparisons = comparisons or {"Most variable genes": _by_spread(study)}
+    kept = _strongest_first(study, list(comparisons.values()))[: max(1, MOST_VALUES // len(view.samples))]
+    fdrs = [study.records[key]["params"]["fdr"] for key, _ in study.comparisons] or [None]
+    data = {
+        "ids": texts(view.genes.index),
+        "symbols": None if view.symbols is None else texts(view.symbols),
+        "notes": [{"title": str(name), "values": texts(cells)} for name, cells in tables.descriptions(view).items()],
+        "level": gappy.mean(study.measured[:, design.samples], axis=1),
+        "unit": study.values.unit,
+        "classes": [_class(study, name, design.codes == code) for code, name in enumerate(design.class_names)],
+        "comparisons": [_described(study, *entry, fdr) for entry, fdr in zip(comparisons.items(), fdrs, strict=True)],
+        "values": _values(study, np.sort(kept)),
+        "dropped": _dropped(view),
+        "hasFills": bool(study.values.filled.any()),
+        "warning": _WARNING if study.alarms else None,
+    }
+    facts = {
+        "comparisons": list(comparisons),
+        "opening": _opening(study),
+        "tested": bool(study.tests),
+        "has_effects": any(each["hasEffect"] for each in data["comparisons"]),
+        "has_gaps": bool(np.isnan(study.measured).any()),
+        "has_fills": data["hasFills"],
+        "has_classes": bool(design.class_names),
+        "n_genes": len(view.genes),
+        "n_with_values": kept.size,
+        "n_with_results": min(len(each.table) for each in comparisons.values()),
+    }
+    return Section(facts, script="explorer.js", data=data, rests_on_classes=bool(study.tests))
+
+
+def _label(study: Study, key: str, name: str) -> str:
+    return name if key == study.tests[0] else f"{name}, by {every_section()[key].TITLE}"
+
+
+def _opening(study: Study) -> int:
+    """The comparison that the page opens with: the leading test's contrast with most significant genes."""
+    counts = [
+        each.n_significant * (key == study.tests[0] and name != OVERALL)
+        for (key, name), each in study.comparisons.items()
+    ]
+    return int(np.argmax(counts)) if counts else 0
+
+
+def _dropped(view: ExpressionView) -> dict[str, Any]:
+    """The genes that were filtered out, so that a search can say what became of one."""
+    genes, reasons = dropped_genes(view)
+    symbols = ExpressionView(AnnData(var=genes), None, genes_in_obs=False).symbols
+    return {"names": [texts(names) for names in (symbols, genes.index) if names is not None], "reasons": texts(reasons)}
+
+
+def _by_spread(study: Study) -> Comparison:
+    """The stand-in for a test where there is none."""
+    table = pd.DataFrame({"effect": spreads(study.measured), "call": Call.UNCHANGED})
+    table = table.assign(evidence=np.nan, pval=np.nan, qvalue=np.nan).sort_values(
+        "effect", ascending=False, kind="stable"
+    )
+    totals = np.bincount(table["call"], minlength=len(Call))
+    name, effect = "Most variable genes", "standard deviation"
+    return Comparison(name, name, table, totals, (), ("", ""), effect, effect.capitalize(), "")
+
+
+def _strongest_first(study: Study, comparisons: list[Comparison]) -> Ints:
+    """The genes by their best rank in any comparison, after those of the signature."""
+    ranks = np.full(len(study.view.genes), len(study.view.genes))
+    for comparison in comparisons:
+        np.minimum.at(ranks, comparison.table.index.to_numpy(), np.arange(len(comparison.table)))
+    if "select_genes" in study.records:
+        ranks[study.view.genes.index.isin(study.records["select_genes"]["genes"])] = -1
+    return np.argsort(ranks, kind="stable")
+
+
+def _class(study: Study, name: str, members: Any) -> dict[str, Any]:
+    x = study.measured[:, members]
+    counts = np.count_nonzero(~np.isnan(x), axis=1).astype(np.int32)
+    measured = counts if np.isnan(study.measured).any() else None
+    return {"name": name, "size": x.shape[1], "mean": gappy.mean(x, axis=1), "measured": measured}
+
+
+def _described(study: Study, label: str, comparison: Comparison, fdr: float | None) -> dict[str, Any]:
+    table = comparison.table
+    with np.errstate(divide="ignore"):
+        log_p, log_q = -np.log10(table[["pval", "qvalue"]].to_numpy().T)
+    untested = "No test was run. The genes are in order of how much they vary between the samples."
+    extremes = {end: table[end].cat.codes.to_numpy(np.int32) for end in ("highest", "lowest") if end in table}
+    return extremes | {
+        "name": label,
+        "sentence": untested if fdr is None else result_sentence(comparison, fdr, trusted=not study.alarms),
+        "tested": fdr is not None,
+        "hasEffect": bool(table["effect"].notna().any()),
+        "classes": comparison.classes,
+        "words": [""] * len(Call) if fdr is None else comparison.words,
+        "totals": comparison.totals.tolist(),
+        "effectName": comparison.effect_name,
+        "effectTitle": comparison.effect_title,
+        "evidenceTitle": comparison.evidence_title,
+        "genes": table.index.to_numpy(np.int32),
+        "calls": table["call"].to_numpy(np.uint8),
+        "effect": table["effect"].to_numpy(),
+        "evidence": None if np.allclose(table["evidence"], log_p, equal_nan=True) else table["evidence"].to_numpy(),
+        "logP": log_p,
+        "logQ": log_q,
+    }
+
+
+def _values(study: Study, genes: Ints) -> dict[str, Any]:
+    """Each cell in 16 bits: 0 for a gap, or else twice its step from 1 upwards, plus 1 if it was filled."""
+    x = study.values.x[genes]
+    low = np.fmin.reduce(x, axis=1, keepdims=True)
+    step = (np.fmax.reduce(x, axis=1, keepdims=True) - low) / _STEPS
+    steps = np.nan_to_num(np.rint((x - low) / np.where(step > 0, step, 1)) + 1, copy=False).astype(np.uint16)
+    rows = np.full(len(study.view.genes), -1, dtype=np.int32)
+    rows[genes] = np.arange(genes.size)
+    codes = 2 * steps + (study.values.filled[genes] & (steps > 0))
+    return {"rows": rows, "codes": codes, "low": low.ravel(), "step": step.ravel()}
