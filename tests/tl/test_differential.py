@@ -87,6 +87,19 @@ def test_noise_rarely_gives_a_call(n_genes):
     assert sum(table["significant"].any() for table in runs) <= 2
 
 
+def test_proteins_that_are_on_or_off_are_found_and_random_gaps_are_not():
+    x = censored(noise(6))
+    x[:, :3] = [[np.nan, 25, np.nan]] * 3 + [[25, 25, np.nan]] * 3
+    x[1, 1], x[0, 2] = np.nan, 30
+    x[:, 3:20] = np.where(np.arange(6)[:, None] < 3, np.nan, 25 + noise(6, 17, sd=0.3) % 0.5)
+    table = analysed(study(x, group=np.repeat(["A", "B"], 3)), "group")
+    assert called(table) >= {"g0", *genes(20, 3)}
+    assert len(called(table)) <= 20
+    assert table.loc["g0", "log2fc"] > 3
+    assert table.loc["g0", ["n_A", "n_B"]].tolist() == [0, 3]
+    assert not table.loc[["g1", "g2"], "tested"].any()
+
+
 def test_stored_fills_are_used_and_never_pass_for_measurements():
     x, group = two_classes()
     x = censored(x)

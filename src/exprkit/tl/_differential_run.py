@@ -7,14 +7,17 @@ import numpy as np
 import pandas as pd
 
 from exprkit.core.arrays import Floats
+from exprkit.core.blocks import RowSource
 from exprkit.core.differential.default import Fills, default_tests
 from exprkit.core.differential.evidence import Evidence
 from exprkit.core.differential.model import Hypothesis, Model, Stratum
 from exprkit.core.differential.moderated import common_correlation, moderated_tests
+from exprkit.core.differential.presence import with_presence
 from exprkit.core.differential.ratios import as_log2_ratios
 from exprkit.core.differential.rows import class_moments, unit_means
 from exprkit.core.linear.design import indicators
 from exprkit.core.linear.fit import finite_row_means
+from exprkit.core.normalise.replicates import average_rows
 from exprkit.errors import quote_some
 from exprkit.tl._differential_values import Values
 
@@ -62,7 +65,10 @@ class Run:
         values = self.values
         if self.method != "mixture" or not values.gaps.any():
             return
-        self.sentences.append("Gaps count with their fills, and with the fills' standard errors.")
+        self.sentences.append(
+            "Gaps count with their fills and the fills' standard errors. A gene that one class lacks altogether is "
+            "also judged by how often its pattern of gaps arises by chance."
+        )
         self.fills = values.stored_fills()
         if self.fills is None:
             self.fills = values.new_fills(seed, self.n_jobs)
@@ -99,9 +105,27 @@ class Run:
             options = {"trend": self.trend, "robust": self.robust}
             return moderated_tests(measured, stratum, correlation, weights=weights, n_jobs=n_jobs, **options)
         fills = self.fills and self.fills.of_units(stratum.units)
-        return default_tests(
+        found = default_tests(
             measured, fills, stratum, correlation, peptides=self.peptides, in_log2=values.in_log2, n_jobs=n_jobs
         )
+        if fills is not None and values.design.classes is not None:
+            found |= self._with_presence(measured, stratum, found)
+        return found
+
+    def _with_presence(self, measured: RowSource, stratum: Stratum, found: dict[int, Evidence]) -> dict[int, Evidence]:
+        """The comparisons of classes, with what the gaps themselves say. A unit of several classes says nothing."""
+        design = self.values.design
+        members = (average_rows(indicators(design.codes[design.samples]), stratum.units) == 1).astype(np.float64)
+        means, counts = class_moments(measured, members, self.n_jobs)
+        sums, names, improved = np.nan_to_num(means) * counts, np.array(design.class_names), {}
+        for place, one in stratum.hypotheses.items():
+            if one.kind in ("classes", "rest"):
+                reference = names == one.reference if one.kind == "classes" else names != one.group
+                sides = np.column_stack([reference, names == one.group]).astype(np.int64)
+                sizes, seen = members.sum(axis=0).astype(np.int64) @ sides, counts @ sides
+                levels = (sums @ sides).sum(axis=1) / np.maximum(seen.sum(axis=1), 1)
+                improved[place] = with_presence(found[place], seen, sizes, levels)
+        return improved
 
     def as_fold_changes(self, asked: list[Hypothesis], found: list[Evidence]) -> list[Evidence]:
         """The evidence with its effects as log2 ratios, where differences on the scale of the test are not."""

@@ -12,10 +12,11 @@ from exprkit.core.arrays import Floats
 NEGLIGIBLE = 0.1
 #: The smallest change, in standard deviations of a typical unchanged gene's estimate. Less could not be told from none.
 _SMALLEST_CHANGE = 2.25
-#: Each size is this many times the one before, and spreads by a quarter of itself, so that neighbours overlap.
-_STEP, _SPREAD, _N_SIZES = 2**0.5, 0.25, 14
-#: Genes imagined beside the real ones. They keep noise from being fitted as change.
-_UNCHANGED_GENES, _CHANGED_GENES = 30.0, 0.5
+#: Each size is this many times the one before, and spreads by a fifth of itself, so that neighbours overlap.
+_STEP, _SPREAD, _N_SIZES = 2**0.5, 0.2, 14
+#: Genes imagined beside the real ones. They keep noise from being fitted as change. The unchanged ones have no
+#: effect, or a negligible one.
+_UNCHANGED_GENES, _CHANGED_GENES = (20.0, 40.0), 0.5
 
 _EM_ROUNDS, _MOST_NEWTON_STEPS, _TOLERANCE = 5, 200, 1e-10
 
@@ -25,7 +26,7 @@ def local_fdr(effects: Floats, variances: Floats, df: Floats, negligible: float 
     sizes = _SMALLEST_CHANGE * np.sqrt(np.median(variances) + negligible**2) * _STEP ** np.arange(_N_SIZES)
     centres = np.concatenate([[0, 0], sizes, -sizes])
     spreads = np.concatenate([[0, negligible], _SPREAD * sizes, _SPREAD * sizes])
-    imagined = np.where(centres == 0, _UNCHANGED_GENES / 2, _CHANGED_GENES / (2 * _N_SIZES))
+    imagined = np.concatenate([_UNCHANGED_GENES, np.full(2 * _N_SIZES, _CHANGED_GENES / (2 * _N_SIZES))])
 
     widths, df = variances[:, None] + spreads**2, df[:, None]
     logs = -(df + 1) / 2 * np.log1p((effects[:, None] - centres) ** 2 / widths / df) - np.log(widths) / 2

@@ -1,0 +1,81 @@
+"""Genes that are measured in one class and never in the other.
+
+Fills cannot settle these: nothing says how far under the limit the gene lies, so their errors are wide. But by
+chance, a gene's gaps fall in one class only so often, and how often shows in the genes that have as many gaps,
+spread over both classes. The brighter a gene is where it is measured, the fewer of those there are.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from exprkit.core.arrays import Floats, Ints
+from exprkit.core.differential.evidence import SMALLEST_P, Evidence
+
+#: The log odds ratios that are tried for how much more readily one class's samples measure any gene.
+_LOG_ODDS = np.linspace(-3, 3, 61)
+#: The fills must show a difference in the same direction, of this many standard errors. Those of a gene that lacks a
+#: whole batch do not.
+_LEAST_T = 1.0
+
+
+def with_presence(evidence: Evidence, counts: Ints, sizes: Ints, levels: Floats) -> Evidence:
+    """The evidence, with the p and q of on/off genes lowered to those of their pattern of gaps.
+
+    ``counts`` is genes x 2: the measured values in the reference and in the other class, which have these ``sizes``.
+    ``levels`` are the means of those values.
+    """
+    totals, is_mixed = counts.sum(axis=1), counts.all(axis=1)
+    is_on_off = ~is_mixed & (totals > 1)
+    if not is_on_off.any() or sizes.min() < 2:
+        return evidence
+    odds = _odds_of_one_sided(counts[is_mixed], sizes)
+    side = counts.argmax(axis=1)
+    n_mixed = np.bincount(totals[is_mixed], minlength=len(odds))
+
+    # How many genes would by chance have the gene's very pattern, and be as bright. One more is assumed than is seen.
+    expected = np.full(len(totals), np.inf)
+    for total in np.unique(totals[is_on_off]):
+        own, others = is_on_off & (totals == total), np.sort(levels[is_mixed & (totals == total)])
+        expected[own] = odds[total, side[own]] * (1 + others.size - np.searchsorted(others, levels[own]))
+    genes = np.flatnonzero(is_on_off & (evidence.statistic * (2 * side - 1) > _LEAST_T))
+    genes = genes[np.argsort(expected[genes], kind="stable")]
+
+    # And how many would be as surprising, with any pattern.
+    totals_seen, sides_seen = np.nonzero(odds)
+    steps = odds[totals_seen, sides_seen]
+    reached = np.floor(expected[genes, None] / steps * (1 + 1e-9))
+    by_chance = np.maximum(np.minimum(reached, n_mixed[totals_seen] + 1) @ steps, SMALLEST_P * len(totals))
+    q = np.minimum.accumulate((by_chance / np.arange(1, genes.size + 1))[::-1])[::-1]
+
+    pval, qvalue = evidence.pval.copy(), evidence.qvalue.copy()
+    is_better = q < qvalue[genes]
+    genes = genes[is_better]
+    pval[genes], qvalue[genes] = np.minimum(pval[genes], by_chance[is_better] / len(totals)), q[is_better]
+    return replace(evidence, pval=pval, qvalue=qvalue)
+
+
+def _odds_of_one_sided(mixed: Ints, sizes: Ints) -> Floats:
+    """Measured values x class: the odds that all lie in that class rather than in both; 0 for under two values.
+
+    They follow Fisher's noncentral hypergeometric distribution, fitted to the genes that are measured in both.
+    """
+    first, second = (np.arange(size + 1) for size in sizes)
+    ways = [-np.log(n + 1) - special.betaln(n - k + 1, k + 1) for n, k in zip(sizes, (first, second), strict=True)]
+    totals, n_mixed = first[1:, None] + second[1:], np.bincount(mixed.sum(axis=1), minlength=sizes.sum() + 1)
+
+    def log_mixed(log_odds: float) -> Floats:
+        found = np.full(len(n_mixed), -np.inf)
+        np.logaddexp.at(found, totals, ways[0][1:, None] + ways[1][1:] + log_odds * second[1:])
+        return found
+
+    def log_posterior(log_odds: float) -> float:
+        seen = n_mixed > 0
+        return log_odds * mixed[:, 1].sum() - n_mixed[seen] @ log_mixed(log_odds)[seen] - log_odds**2 / 2
+
+    best = max(_LOG_ODDS, key=log_posterior)
+    odds, both = np.zeros((len(n_mixed), 2)), log_mixed(best)
+    odds[first[2:], 0] = np.exp(ways[0][2:] - both[first[2:]])
+    odds[second[2:], 1] = np.exp(ways[1][2:] + best * second[2:] - both[second[2:]])
+    return odds
