@@ -106,7 +106,7 @@ class Run:
             return moderated_tests(measured, stratum, correlation, weights=weights, n_jobs=n_jobs, **options)
         fills = self.fills and self.fills.of_units(stratum.units)
         found = default_tests(
-            measured, fills, stratum, correlation, peptides=self.peptides, in_log2=values.in_log2, n_jobs=n_jobs
+            measured, fills, stratum, correlation, peptides=self.peptides, scale=values.scale, n_jobs=n_jobs
         )
         if fills is not None and values.design.classes is not None:
             found |= self._with_presence(measured, stratum, found)

@@ -45,15 +45,15 @@ class Values:
     libraries: Libraries | None = None
 
     @property
-    def in_log2(self) -> bool:
-        """Whether the test's scale is one of log2 values or log2 odds."""
-        return self.view.scale.name not in ("linear", "standardised")
+    def scale(self) -> str:
+        """The name of the scale of `measured`. Log2 odds count as log2."""
+        return self.view.scale.name if self.view.scale.name in ("linear", "standardised") else "log2"
 
     def stored_fills(self) -> Fills | None:
         """The fills of `exprkit.pp.impute`, if they have standard errors on the scale of the test."""
         view, scale = self.view, self.view.scale
         layers = [name for name in (view.imputation or {}).get("layers", ()) if name.endswith("standard_error")]
-        as_filled = scale.is_log or not self.in_log2
+        as_filled = scale.is_log or self.scale != "log2"
         if not as_filled or not layers or layers[0] not in view.adata.layers:
             return None
         in_log2 = partial(np.multiply, scale.to_log2 if scale.is_log else 1.0)
@@ -68,7 +68,7 @@ class Values:
         """What the default imputer expects in the gaps."""
         settings = {
             "colmax": 1.0,
-            "scale": "log2" if self.in_log2 else "linear",
+            "scale": self.scale,
             "random_state": seed,
             "n_jobs": n_jobs,
         }

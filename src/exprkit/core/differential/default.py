@@ -37,16 +37,23 @@ def default_tests(
     correlation: float,
     *,
     peptides: Floats | None = None,
-    in_log2: bool = True,
+    scale: str = "log2",
     n_jobs: int | None = None,
 ) -> dict[int, Evidence]:
-    """Test each hypothesis on the genes x units. Unless they are ``in_log2``, no effect counts as negligible."""
+    """Test each hypothesis on the genes x units.
+
+    ``scale`` is "log2", "linear" or "standardised". Only in log2 can an effect be called negligible.
+    """
+    in_log2 = scale == "log2"
     design, blocks = stratum.matrix, stratum.blocks
     fit = fit_linear(
         measured, design, contrasts=np.eye(design.shape[1], 1), blocks=blocks, correlation=correlation, n_jobs=n_jobs
     )
     levels = fit.mean if fills is None else np.concatenate(map_blocks(partial(_levels, fills), measured, n_jobs))
     variances, df = moderated_variances(fit, levels, peptides)
+    if scale == "standardised":
+        # Standardising leaves a changed gene the less variance the more it changes, so other genes are no guide to it.
+        variances, df = np.where(fit.sigma > 0, [fit.sigma**2, fit.df_residual], [variances, df])
 
     errors = np.eye(len(design))
     if blocks is not None:
