@@ -24,18 +24,19 @@ def _public(name: str, data: Path) -> AnnData:
     return ek.read(data / f"{name}.tsv.gz", samples=data / f"{name}.samples.tsv")
 
 
-def _same_tree(result: dict[str, Any], r: Any) -> str:
-    np.testing.assert_array_equal(result["model"]["positions"], r.genes)
-    np.testing.assert_array_equal(result["model"]["metagenes"]["clusters"], r.clusters)
-    np.testing.assert_allclose(np.abs(result["model"]["metagenes"]["loadings"]), np.abs(r.loadings), atol=1e-9)
-    assert result["tree"] == r.tree
+def _same_tree(adata: AnnData, r: Any) -> str:
+    fitted = ek.estimators.load_model(adata).classifier
+    np.testing.assert_array_equal(np.flatnonzero(fitted.support_), r.genes)
+    np.testing.assert_array_equal(fitted.metagenes_.clusters, r.clusters)
+    np.testing.assert_allclose(np.abs(fitted.metagenes_.loadings), np.abs(r.loadings), atol=1e-9)
+    assert adata.uns["multistep_tree"]["tree"] == r.tree
     return f"same {r.genes.size:,} genes, clusters and tree"
 
 
 def _one_fit(adata: AnnData) -> Race:
-    def ours() -> dict[str, Any]:
+    def ours() -> AnnData:
         ek.tl.multistep_tree(adata, "group", n_folds=0)
-        return adata.uns["multistep_tree"]
+        return adata
 
     r_reference.multistep_tree(adata.X.T[:100], adata.obs["group"], fdr=1, nperms=10)  # Starts R and Java.
     return Race(ours, partial(r_reference.multistep_tree, adata.X.T, adata.obs["group"]), _same_tree)

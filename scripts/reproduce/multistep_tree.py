@@ -2,6 +2,7 @@
 
 import argparse
 import warnings
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +100,7 @@ def page(adata: AnnData, repeats: int) -> str:
         for name, own in results.items()
     ).set_axis(["Contrast", "Significant genes", "Metagenes", "In the tree"], axis=1)
     whole = results["All three classes"]
-    per_cluster = ", ".join(map(str, np.bincount(whole["model"]["metagenes"]["metagene_clusters"])))
+    per_cluster = ", ".join(map(str, Counter(name.split("-")[0] for name in whole["metagenes"]).values()))
     sections = "\n\n".join(f"### {name}\n\n{score_table(run, SCORES)}" for name, run in runs.items())
     overall = scores.groupby(["protocol", "method", "repeat"])[list(SCORES)].mean().reset_index()
     return f"""# The multistep decision tree on GSE12470

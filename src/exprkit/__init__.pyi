@@ -16,3 +16,4 @@ from .errors import InputError as InputError
 from .io import read as read
 from .io import write as write
 from .workflow import analyze as analyze
+from .workflow import predict as predict

@@ -21,6 +21,7 @@ from exprkit.cli import _test_commands as tests
 from exprkit.cli._analyze import analyze
 from exprkit.cli._console import as_flag
 from exprkit.cli._option_groups import with_option_groups
+from exprkit.cli._predict import predict
 from exprkit.errors import InputError, options_spelled
 from exprkit.workflow.log import Log
 
@@ -41,7 +42,7 @@ for command in (
     models.select_genes,
     models.multistep_tree,
     models.propagate_labels,
-    files.predict,
+    predict,
     compare.compare_imputers,
     compare.compare_classifiers,
 ):

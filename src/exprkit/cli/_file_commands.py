@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Context, Option
+from typer import Context, Option
 
 import exprkit as ek
-from exprkit.cli._console import show_table
 from exprkit.cli._options import (
     METHOD_HELP,
     Backed,
-    Log,
     MethodOptions,
     Overwrite,
     Running,
@@ -110,46 +108,3 @@ def convert(
     _mind_annotations(context, adata, source, out, layer)
     ek.write(adata, out, layer=layer, overwrite=overwrite)
     print(f"Wrote {out}")
-
-
-def predict(
-    model: Annotated[Path, Argument(metavar="MODEL", help="The model.json of an analysis.", show_default=False)],
-    source: Source,
-    out: Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="A tsv, csv or xlsx table.")] = None,
-    log: Log = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Classify new samples with a saved tree.
-
-    Genes are matched by name. Unlogged data are logged as the training data were.
-
-    \b
-    Example:
-      exprkit predict results/model.json new_samples.tsv -o predictions.tsv
-    """
-    if out is not None:
-        check_free(out, overwrite)
-    import numpy as np
-
-    from exprkit.cli._prepare import load, take_logs
-    from exprkit.study.view import expression_view
-
-    tree = ek.estimators.load_model(model)
-    adata = load(source)
-    view = expression_view(adata)
-    if (empty := np.isnan(view.values()).all(axis=0)).any():
-        raise ek.InputError(f"These samples have no value at all: {quote_some(view.samples.index[empty])}.")
-    if tree.log2 is None:
-        unlogged = False
-        trained_on_logs = tree.scale is not None and tree.scale.is_log
-        take_logs(adata, log if log is not None or trained_on_logs else False)
-    else:
-        unlogged = tree.needs_logs(adata) if log is None else log
-        note(f"The data were transformed as in training, by {tree.log2.description}." if unlogged else "No logs taken.")
-    table = tree.predict_proba(adata, unlogged=unlogged).add_prefix("p_")
-    table.insert(0, "predicted", tree.predict(adata, unlogged=unlogged))
-    if out is None:
-        show_table("Predicted classes, and the probability of each class:", table)
-    else:
-        ek.io.write_table(table, out)
-        print(f"Wrote {out}")

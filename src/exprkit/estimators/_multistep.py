@@ -24,6 +24,8 @@ from exprkit.estimators.labelled import Labelled
 _LEAST_COVERAGE = 0.01
 #: A sample whose median gene is this many SDs from its training mean is taken to be on another scale.
 _FAR = 5
+#: Scores that differ by less than this share of a gene's SD differ by rounding.
+_ROUNDING = 1e-10
 
 
 def tree_input(features: Floats) -> Floats:
@@ -132,14 +134,18 @@ class MultistepTreeClassifier(ClassifierMixin, BaseEstimator):
         values = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
         return self.metagenes_.scores_with_gaps(values[:, self.support_], _LEAST_COVERAGE)
 
+    def _tree_features(self, X: Any, bridge_gaps: bool) -> Floats:
+        """A threshold lies on a training sample, which must stay under it although its last bits change."""
+        return tree_input(self.metagene_scores(X, bridge_gaps=bridge_gaps) - _ROUNDING * self.gene_spread_)
+
     def predict_proba(self, X: Any, *, bridge_gaps: bool = False) -> Floats:
         """Samples x classes: the class shares in the leaf that each sample reaches."""
-        features = tree_input(self.metagene_scores(X, bridge_gaps=bridge_gaps))
+        features = self._tree_features(X, bridge_gaps)
         return self.c45_.predict_proba(features)
 
     def predict(self, X: Any, *, bridge_gaps: bool = False) -> Any:
         """The most probable class of each sample."""
-        features = tree_input(self.metagene_scores(X, bridge_gaps=bridge_gaps))
+        features = self._tree_features(X, bridge_gaps)
         return self.c45_.predict(features)
 
     @property

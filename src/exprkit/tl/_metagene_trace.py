@@ -1,6 +1,6 @@
 """From the metagenes of a tree back to genes, and on to gene sets."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd

@@ -1,1 +1,2 @@
 from ._analyze import analyze as analyze
+from ._predict import predict as predict

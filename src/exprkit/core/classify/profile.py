@@ -115,13 +115,6 @@ class Profile:
         is_outside = np.abs(levels) > (self.level_limit or 0.0)
         return self.shifted(X, np.where(is_outside, levels, 0.0)) if is_outside.any() else X
 
-    def aligned(self, X: Floats, memberships: Floats | None = None) -> Floats:
-        """X with each gene shifted to its training mean; or to that of samples in these classes (samples x classes)."""
-        logs = self.logs(self.shifted(X, self.levels(X)))
-        expected = self.means if memberships is None or self.class_means is None else memberships @ self.class_means
-        logs = logs - np.nan_to_num(means_of_measured(logs - expected, axis=0))
-        return logs if self.log is None else self.log.inverse(logs)
-
     def doubts(self, X: Floats) -> NDArray[np.object_]:
         """For each sample, why it is unlike the training samples; "" if it is not."""
         logs = self.logs(self.shifted(X, self.levels(X)))
