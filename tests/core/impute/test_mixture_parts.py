@@ -27,7 +27,7 @@ CURVE = np.array([0.05, 0.95, -0.5, 0.6])
     ids=["dense", "low"],
 )
 def mixture(request):
-    return Mixture(np.zeros(1), CENTER[None], request.param, np.zeros((1, 1)), np.ones((1, 1), dtype=bool))
+    return Mixture(np.zeros(1), CENTER[None], request.param, np.zeros((1, 1)), np.ones((1, 0)))
 
 
 def conditional():

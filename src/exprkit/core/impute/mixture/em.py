@@ -46,8 +46,8 @@ class Mixture:
     covariances: Covariances
     #: Components x (genes of the fit, then a zero that stands for any other gene).
     own: Floats
-    #: Components x (genes of the fit, then any other gene): whether the component may claim the gene.
-    candidates: Bools
+    #: Components x genes of the fit: the shares that they last had.
+    fitted_shares: Floats
 
     def see(
         self, genes: Genes, places: Ints, asked: Bools, shares: Floats, sums: Floats,
@@ -59,16 +59,17 @@ class Mixture:
 
     def shares(self, genes: Genes, places: Ints) -> Floats:
         """Components x genes. ``places`` holds each gene's position among the genes of the fit, or -1."""
-        shape = len(self.centers), len(places)
-        if shape[0] == 1:
-            return np.ones(shape)
-        seen = self.see(genes, places, self.candidates[:, places], np.zeros(shape), new_sums(genes))
-        return _shares(seen.log_density, self.log_weights, 0.0)[0]
+        shares, new = np.ones((len(self.centers), len(places))), places < 0
+        shares[:, ~new] = self.fitted_shares[:, places[~new]]
+        if len(shares) > 1 and new.any():
+            seen = self.see(genes, places, np.tile(new, (len(shares), 1)), np.zeros(shares.shape), new_sums(genes))
+            shares[:, new] = _shares(seen.log_density[:, new], self.log_weights, 0.0)[0]
+        return shares
 
     def sums(self, genes: Genes, places: Ints, shares: Floats) -> Floats:
         """The moments of the gaps."""
         sums = new_sums(genes)
-        self.see(genes, places, shares > 0, shares, sums)
+        self.see(genes, places, shares > TOKEN_SHARE, shares, sums)
         return sums
 
     def draw(self, genes: Genes, places: Ints, shares: Floats, generator: np.random.Generator) -> Floats:
@@ -95,7 +96,7 @@ class Fitting:
         self.candidates = np.ones(self.shares.shape, dtype=bool)
         firsts = np.zeros(len(self.shares), dtype=int)
         self.seen = start[firsts]
-        self.mixture = Mixture(np.empty(0), np.empty((0, 0)), overall[firsts], np.empty((0, 0)), self.candidates)
+        self.mixture = Mixture(np.empty(0), np.empty((0, 0)), overall[firsts], np.empty((0, 0)), self.shares)
 
     def maximize(self) -> None:
         """Estimate the components from the genes as last seen. One that has lost its genes is dropped."""
@@ -116,8 +117,9 @@ class Fitting:
             centers, covariances = self.overall.components(members, before, self.strength)
         own = np.zeros((alive.size, weights.shape[1] + 1))
         np.divide(weights, counts[:, None] + self.strength, out=own[:, :-1])
-        candidates = np.column_stack([self.candidates, np.ones(alive.size, dtype=bool)])
-        self.mixture = Mixture(np.log(counts), centers, covariances, own, candidates)
+        # Any candidate may win the gene, and a gene whose components were dropped goes to them all.
+        shares = self.shares + TOKEN_SHARE / 1000 * self.candidates
+        self.mixture = Mixture(np.log(counts), centers, covariances, own, shares / shares.sum(axis=0))
 
     def advance(self, genes: Genes) -> Floats:
         """`maximize`, see each gene under the components that may still claim it, and return the moments of the gaps.
@@ -125,10 +127,7 @@ class Fitting:
         The moments are summed with the shares of the round before, which saves a second pass.
         """
         self.maximize()
-        self.genes, sums = genes, new_sums(genes)
-        # Any candidate may win the gene, and a gene whose components were dropped goes to them all.
-        shares = self.shares + TOKEN_SHARE / 1000 * self.candidates
-        shares /= shares.sum(axis=0)
+        self.genes, sums, shares = genes, new_sums(genes), self.mixture.fitted_shares
         seen = self.mixture.see(genes, np.arange(len(genes.values)), self.candidates, shares, sums)
         self.seen = replace(seen, spread=_times(seen.spread, 1 / shares.sum(axis=1)))
         reach = min(_REACH + _REACH_PER_SAMPLE * genes.values.shape[1], _LONGEST_REACH)

@@ -3,7 +3,6 @@
 The plan depends on the data alone, never on the machine or the clock, so results repeat.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,8 +17,8 @@ _MANY_SAMPLES = 72
 #: The fit takes about this many cells, in a number of genes between these.
 _FITTED_CELLS, _FEWEST_FITTED, _MOST_FITTED = 8_000_000, 2000, 20_000
 _MOST_FACTORS = 48
-#: Up to so many samples: the rounds of EM, and the share of the components that a gene is seen under after the first.
-_ROUNDS = {40: (10, 0.5), 128: (6, 0.4), math.inf: (4, 0.4)}
+#: EM settles in fewer rounds beyond each of these numbers of samples, and sooner still with this share of random gaps.
+_SOME_SAMPLES, _VERY_MANY_SAMPLES, _FEW_GAPS = 40, 128, 0.1
 #: A component needs this many genes. A mixture has between these many, if there are genes enough.
 _GENES_PER_COMPONENT, _FEWEST_COMPONENTS, _MOST_COMPONENTS = 60, 4, 20
 #: Mixtures come in pairs, one for each of two cores, up to this many.
@@ -48,7 +47,9 @@ class Plan:
         """The plan for a matrix, given the number of gaps in each gene of the fit."""
         n_genes, n_samples = shape
         n_fitted, gaps = len(gap_counts), gap_counts.astype(np.float64)
-        rounds, claimed = next(choice for most, choice in _ROUNDS.items() if n_samples <= most)
+        rounds = _rounds(n_samples, is_easy=not censored and gaps.mean() <= _FEW_GAPS * n_samples)
+        # The share of the components that may still claim a gene after the first round.
+        claimed = 0.5 if n_samples <= _SOME_SAMPLES else 0.4
         visits = n_fitted * (1 + claimed * (rounds - 2)) + 1.3 * n_genes * np.mean(gaps > 0)
         budget = _BASE_WORK * min(1, _MANY_SAMPLES / n_samples) + _WORK_PER_CELL * n_genes * n_samples
 
@@ -65,6 +66,14 @@ class Plan:
         components = int(max(1, min(wanted, n_fitted // _GENES_PER_COMPONENT)))
         pairs = int(np.clip(affordable(rank) // (2 * components), 1, _MOST_PAIRS))
         return cls(rank, 2 * pairs if components > 1 else 1, components, rounds, _STRENGTH + (0 if rank else n_samples))
+
+
+def _rounds(n_samples: int, is_easy: bool) -> int:
+    if n_samples <= _SOME_SAMPLES:
+        return 10
+    if n_samples <= _VERY_MANY_SAMPLES:
+        return 6
+    return 3 if is_easy else 4
 
 
 def _work_per_visit(n_samples: int, gaps: Floats, rank: int, censored: bool) -> float:
