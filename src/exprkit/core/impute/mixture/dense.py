@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.impute.conditional import correlate, invert
-from exprkit.core.impute.mixture.detection import absorb, tilt, without
+from exprkit.core.impute.mixture.detection import absorb, mirror, tilt, without
 from exprkit.core.impute.mixture.genes import (
     BLIND_MEAN,
     BLIND_VARIANCE,
@@ -122,8 +122,9 @@ def _absorb_losses(
             factors[0, i] = bend / (1 - block[i, i] * bend)
             factors[1, i] = slope + factors[0, i] * (mean[i] + block[i, i] * slope)
             for j in range(size):
-                spare[j] = block[i, j]
+                spare[j] = block[max(i, j), min(i, j)]
             absorb(block, mean, size, spare, slope, bend)
+    mirror(block, size)
     return log_chance
 
 

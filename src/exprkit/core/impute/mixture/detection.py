@@ -50,14 +50,25 @@ def tilt(curves: Floats, gap: int, mean: float, variance: float) -> tuple[float,
 
 @inlined
 def absorb(covariance: Floats, mean: Floats, size: int, link: Floats, slope: float, bend: float) -> None:
-    """Pass a `tilt` on to normal values, whose covariances with the lost value are ``link``."""
+    """Pass a `tilt` on to normal values, whose covariances with the lost value are ``link``.
+
+    Only the lower triangle of the covariance is updated.
+    """
     for i in range(size):
         mean[i] += slope * link[i]
     if bend != 0:
         for i in range(size):
             step = bend * link[i]
-            for j in range(size):
+            for j in range(i + 1):
                 covariance[i, j] -= step * link[j]
+
+
+@inlined
+def mirror(covariance: Floats, size: int) -> None:
+    """Copy the lower triangle to the upper."""
+    for i in range(size):
+        for j in range(i):
+            covariance[j, i] = covariance[i, j]
 
 
 @inlined

@@ -19,6 +19,8 @@ from exprkit.core.impute.mixture.genes import (
 
 #: The log of a component's share of a gene below which it is left out of sums.
 _NEGLIGIBLE = math.log(0.005)
+#: Under full covariances a gene costs the cube of its gaps, so one with more than this stays in its first cluster.
+_MANY_GAPS = 64
 #: A component stays a candidate for a gene within this much of the best log density, plus this much for each sample
 #: (densities move further between rounds the more there are), up to the last.
 _REACH, _REACH_PER_SAMPLE, _LONGEST_REACH = 5.5, 1 / 8, 14.0
@@ -93,7 +95,8 @@ class Fitting:
         """
         self.genes, self.overall, self.strength = genes, overall, strength
         self.shares = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float64)
-        self.candidates = np.ones(self.shares.shape, dtype=bool)
+        is_costly = (genes.gaps.counts > _MANY_GAPS) & (overall.rank == 0)
+        self.candidates = (self.shares > 0) | ~is_costly
         firsts = np.zeros(len(self.shares), dtype=int)
         self.seen = start[firsts]
         self.mixture = Mixture(np.empty(0), np.empty((0, 0)), overall[firsts], np.empty((0, 0)), self.shares)

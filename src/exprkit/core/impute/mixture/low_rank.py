@@ -9,7 +9,7 @@ import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.impute.conditional import correlate, invert
-from exprkit.core.impute.mixture.detection import absorb, tilt, without
+from exprkit.core.impute.mixture.detection import absorb, mirror, tilt, without
 from exprkit.core.impute.mixture.genes import (
     BLIND_MEAN,
     BLIND_VARIANCE,
@@ -184,6 +184,7 @@ def _condition(
                 chance, slope, bend = tilt(curves, first + i, center[column] + signal, variance)
                 log_density[gene] += math.log(chance)
                 absorb(block, factors, rank, spare, slope, bend)
+                mirror(block, rank)
                 precision = bend / (1 - uncertain * bend)
                 pull = slope + precision * (signal + uncertain * slope)
             told[0, i], told[1, i] = precision, pull
