@@ -1,5 +1,6 @@
 """What must hold for every registered imputer."""
 
+import dataclasses
 from functools import cache
 
 import anndata
@@ -8,6 +9,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 import exprkit as ek
+from exprkit.estimators.filled import fills_of
 from exprkit.estimators.imputers import IMPUTERS, make_imputer
 from tests.properties.forms import FORMS, assert_same, dense, upright
 
@@ -175,6 +177,46 @@ def test_new_sample_is_filled_independently_of_others(method):
     for i in (2, 0, 1):
         np.testing.assert_array_equal(imputer.transform(X[[20 + i]]), together[[i]])
     np.testing.assert_array_equal(imputer.transform(X[:20]), make_estimator(method).fit_transform(X[:20]))
+
+
+@pytest.mark.parametrize(("scale", "top"), [("fractions", 1), ("percentages", 100), ("intensities", np.inf)])
+@pytest.mark.filterwarnings("ignore:.*fills were negative")
+def test_fills_stay_within_the_bounds_of_the_scale(method, scale, top):
+    logs = make_data(60, 12, 0.2).X
+    logs = 2 * (logs - np.nanmean(logs))
+    X = np.exp(logs) if scale == "intensities" else top / (1 + np.exp(-logs))
+    imputer = make_estimator(method).set_params(scale=scale)
+    for filled in (imputer.fit_transform(X[:10]), imputer.transform(X[10:]), imputer.imputation_.draws):
+        assert filled is None or 0 <= filled.min() <= filled.max() <= top
+
+
+def test_estimator_says_that_a_gene_without_values_was_invented(method):
+    with pytest.warns(ek.ExprkitWarning, match="no value at all, so their fills are invented: '2'"):
+        imputer = make_estimator(method).fit([[1, np.nan], [2, np.nan]])
+    assert imputer.never_measured_.tolist() == [False, True]
+
+
+def test_output_knows_its_fills(method):
+    X, imputer = make_data(30, 10).X, make_estimator(method)
+    np.testing.assert_array_equal(fills_of(imputer.fit_transform(X[:8])), np.isnan(X[:8]))
+    np.testing.assert_array_equal(fills_of(imputer.transform(X[8:])), np.isnan(X[8:]))
+
+
+def numbers_in(state):
+    if dataclasses.is_dataclass(state):
+        return sum(numbers_in(field) for field in vars(state).values())
+    assert state is None or isinstance(state, np.ndarray | str | int | float)
+    return np.size(state)
+
+
+def test_fitted_state_is_plain_data_and_is_all_that_transform_needs(method):
+    is_compact = method in ("mixture", "minprob", "qrilc", "half_minimum", "gene_mean", "sample_mean", "hotdeck")
+    X = make_data(100, 302 if is_compact else 10).X
+    fitted, rebuilt = make_estimator(method).fit(X[2:]), make_estimator(method)
+    state = {name: value for name, value in vars(fitted).items() if name.endswith("_") and not name.startswith("_")}
+    vars(rebuilt).update(state)
+    np.testing.assert_array_equal(rebuilt.transform(X[:4]), fitted.transform(X[:4]))
+    assert sum(map(numbers_in, state.values())) < 40 * X.shape[1]
 
 
 def test_scikit_learn_checks(method):

@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from exprkit.core.impute.result import Imputation
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
-from exprkit.errors import ExprkitWarning, InputError
+from exprkit.errors import ExprkitWarning, InputError, Option
 from exprkit.estimators.imputers import DEFAULT_IMPUTER
 from exprkit.study.gaps import GapsInMemory, GapsOnDisk, find_gaps
 from exprkit.study.imputer import imputer_for
@@ -85,8 +85,8 @@ def impute(
     imputer = imputer_for(view, method, options, rows=rows, random_state=seed, n_jobs=n_jobs, scale=view.scale.name)
     if not view.in_memory and not (imputer.works_in_blocks and rows == "genes"):
         raise InputError(
-            f"Method {method!r} with rows={rows!r} needs the matrix in memory. Call .to_memory() on the AnnData, or "
-            "use 'mixture' or 'knn' with rows='genes', which work in blocks."
+            f"Method {method!r} with {Option('rows', rows)} needs the matrix in memory. Call .to_memory() on the "
+            f"AnnData, or use 'mixture' or 'knn' with {Option('rows', 'genes')}, which work in blocks."
         )
 
     source, keeps_fills = source_to_impute(view)
@@ -106,7 +106,9 @@ def impute(
     layers = _companions(gaps, result)
     if store_draws and result.fills.size:
         if result.draws is None:
-            raise InputError(f"Method {method!r} made no draws to store. Use 'mice' or 'mcmc', or 'mixture' with m=5.")
+            raise InputError(
+                f"Method {method!r} made no draws to store. Use 'mice' or 'mcmc', or 'mixture' with {Option('m', 5)}."
+            )
         layers |= {f"draw_{i}": gaps.filled(draw) for i, draw in enumerate(result.draws, 1)}
     never_measured = gaps.per_gene == len(view.samples)
     if keeps_fills and view.mask is not None:
@@ -116,7 +118,9 @@ def impute(
     others = [replace(view, layer=name) for name in dict.fromkeys([None, *adata.layers]) if name != target]
     prefix = _prefix(others, target)
     if target in (names := [prefix + name for name in layers]):
-        raise InputError(f"key_added={target!r} is the name of a layer that imputation writes itself. Choose another.")
+        raise InputError(
+            f"{Option('key_added', target)} is the name of a layer that imputation writes itself. Choose another."
+        )
     # A matrix with the same gaps may take the fills later, as by adata.X = adata.layers[key_added].
     unfilled = [
         other.layer or "X"

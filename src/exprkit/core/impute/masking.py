@@ -3,7 +3,7 @@
 import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, check_fraction
-from exprkit.errors import InputError, check_choice
+from exprkit.errors import InputError, Option, check_choice
 
 PATTERNS = ("random", "observed", "intensity", "mixed")
 
@@ -55,7 +55,10 @@ def _copied_gaps(observed: Bools, count: int, generator: np.random.Generator) ->
     """Priorities under which genes, in random order and round after round, take the gaps of a random other gene."""
     donors = ~observed[observed.any(axis=1) & ~observed.all(axis=1)]
     if not len(donors):
-        raise InputError("pattern='observed' copies the data's own gaps, but there are none. Use pattern='random'.")
+        raise InputError(
+            f"{Option('pattern', 'observed')} copies the data's own gaps, but there are none. "
+            f"Use {Option('pattern', 'random')}."
+        )
     priority = np.full(observed.shape, np.inf)
     for turn in range(100):
         copied = donors[generator.integers(len(donors), size=len(observed))]

@@ -203,6 +203,8 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         absent = np.zeros(samples.shape[1], dtype=bool) if absent is None else np.asarray(absent, dtype=bool)
         if not gaps[:, absent].all():
             raise InputError("absent marks genes that have values.")
+        if absent.all():
+            raise InputError("All genes are absent, so there is nothing to fill them from.")
         present_genes = None if genes is None else np.asarray(genes)[~absent]
         self._check_samples(samples.T[~absent], present_genes, names)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from exprkit.core.arrays import Bools, Floats, as_floats
 from exprkit.core.impute.result import Imputation
 from exprkit.core.impute.weighted_knn import weighted_knn
-from exprkit.errors import InputError, quote_some
+from exprkit.errors import InputError, Option, quote_some
 from exprkit.estimators.imputers.base import BaseImputer
 
 
@@ -116,7 +116,9 @@ class PatternKNNImputer(WeightedKNNImputer):
         if self.time is None:
             return np.arange(columns, dtype=np.float64)
         if self.rows != "genes":
-            raise InputError("With rows='samples' there is no course over time to compare. Use method 'wknn'.")
+            raise InputError(
+                f"With {Option('rows', 'samples')} there is no course over time to compare. Use method 'wknn'."
+            )
         return _as_times(self.time)
 
     def _impute(self, x: Floats) -> Imputation:
