@@ -88,16 +88,19 @@ def test_noise_rarely_gives_a_call(n_genes):
 
 
 def test_proteins_that_are_on_or_off_are_found_and_random_gaps_are_not():
-    x = censored(noise(6))
-    x[:, :3] = [[np.nan, 25, np.nan]] * 3 + [[25, 25, np.nan]] * 3
-    x[1, 1], x[0, 2] = np.nan, 30
-    x[:, 3:20] = np.where(np.arange(6)[:, None] < 3, np.nan, 25 + noise(6, 17, sd=0.3) % 0.5)
-    table = analysed(study(x, group=np.repeat(["A", "B"], 3)), "group")
-    assert called(table) >= {"g0", *genes(20, 3)}
-    assert len(called(table)) <= 20
-    assert table.loc["g0", "log2fc"] > 3
-    assert table.loc["g0", ["n_A", "n_B"]].tolist() == [0, 3]
-    assert not table.loc[["g1", "g2"], "tested"].any()
+    false_calls = 0
+    for seed in range(5):
+        x = censored(noise(6, seed=seed), seed=100 + seed)
+        x[:, :3] = [[np.nan, 25, np.nan]] * 3 + [[25, 25, np.nan]] * 3
+        x[1, 1], x[0, 2] = np.nan, 30
+        x[:3, 3:22], x[3:, 3:22] = np.nan, np.random.default_rng(seed).normal(25, 0.4, (3, 19))
+        table = analysed(study(x, group=np.repeat(["A", "B"], 3)), "group")
+        assert called(table) >= {"g0", *genes(22, 3)}
+        assert table.loc["g0", "log2fc"] > 3
+        assert table.loc["g0", ["n_A", "n_B"]].tolist() == [0, 3]
+        assert not table.loc[["g1", "g2"], "tested"].any()
+        false_calls += len(called(table)) - 20
+    assert false_calls < 10  # beside 100 true ones
 
 
 def test_stored_fills_are_used_and_never_pass_for_measurements():
