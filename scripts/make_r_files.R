@@ -35,3 +35,14 @@ helper <- compiler::cmpfun(function(value) value + 1)
 bytes <- c(a = as.raw(1))
 environment(helper) <- .BaseNamespaceEnv
 save(x, eset, trap, helper, bytes, file = "workspace.RData", eval.promises = FALSE)
+
+# The lists have the layout of edgeR's and limma's, and the doubles the bits of bit64's 3000000000 and NA.
+dgeMatrix <- as(as(x, "Matrix"), "generalMatrix")
+dgTMatrix <- as(dgeMatrix, "TsparseMatrix")
+dgRMatrix <- as(dgeMatrix, "RsparseMatrix")
+DGEList <- asS4(structure(list(counts = x, samples = samples), class = "DGEList"))
+EList <- asS4(structure(list(E = x, targets = samples, genes = genes), class = "EList"))
+bits <- readBin(as.raw(c(0, 0, 0, 0, 0xb2, 0xd0, 0x5e, 0, 0x80, rep(0, 7))), "double", 2, endian = "big")
+entrez <- data.frame(a = 0, b = 1:2, row.names = c(7157L, 672L))
+entrez$a <- structure(bits, class = "integer64")
+save(dgeMatrix, dgTMatrix, dgRMatrix, DGEList, EList, entrez, file = "containers.RData")

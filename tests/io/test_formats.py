@@ -4,6 +4,7 @@ import datetime
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -170,3 +171,32 @@ def test_gmt(file):
     for text, message in {"a\t\tA\na\t\tB\n": "repeats the name", "a,,A\n": "tabs", "a\tb\n": "no gene sets"}.items():
         with pytest.raises(ek.InputError, match=message):
             ek.io.read_gmt(file(text))
+
+
+def test_faults_in_the_text_of_a_series_are_borne(file):
+    lines = [
+        '!Sample_scan_protocol\t"5" disk\t"at 37 \N{DEGREE SIGN}C',
+        '!Sample_source_name_ch1\t"a 5" flask"\t"\N{MICRO SIGN}m"',
+        '!Sample_characteristics_ch1\t"genotype: null"\t"genotype: het"',
+        '!Sample_label_ch1\t"Cy3"\t"Cy5"',
+        '!Sample_label_ch2\t"Cy5"\t"Cy3"',
+    ]
+    text = SERIES.format(rows=ROWS).replace("!Sample_platform_id", "\n".join([*lines, "!Sample_platform_id"]))
+    obs = ek.read(file(text.encode("latin-1"))).obs
+    assert list(obs["source_name_ch1"]) == ['a 5" flask', "\N{MICRO SIGN}m"]
+    assert (list(obs["genotype"]), list(obs["label_ch2"])) == (["null", "het"], ["Cy5", "Cy3"])
+
+
+def test_gct_annotations_of_minus_666_are_missing_and_classes_have_one_spelling(file):
+    with pytest.warns(ek.ExprkitWarning, match="one class"):
+        obs = ek.read(file(GCT3.replace("-666", "-666.0").replace("x\ty", "Tumor\ttumor"))).obs
+    assert (list(obs["dose"].isna()), list(obs["cell"])) == ([False, True], ["Tumor", "Tumor"])
+
+
+def test_parquet_as_pandas_writes_it(tmp_path, file):
+    pd.DataFrame({"a": [1.5, None], "b": [2, 3]}, ["007", "B"]).to_parquet(tmp_path / "a.parquet")
+    adata = ek.read(tmp_path / "a.parquet")
+    assert (list(adata.var_names), list(adata.obs_names)) == (["007", "B"], ["a", "b"])
+    assert_array_equal(adata.X, [[1.5, np.nan], [2, 3]])
+    with pytest.raises(ek.InputError, match="damaged, cut off"):
+        ek.read(file((tmp_path / "a.parquet").read_bytes()[:-20]))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -78,3 +79,26 @@ def test_weka_opens_our_arff(awkward, tmp_path):
     assert list(found.columns[-2:]) == ["dose", "group"]
     assert_array_equal(found.iloc[:, :-2], awkward.X)
     assert list(found["group"].dropna()) == ["=1+1", "WT/KO", 'a"b']
+
+
+@pytest.mark.parametrize("name", ["dgeMatrix", "dgTMatrix", "dgRMatrix", "DGEList", "EList"])
+def test_other_containers(r_files, name):
+    adata = ek.read(r_files / "containers.RData", name=name)
+    assert_array_equal(adata.X, VALUES)
+    assert list(adata.obs_names) == ["s1", "WT/KO"]
+    if name.endswith("List"):
+        assert list(adata.obs["group"]) == ["low", "high"]
+        assert adata.uns["scale"]["X"]["name"] == {"DGEList": "counts", "EList": "log2"}[name]
+
+
+def test_integer_row_names_and_64_bit_integers(r_files):
+    adata = ek.read(r_files / "containers.RData", name="entrez")
+    assert list(adata.var_names) == ["7157", "672"]
+    assert_array_equal(adata.X, [[3e9, np.nan], [1, 2]])
+
+
+def test_zstd(r_files, file):
+    packed = pa.compress((r_files / "unnamed.rds").read_bytes(), "zstd", asbytes=True)
+    assert ek.read(file(packed)).shape == (2, 3)
+    with pytest.raises(ek.InputError, match="compressed file is"):
+        ek.read(file(packed[:-5]))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import exprkit as ek
-from exprkit.io._samples import join_samples
+from exprkit.io import join_samples
 
 
 @pytest.fixture
@@ -59,9 +59,10 @@ def test_signs_tell_samples_apart(file):
     assert adata.obs["n"].isna().tolist() == [True, True, False]
 
 
-def test_labels_that_differ_in_case_get_a_warning(file, matrix):
+def test_labels_that_differ_in_case_are_one_class(file, matrix):
     with pytest.warns(ek.ExprkitWarning, match="'WT', 'wt' differ only in case"):
-        ek.read(matrix, samples=file(SHEET.replace("None", "wt")))
+        group = ek.read(matrix, samples=file(SHEET.replace("None", "wt"))).obs["group"]
+    assert (list(group), list(group.cat.categories)) == (["WT", "WT", "KO"], ["KO", "WT"])
 
 
 def test_codes_stay_text(file, matrix):
@@ -87,10 +88,11 @@ def test_codes_stay_text(file, matrix):
 )
 def test_a_refused_sheet_changes_nothing(file, matrix, sheet, message):
     adata = ek.read(matrix)
+    notes = list(adata.uns["read"]["notes"])
     with pytest.raises(ek.InputError, match=message):
         join_samples(adata, file(sheet))
     assert adata.obs.columns.empty
-    assert len(adata.uns["read"]["notes"]) == 1
+    assert list(adata.uns["read"]["notes"]) == notes
 
 
 @pytest.mark.parametrize("labels", ["0 1 0", "WT KO WT", "w\tk\tw"])
@@ -110,3 +112,31 @@ def test_a_data_frame_joins_a_turned_view(matrix):
     assert list(turned.var["group"]) == ["a", "b", "c"]
     assert turned.var_names.name == "sample"
     assert adata.obs.columns.empty
+
+
+@pytest.mark.parametrize("label", ["null", "NULL", "Na", "None"])
+def test_a_class_may_sound_like_a_gap(file, matrix, label):
+    obs = ek.read(matrix, samples=file(f"sample,group,dose\n1a,WT,1\ns-2,{label},null\nS3,N/A,2\n")).obs
+    assert list(obs["group"].dropna()) == ["WT", label]
+    np.testing.assert_array_equal(obs["dose"], [1, np.nan, 2])
+
+
+def test_genotypes_differ_by_case(file, matrix):
+    assert ek.read(matrix, samples=file("sample,group\n1a,AA\ns-2,Aa\nS3,aa\n")).obs["group"].nunique() == 3
+
+
+def test_the_header_of_a_cbioportal_sheet(file, matrix):
+    top = "#Sample\tType\tAge\n#The id\tThe type\tThe age\n#STRING\tSTRING\tNUMBER\n#1\t1\t1\n"
+    sheet = file(top + "SAMPLE_ID\tTYPE\tAGE\n1a\tx\t1\ns-2\ty\t2\nS3\tx\t3\n")
+    assert ek.read(matrix, samples=sheet).obs.to_dict("list") == {"TYPE": ["x", "y", "x"], "AGE": [1, 2, 3]}
+
+
+def test_paths_join_by_their_file_unless_two_share_it(file):
+    matrix = file("gene,D:\\raw\\a1.raw,/data/b.mzML.gz,x/c.bam,y/c.bam,WT/KO\nA,1,2,3,4,5\n", "matrix.csv")
+    with pytest.warns(ek.ExprkitWarning):
+        obs = ek.read(matrix, samples=file("sample,n\na1,1\nB.raw,2\nc,3\nKO,4\n")).obs
+    np.testing.assert_array_equal(obs["n"], [1, 2, np.nan, np.nan, np.nan])
+
+
+def test_cls_labels_in_another_case_go_by_name(file, matrix):
+    assert list(ek.read(matrix, samples=file("3 2 1\n# ALL AML\naml aml all\n")).obs["group"]) == ["AML", "AML", "ALL"]

@@ -1,5 +1,7 @@
 """h5ad and zarr: in memory, backed, and between generations of anndata."""
 
+import subprocess
+import sys
 import tracemalloc
 
 import anndata
@@ -8,6 +10,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 from anndata import AnnData
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -116,3 +119,62 @@ def test_a_cut_off_file(awkward, tmp_path, file):
     ek.write(awkward, tmp_path / "a.h5ad")
     with pytest.raises(ek.InputError, match="damaged, cut off"):
         ek.read(file((tmp_path / "a.h5ad").read_bytes()[:3000]))
+
+
+def delete(path):
+    path.unlink()
+
+
+def cut(path):
+    path.write_bytes(path.read_bytes()[:-9])
+
+
+@pytest.mark.parametrize("backed", [False, True])
+@pytest.mark.parametrize(
+    ("entry", "damage"),
+    [("X/0.0", delete), ("X/0.0", cut), ("layers/mask/0.0", delete), ("layers/mask/.zarray", delete), ("var/n/0", cut)],
+)
+def test_a_damaged_zarr_store(tmp_path, entry, damage, backed):
+    adata = AnnData(np.random.default_rng(0).normal(size=(4, 9)), layers={"mask": np.zeros((4, 9), bool)})
+    adata.var["n"] = range(9)
+    ek.write(adata, tmp_path / "a.zarr")
+    damage(tmp_path / "a.zarr" / entry)
+    with pytest.raises(ek.InputError, match="It is damaged"):
+        ek.read(tmp_path / "a.zarr", backed=backed)
+
+
+@pytest.mark.filterwarnings("ignore:.*(autosharding|vlen-utf8)")
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_other_writers_leave_out_only_chunks_of_zeros(tmp_path, zarr_format):
+    for name, values in {"zeros": np.eye(8), "none": 1 + np.eye(8)}.items():
+        group = zarr.open_group(tmp_path / name, mode="w", zarr_format=zarr_format)
+        group.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
+        for axis in ("obs", "var"):
+            anndata.io.write_elem(group, axis, pd.DataFrame(index=list("abcdefgh")))
+        matrix = group.create_array("X", data=values, chunks=(4, 4))
+        matrix.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
+    assert_array_equal(ek.read(tmp_path / "zeros").X, np.eye(8))
+    delete(tmp_path / "none" / ("X/0.1" if zarr_format == 2 else "X/c/0/1"))
+    with pytest.raises(ek.InputError, match="'X' has 3 of its 4 chunks"):
+        ek.read(tmp_path / "none")
+
+
+LIMITED = """
+import resource, sys, anndata, numpy, exprkit
+adata = anndata.AnnData(numpy.random.default_rng(0).normal(size=(50, 2000)))
+for limit in (1_000, 50_000, 500_000):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+    for ending in ("h5ad", "tsv", "xlsx", "rds", "parquet"):
+        try:
+            exprkit.write(adata, f"a.{ending}")
+        except exprkit.InputError as error:
+            print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on the size of files")
+def test_a_full_disk_gives_one_message_and_leaves_nothing(tmp_path):
+    done = subprocess.run([sys.executable, "-B", "-c", LIMITED], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert ["File too large" in line for line in done.stdout.splitlines()] == [True] * 15
+    assert not list(tmp_path.iterdir())

@@ -12,7 +12,7 @@ from scipy import sparse
 import exprkit as ek
 from exprkit.io.writers.table import write_table
 
-ENDINGS = ["tsv", "csv", "TXT.gz", "csv.bz2", "tsv.xz", "gct", "arff", "xlsx", "rds", "h5ad", "zarr"]
+ENDINGS = ["tsv", "csv", "TXT.gz", "csv.bz2", "tsv.xz", "gct", "arff", "xlsx", "rds", "parquet", "h5ad", "zarr"]
 
 
 @pytest.mark.parametrize("ending", ENDINGS)

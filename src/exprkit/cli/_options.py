@@ -53,10 +53,37 @@ class Source:
         None
     )
     example: Annotated[bool, Option("--example", help="Use the bundled leukemia data instead of FILE.")] = False
-    transpose: Annotated[bool, Option("--transpose", help="The file has a row per sample.")] = False
+    format: Annotated[
+        str | None, Option(metavar="TOOL", help="The tool that wrote the table, such as diann; 'table' for none.")
+    ] = None
+    quantity: Annotated[
+        str | None, Option(metavar="NAME", help="Which of several quantities per sample to read, such as iBAQ.")
+    ] = None
+    scale: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="What the numbers are: counts, intensities, ratios, linear, fractions, percentages, log2, log10, ln "
+            "or standardised. By default what the file says, or else a guess.",
+        ),
+    ] = None
+    transpose: Annotated[
+        bool | None,
+        Option("--transpose/--no-transpose", help="Whether the file has a row per sample.", show_default=False),
+    ] = None
     zeros_are_gaps: Annotated[
         bool | None,
-        Option("--zeros-are-gaps/--zeros-are-values", help="By default only MaxQuant's are gaps.", show_default=False),
+        Option(
+            "--zeros-are-gaps/--zeros-are-values",
+            help="By default gaps only where the tool writes 0 for 'not detected'.",
+            show_default=False,
+        ),
+    ] = None
+    sample_pattern: Annotated[
+        str | None, Option(metavar="PATTERN", help="The columns that are samples, such as 'LFQ *'; '*' for all.")
+    ] = None
+    sample_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="In a long table, the column of the sample names.")
     ] = None
     missing: Annotated[list[str] | None, Option(help="A further cell content that marks a gap. Repeatable.")] = None
     separator: Annotated[str | None, Option(help="The character between cells.")] = None
@@ -67,7 +94,7 @@ class Source:
     annotations: Annotated[list[str] | None, Option(help="A column of numbers that is no sample. Repeatable.")] = None
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None
     name: Annotated[str | None, Option(help="The object in an RData file.")] = None
-    assay: Annotated[str | None, Option(help="The assay of an R object, or MaxQuant's quantity.")] = None
+    assay: Annotated[str | None, Option(help="The assay of an R object.")] = None
 
     @property
     def title(self) -> str:

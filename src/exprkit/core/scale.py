@@ -33,6 +33,8 @@ _LEAST_PERCENT_TOP = 45
 _SAMPLED_CELLS, _SAMPLED_ROWS = 50_000, 500
 #: Fewer rows than this say nothing about how the spread follows the level.
 _ENOUGH_ROWS = 20
+#: The cubes of larger values would overflow.
+_HUGE = 1e50
 #: Counts reach below this, and intensities that were rounded to whole numbers do not.
 _SMALL_COUNT = 10
 
@@ -94,7 +96,7 @@ def sampled_rows(x: Floats) -> Floats:
     """Evenly spaced rows, enough to judge a matrix by, with NaN for all that is not finite."""
     step = max(1, min(x.size // _SAMPLED_CELLS, len(x) // _SAMPLED_ROWS))
     rows = np.asarray(x[::step], dtype=np.float64)
-    return np.where(np.isfinite(rows), rows, np.nan)
+    return np.where(np.isfinite(rows), rows.clip(-_HUGE, _HUGE), np.nan)
 
 
 def _judge(x: Floats, rows: Floats, values: Floats) -> tuple[str, str]:

@@ -1,10 +1,11 @@
 from ._read import read as read
-from ._samples import join_samples as join_samples
-from ._sheet import read_samples as read_samples
 from ._write import atomic_path as atomic_path
 from ._write import keeps_annotations as keeps_annotations
 from ._write import output_format as output_format
 from ._write import write as write
+from .companion import companion_path as companion_path
 from .readers.gmt import read_gmt as read_gmt
+from .samples.join import join_samples as join_samples
+from .samples.sheet import read_samples as read_samples
 from .writers.table import write_table as write_table
 from .writers.table import write_workbook as write_workbook

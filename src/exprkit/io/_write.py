@@ -1,43 +1,40 @@
 """`write`: choosing the writer."""
 
 import os
-from collections.abc import Callable
-from importlib import import_module
+from contextlib import ExitStack
 from pathlib import Path
 
 from anndata import AnnData
 
 from exprkit.atomic import atomic_path
-from exprkit.errors import InputError, check_choice
-from exprkit.io.writers.delimited import SEPARATORS
+from exprkit.errors import InputError, Option, check_choice
+from exprkit.io.companion import Companion, companion_path
+from exprkit.io.declaration import Format, resolve
+from exprkit.io.registry import FORMATS
 from exprkit.io.writers.stores import write_store
 from exprkit.io.writers.text import ending, is_compressed
-from exprkit.study.view import ExpressionView, GeneAxis, expression_view
+from exprkit.study.view import GeneAxis, expression_view
 
-#: The module and function for each ending. They are imported when needed, since some are slow to load.
-_TEXT_WRITERS = {
-    **dict.fromkeys(SEPARATORS, ("writers.delimited", "write_delimited")),
-    ".gct": ("writers.gct", "write_gct"),
-    ".arff": ("writers.arff", "write_arff"),
-}
-_WRITERS = {**_TEXT_WRITERS, ".xlsx": ("writers.xlsx", "write_xlsx"), ".rds": ("writers.rds", "write_rds")}
-_STORES = (".h5ad", ".zarr")
+
+def _format_of(path: Path) -> Format:
+    for kind in FORMATS:
+        if ending(path) in kind.endings and (kind.is_text or not is_compressed(path)):
+            return kind
+    endings = ", ".join(each for kind in FORMATS for each in kind.endings)
+    raise InputError(
+        f"Cannot tell the format of {path.name}. End the name with one of {endings}; text formats may add .gz."
+    )
 
 
 def output_format(path: Path) -> str:
     """The ending that names the format, which must be one that can be written."""
-    kind = ending(path)
-    if kind not in (_TEXT_WRITERS if is_compressed(path) else (*_STORES, *_WRITERS)):
-        raise InputError(
-            f"Cannot tell the format of {path.name}. End the name with one of {', '.join([*_STORES, *_WRITERS])}; text "
-            "formats may add .gz."
-        )
-    return kind
+    _format_of(path)
+    return ending(path)
 
 
 def keeps_annotations(path: Path) -> bool:
     """Whether the format that a name's ending says holds more of the samples and genes than their names."""
-    return output_format(path) not in SEPARATORS
+    return _format_of(path).keeps_annotations
 
 
 def write(
@@ -50,14 +47,17 @@ def write(
 ) -> None:
     """Write an AnnData, whole or not at all, in the format that the name's ending says.
 
+    Only h5ad and zarr hold which cells are fills, and a scale that the values do not tell. For other formats these go
+    to ``NAME.exprkit.npz`` beside the file, where `exprkit.read` finds them.
+
     Parameters
     ----------
     adata
-        It is left unchanged. A backed or Dask matrix is written block by block, except to ARFF and rds.
+        It is left unchanged. A backed or Dask matrix is written block by block, except to xlsx, ARFF and rds.
     path
         ``.h5ad`` and ``.zarr`` keep everything. ``.xlsx``, ``.gct`` and ``.rds`` keep one matrix with the sample and
-        gene tables, ``.arff`` with the sample table, and ``.tsv``, ``.txt`` and ``.csv`` with the names alone. Text
-        formats may end in ``.gz``, ``.bz2`` or ``.xz`` as well.
+        gene tables, ``.arff`` with the sample table, and ``.tsv``, ``.txt``, ``.csv`` and ``.parquet`` with the names
+        alone. Text formats may end in ``.gz``, ``.bz2`` or ``.xz`` as well.
     layer
         The matrix to write instead of ``X``, for formats that hold only one.
     gene_axis
@@ -66,18 +66,22 @@ def write(
         Whether to replace a file that exists.
     """
     path = Path(path)
-    kind = output_format(path)
+    kind = _format_of(path)
     if not isinstance(adata, AnnData):
         raise InputError(f"Expected an AnnData and then a path, got {type(adata).__name__} first.")
-    if kind in _STORES:
+    if kind.writer is None:
         check_choice("gene_axis", gene_axis, ("var", "obs", None))
         if layer is not None:
-            raise InputError(f"A {kind} file holds every layer, so leave out layer=.")
+            raise InputError(f"The format of {path.name} holds every layer, so leave out {Option('layer')}.")
         with atomic_path(path, overwrite=overwrite) as temporary:
-            write_store(adata, temporary, kind[1:], gene_axis)
+            write_store(adata, temporary, kind.name, gene_axis)
         return
     view = expression_view(adata, layer, gene_axis)
-    module, function = _WRITERS[kind]
-    writer: Callable[[ExpressionView, Path], None] = getattr(import_module(f"exprkit.io.{module}"), function)
-    with atomic_path(path, overwrite=overwrite) as temporary:
-        writer(view, temporary)
+    companion = Companion.of(view)
+    beside = companion_path(path.expanduser())
+    with ExitStack() as stack:
+        resolve(kind.writer)(view, stack.enter_context(atomic_path(path, overwrite=overwrite)))
+        if companion is not None:
+            companion.write(view, stack.enter_context(atomic_path(beside)))
+    if companion is None and beside.is_file():
+        beside.unlink()

@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from exprkit.errors import InputError, quote_some
-from exprkit.io.reading import Columns, Matrix
+from exprkit.errors import InputError, Option, quote_some
+from exprkit.io.reading import ORIGINAL, Columns, Matrix
 
-#: The column that keeps names as the file has them, if any was changed.
-ORIGINAL = "original_name"
 _DATE = re.compile(r"\n([0-9]{1,2}-(?i:mar|sep|oct|nov|dec)|[0-9]{4}-(?:03|09|1[012])-[01][0-9])(?=\n)")
 
 
@@ -58,7 +56,9 @@ def check_no_nul(names: list[str], columns: Columns) -> None:
     """h5ad cannot hold the character, and it is better to say so before an analysis than after it."""
     labels = (map(str, values.categories) for _, values in columns if isinstance(values, pd.Categorical))
     if any("\0" in "".join(texts) for texts in (names, *labels)):
-        raise InputError("Its text holds a NUL character, so the file is damaged or not UTF-8 (see encoding=).")
+        raise InputError(
+            f"Its text holds a NUL character, so the file is damaged or not UTF-8 (see {Option('encoding')})."
+        )
 
 
 def annotation_frame(names: list[str], columns: Columns, what: str, notes: list[str]) -> pd.DataFrame:
@@ -83,8 +83,22 @@ def assemble(matrix: Matrix, notes: list[str]) -> AnnData:
     if dates := _DATE.findall("\n".join(["", *matrix.genes, ""])):
         notes.append(f"A spreadsheet seems to have turned gene names into dates: {quote_some(dates)}.")
     if infinite := int(np.count_nonzero(np.isinf(matrix.values))):
-        notes.append(
-            f"{infinite:,} of the values are infinite. Analyses refuse them; missing=['Inf', '-Inf'] makes gaps."
-        )
+        advice = Option("missing", ["Inf", "-Inf"])
+        notes.append(f"{infinite:,} of the values are infinite. Analyses refuse them; in a table, {advice} makes gaps.")
     layers = dict(zip(column_keys(list(matrix.layers), [], notes), matrix.layers.values(), strict=True))
     return AnnData(matrix.values, obs=obs, var=var, layers=layers)
+
+
+def name_stored(adata: AnnData, was_transposed: bool, notes: list[str]) -> AnnData:
+    """Give a stored AnnData the index names and the unique names that other files get."""
+    is_turned = not was_transposed and (adata.obs_names.name == "gene" or adata.var_names.name == "sample")
+    for axis, what in zip(("obs", "var"), ("gene", "sample") if is_turned else ("sample", "gene"), strict=True):
+        frame = getattr(adata, axis)
+        index = frame.index
+        if (renamed := rename_repeats(index, what, notes)) is not None:
+            frame[ORIGINAL] = index.to_numpy(dtype=object)
+            index = renamed
+        if (index.name is None or was_transposed) and what not in frame:
+            index = index.rename(what)
+        setattr(adata, f"{axis}_names", index)
+    return adata

@@ -1,6 +1,6 @@
 """How much a file may ask of the machine. docs/files.md states these limits."""
 
-from exprkit.errors import InputError
+from exprkit.errors import InputError, Option
 
 #: Any file may unpack to this many bytes,
 FREE_BYTES = 2**28
@@ -22,5 +22,5 @@ def check_unpacked_size(size: int, stored: int) -> None:
     if size > limit:
         raise InputError(
             f"It unpacks to more than {limit >> 20:,} MiB, the limit for a file of its size. If it is sound, store it "
-            "uncompressed; a large h5ad or zarr file opens with backed=True."
+            f"uncompressed; a large h5ad or zarr file opens with {Option('backed', True)}."
         )

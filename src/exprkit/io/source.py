@@ -6,19 +6,21 @@ import lzma
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from isal import igzip, isal_zlib
 
-from exprkit.errors import InputError
+from exprkit.errors import InputError, Option
 from exprkit.io.limits import check_unpacked_size
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": igzip.open,
     rb"BZh\d1AY&SY": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
 }
 
 
@@ -32,16 +34,18 @@ def naming(path: Path) -> Iterator[None]:
     except UnicodeError as error:
         raise InputError(
             f"{path.name}: It is not {getattr(error, 'encoding', 'valid').upper()} text. Save it as UTF-8, or name its "
-            "encoding, such as encoding='cp1252' or 'utf-16'."
+            f"encoding, such as {Option('encoding', 'cp1252')} or {Option('encoding', 'utf-16')}."
         ) from error
     except MemoryError as error:
-        raise InputError(f"{path.name}: It does not fit in memory. h5ad and zarr open with backed=True.") from error
+        raise InputError(
+            f"{path.name}: It does not fit in memory. h5ad and zarr open with {Option('backed', True)}."
+        ) from error
     except OSError as error:
         raise InputError(f"{path.name}: It cannot be opened: {error.strerror or error}.") from error
 
 
 def load(path: Path) -> pa.Buffer:
-    """The file's bytes, unpacked if they are gzip, bzip2 or xz."""
+    """The file's bytes, unpacked if they are gzip, bzip2, xz or zstd."""
     if not path.is_file():
         raise InputError("It is not an ordinary file." if path.exists() else f"There is no such file in {path.parent}.")
     with pa.memory_map(str(path)) as file:

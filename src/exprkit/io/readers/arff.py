@@ -14,7 +14,7 @@ from exprkit.io.limits import check_unpacked_size
 from exprkit.io.reading import Matrix, Reading
 from exprkit.io.source import lines
 from exprkit.io.tables.cells import TEXT, matches
-from exprkit.io.tables.header import names_ids
+from exprkit.io.tables.names import names_ids
 
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}]|[^\s,{}%]+""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}

@@ -3,8 +3,8 @@
 import pandas as pd
 import pyarrow as pa
 
-from exprkit.errors import InputError, quote_some
-from exprkit.io.reading import Columns
+from exprkit.errors import InputError, Option, quote_some
+from exprkit.io.reading import Columns, Matrix, Reading
 from exprkit.io.source import lines
 from exprkit.io.tables.cells import annotation
 
@@ -14,21 +14,28 @@ def read_cls(data: pa.Buffer) -> Columns:
     rows = [text.strip() for text in lines(data) if text.strip()]
     if rows[0].lower().startswith("#numeric"):
         return _profiles(rows[1:])
-    counts, classes, labels = rows[0].split(), " ".join(rows[1:2]).lstrip("#").split(), " ".join(rows[2:]).split()
+    counts = rows[0].split()
+    classes = " ".join(rows[1:2]).lstrip("#").split()
+    labels = " ".join(rows[2:]).split()
     if counts[:2] != [str(len(labels)), str(len(set(classes)))] or len(set(classes)) != len(classes) or not labels:
         raise InputError(
             f"Its first line is {rows[0][:40]!r}, but it has {len(labels)} labels and names the classes "
             f"{quote_some(classes) or 'nowhere'}."
         )
-    if not set(labels) <= set(classes):
+    by_name = {name.casefold(): name for name in classes}
+    if len(by_name) == len(classes) and all(label.casefold() in by_name for label in labels):
+        labels = [by_name[label.casefold()] for label in labels]
+    elif not set(labels) <= set(classes):
         met = list(dict.fromkeys(labels))
         # GSEA gives the names to the labels in order of appearance, GenePattern in order of their numbers.
-        if len(met) != len(classes) or (all(map(str.isdecimal, met)) and met != sorted(met, key=lambda n: (len(n), n))):
+        out_of_order = all(map(str.isdecimal, met)) and met != sorted(met, key=lambda number: (len(number), number))
+        misplaced = any(by_name.get(label.casefold(), name) != name for label, name in zip(met, classes, strict=False))
+        if len(met) != len(classes) or out_of_order or misplaced:
             raise InputError(
                 f"It is unclear which of the labels {quote_some(met)} is which of the classes {quote_some(classes)}. "
                 "Write the class names in place of the labels."
             )
-        labels = list(map(dict(zip(met, classes, strict=True)).__getitem__, labels))
+        labels = [classes[met.index(label)] for label in labels]
     return [("group", pd.Categorical(labels, categories=classes))]
 
 
@@ -39,3 +46,7 @@ def _profiles(rows: list[str]) -> Columns:
             "A numeric CLS file needs, for each profile, a line '#name' and a line with a value per sample."
         )
     return [(name[1:].strip(), annotation(row)) for name, row in zip(names, values, strict=True)]
+
+
+def refuse_as_matrix(data: pa.Buffer, reading: Reading) -> Matrix:
+    raise InputError(f"A CLS file holds only labels. Read the GCT file, and pass this one as {Option('samples')}.")

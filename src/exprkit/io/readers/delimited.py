@@ -14,10 +14,11 @@ from pyarrow import csv as arrow_csv
 
 from exprkit.errors import InputError
 from exprkit.io.limits import MAX_CELL_LENGTH, MAX_COLUMNS
-from exprkit.io.reading import Reading
+from exprkit.io.reading import Matrix, Reading
 from exprkit.io.source import lines
 from exprkit.io.tables import rows as _rows
 from exprkit.io.tables.cells import MISSING_NUMBERS, NUMBER_LIKE, TEXT, find_decimal, is_among, matches
+from exprkit.io.tables.dispatch import read_rows
 from exprkit.io.tables.rows import SUMMARY, Row, Rows, Table
 
 #: In order of preference: a decimal comma can make any other separator's rows look comma-separated.
@@ -57,7 +58,7 @@ def _find_separator(data: pa.Buffer) -> str:
         if line.strip() and not line.startswith("#"):
             sample.append(line)
             size += len(line)
-        if len(sample) == 200 or (size > 20_000 and len(sample) > 5):
+        if len(sample) == 200 or (size > 20_000 and len(sample) > 20):
             break
     if sum("\t" in line.strip() for line in sample) > len(sample) / 2:
         return "\t"
@@ -81,20 +82,25 @@ class TextRows(Rows):
     def __init__(self, data: pa.Buffer, reading: Reading, separator: str | None = None) -> None:
         super().__init__(reading)
         self.data = data
-        self.separator = reading.options.separator or separator or _find_separator(data)
+        self.separator = reading.option("separator") or separator or _find_separator(data)
         reading.facts["separator"] = self.separator
 
     def __iter__(self) -> Iterator[Row]:
         return _split(lines(self.data), self.separator)
 
-    def table(self, header: Row, keep_text: Collection[int] = (0,), *, pad: bool = False) -> Table:
+    def table(
+        self, header: Row, keep_text: Collection[int] = (0,), *, pad: bool = False, only: Collection[int] | None = None
+    ) -> Table:
         count = max(2, _rows.HEAD_CELLS // len(header.cells))
         first = list(islice((row for row in self if row.line > header.line), count + 1))
         if len(first) > count and all(len(row.cells) == len(header.cells) for row in first):
-            types, decimal = self._column_types(first, keep_text)
-            for attempt in [types] if set(types) == {TEXT} else [types, [TEXT] * len(types)]:
-                if columns := self._regular_columns(header, attempt, decimal or "."):
-                    if decimal and set(attempt) != {TEXT}:
+            wanted = range(len(header.cells)) if only is None else sorted({0, *only})
+            unread = set(range(len(header.cells))).difference(wanted)
+            types, decimal = self._column_types(first, {*keep_text, *unread})
+            all_text = [TEXT] * len(types)
+            for attempt in [types] if types == all_text else [types, all_text]:
+                if columns := self._regular_columns(header, attempt, decimal or ".", wanted):
+                    if decimal and attempt != all_text:
                         self.reading.facts["decimal"] = decimal
                     return Table(header.cells, columns, lambda row: self._locate(header, row), self.separator)
         return super().table(header, keep_text, pad=pad)
@@ -104,22 +110,25 @@ class TextRows(Rows):
 
     def _column_types(self, rows: list[Row], keep_text: Collection[int]) -> tuple[list[pa.DataType], str | None]:
         """The types and the decimal mark that the first rows suggest."""
-        width, options = len(rows[0].cells), self.reading.options
+        width = len(rows[0].cells)
         cells = pa.array([cell for row in rows for cell in row.cells], TEXT)
         fitting = matches(cells, NUMBER_LIKE) | is_among(cells, MISSING_NUMBERS)
         numeric = np.asarray(fitting.reshape(-1, width).all(axis=0))
         numeric[list(keep_text)] = False
         try:
-            decimal = options.decimal or find_decimal(cells.filter(np.tile(numeric, len(rows))), self.separator, str)
+            numbers = cells.filter(np.tile(numeric, len(rows)))
+            decimal = self.reading.option("decimal") or find_decimal(numbers, self.separator, str)
         except InputError:
             return [TEXT] * width, None  # The whole file may settle it.
-        if options.missing or decimal == self.separator:
+        if self.reading.option("missing") or decimal == self.separator:
             return [TEXT] * width, None
         # Whole numbers say nothing about the mark, so a later 1.234 must fail here and get a closer look.
         number = pa.float64() if decimal else pa.int64()
         return [number if is_number else TEXT for is_number in numeric], decimal
 
-    def _regular_columns(self, header: Row, types: list[pa.DataType], decimal: str) -> list[Any] | None:
+    def _regular_columns(
+        self, header: Row, types: list[pa.DataType], decimal: str, wanted: Collection[int]
+    ) -> list[Any] | None:
         """The body through Arrow, or None if it has a cell of another type, or a row that needs a closer look."""
         names = [str(column) for column in range(len(types))]
         # Arrow's cost per block grows with the columns, so wide tables get larger blocks, but one for each core.
@@ -133,14 +142,18 @@ class TextRows(Rows):
                 arrow_csv.ReadOptions(column_names=names, skip_rows=header.line, block_size=block_size),
                 arrow_csv.ParseOptions(delimiter=self.separator),
                 arrow_csv.ConvertOptions(
-                    column_types=dict(zip(names, types, strict=True)), null_values=gaps, decimal_point=decimal
+                    column_types=dict(zip(names, types, strict=True)),
+                    null_values=gaps,
+                    decimal_point=decimal,
+                    include_columns=[names[at] for at in wanted],
                 ),
             )
         except pa.ArrowInvalid:
             return None
-        columns = table.columns
-        for position, kind in enumerate(types):
-            if kind == TEXT:
+        columns = [pa.nulls(len(table))] * len(types)
+        for position, column in zip(wanted, table.columns, strict=True):
+            columns[position] = column
+            if types[position] == TEXT:
                 cells = columns[position].combine_chunks()
                 columns[position] = pc.utf8_trim_whitespace(cells)
                 if matches(cells, suspect).any() or pc.any(pc.starts_with(columns[position], '"')).as_py():
@@ -149,3 +162,7 @@ class TextRows(Rows):
         last, rest = columns[0][-1].as_py(), (column[-1].as_py() for column in columns[1:])
         footer = re.fullmatch(SUMMARY, last) or (" " in last and all(cell in (None, "") for cell in rest))
         return None if footer or matches(columns[0], "^(-*$|#)").any() else columns
+
+
+def read_delimited(data: pa.Buffer, reading: Reading) -> Matrix:
+    return read_rows(TextRows(data, reading))

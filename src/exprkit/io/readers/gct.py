@@ -1,21 +1,30 @@
 """The Broad Institute's GCT format, versions 1.2 and 1.3."""
 
+import re
 from itertools import islice
+
+import pyarrow as pa
 
 from exprkit.errors import InputError
 from exprkit.io.readers.delimited import TextRows
-from exprkit.io.reading import Columns, Matrix
+from exprkit.io.reading import Columns, Matrix, Reading
 from exprkit.io.tables.cells import annotation, unguarded
+from exprkit.io.tables.matrix import matrix_of
 from exprkit.io.tables.rows import Row
-from exprkit.io.tables.table import matrix_of
+
+#: What the Connectivity Map's tools write for a missing annotation.
+_NO_VALUE = re.compile(r"-666(\.0*)?")
 
 
-def read_gct(rows: TextRows) -> Matrix:
+def read_gct(data: pa.Buffer, reading: Reading) -> Matrix:
+    rows = TextRows(data, reading)
     remaining = iter(rows)
     top = list(islice(remaining, 3))
     if len(top) < 3:
         raise InputError("The GCT file ends before its header.")
-    version, sizes, header = top[0].cells[0], " ".join(top[1].cells).split(), top[2]
+    version = top[0].cells[0]
+    sizes = " ".join(top[1].cells).split()
+    header = top[2]
     expected = {"#1.2": 2, "#1.3": 4}.get(version)
     if expected is None:
         raise InputError(f"It is GCT version {version[1:20]}; exprkit reads 1.2 and 1.3.")
@@ -23,7 +32,8 @@ def read_gct(rows: TextRows) -> Matrix:
         raise InputError(
             f"Line {top[1].line} must hold {expected} counts, rows and columns first; it has {top[1].text!r}."
         )
-    genes, samples, gene_fields, sample_fields = [*map(int, sizes), int(version == "#1.2"), 0][:4]
+    genes, samples, *fields = map(int, sizes)
+    gene_fields, sample_fields = fields or (int(version == "#1.2"), 0)
     first, width = 1 + gene_fields, header.extent
     if width != first + samples:
         raise InputError(
@@ -33,7 +43,7 @@ def read_gct(rows: TextRows) -> Matrix:
     for header in islice(remaining, sample_fields):
         if len(header.cells) < width or header.extent > width:
             raise InputError(f"Line {header.line} has {len(header.cells)} cells, but the header has {width}.")
-        sample_columns.append((unguarded(header.cells[0]), annotation(_gaps(header.cells[first:width]), None)))
+        sample_columns.append((unguarded(header.cells[0]), annotation(_gaps(header.cells[first:width]))))
     table = rows.table(Row(header.line, names), range(first))
     if len(table) != genes:
         raise InputError(
@@ -49,5 +59,4 @@ def read_gct(rows: TextRows) -> Matrix:
 
 
 def _gaps(cells: list[str]) -> list[str]:
-    """The Connectivity Map's tools write -666 for a missing annotation."""
-    return ["" if cell == "-666" else cell for cell in cells]
+    return ["" if _NO_VALUE.fullmatch(cell) else cell for cell in cells]

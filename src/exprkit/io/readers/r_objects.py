@@ -1,6 +1,5 @@
 """R's serialised objects: parsing them within limits, and looking into them. Nothing is ever evaluated."""
 
-import io
 import re
 import warnings
 from collections.abc import Iterator
@@ -9,97 +8,38 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from rdata.parser import DEFAULT_ALTREP_MAP, CharFlags, RObject, RObjectInfo, RObjectType
-from rdata.parser._ascii import ParserASCII
-from rdata.parser._parser import Parser
-from rdata.parser._xdr import ParserXDR
+from rdata.parser import DEFAULT_ALTREP_MAP, CharFlags, RObject, RObjectInfo, RObjectType, parse_data
 
 from exprkit.errors import InputError
-from exprkit.io._r_format import BASE_NAMESPACE, CHARACTERS, HAS_ATTRIBUTES, RAW, TWO_INTS, UNBOUND
-from exprkit.io.limits import MAX_R_DEPTH, MAX_R_SEQUENCES
+from exprkit.io.limits import MAX_R_DEPTH
+from exprkit.io.readers.r_screen import Allowance, screened
 
 _START = re.compile(rb"(RD[XAB][23]\r?\n)?([XAB])\r?\n")
 _LATIN1 = CharFlags.LATIN1.value
+#: bit64 keeps its integers in the bits of doubles, with the least of them for NA.
+_INTEGER64_NA = np.iinfo(np.int64).min
 
 
 def _info(kind: RObjectType) -> RObjectInfo:
     return RObjectInfo(kind, object=False, attributes=False, tag=False, gp=0, reference=0)
 
 
-class _Limited(Parser):
-    """rdata's parser with a bound on nesting, and on each length that a file declares without storing it."""
+def _compact_forms(allowance: Allowance) -> dict[bytes, Any]:
+    """How to expand each of the forms in which R abridges a vector."""
 
-    depth = 0
-    sequence_length = 0
-
-    def constructors(self) -> dict[bytes, Any]:
-        return {
-            **DEFAULT_ALTREP_MAP,
-            b"wrap_list": DEFAULT_ALTREP_MAP[b"wrap_real"],
-            b"compact_intseq": lambda state: (_info(RObjectType.INT), self._sequence(state).astype(np.int32)),
-            b"compact_realseq": lambda state: (_info(RObjectType.REAL), self._sequence(state)),
-            # The numbers stand in for their text until `strings` asks for it.
-            b"deferred_string": lambda state: (_info(RObjectType.STR), state.value[0].value),
-        }
-
-    def _reserve(self, length: float) -> None:
-        self.sequence_length += max(0, int(length))
-        if self.sequence_length > MAX_R_SEQUENCES:
-            raise InputError(f"It declares sequences of more than {MAX_R_SEQUENCES:,} numbers, which is the limit.")
-
-    def _sequence(self, state: RObject) -> np.ndarray:
+    def sequence(state: RObject) -> np.ndarray:
         length, start, step = state.value
-        self._reserve(length)
+        allowance.reserve(length)
         return start + step * np.arange(length)
 
-    def _parse_bytecode(self, reference_list: Any, bytecode_rep_list: Any = None) -> Any:
-        if bytecode_rep_list is None:
-            self._reserve(length := self.parse_int())
-            bytecode_rep_list = [None] * length
-        return super()._parse_bytecode(reference_list, bytecode_rep_list)
-
-    def parse_R_object(self, *args: Any, **named: Any) -> RObject:
-        self.depth += 1
-        if self.depth > MAX_R_DEPTH:
-            raise RecursionError
-        found = super().parse_R_object(*args, **named)
-        self.depth -= 1
-        return found
-
-
-class _Binary(_Limited, ParserXDR):
-    def _parse_vector_value(self, reference_list: Any, bytecode_rep_list: Any = None) -> list[Any]:
-        """A character vector comes as its texts, without rdata's search through all kinds of object for each."""
-        texts: list[Any] = []
-        count = self.parse_int()
-        data, at, unpack = self.file.getvalue(), self.file.tell(), TWO_INTS.unpack_from
-        while len(texts) < count and at + 8 <= len(data):
-            flags, length = unpack(data, at)
-            if flags & (0xFF | HAS_ATTRIBUTES) != CHARACTERS or not -1 <= length <= len(data) - at - 8:
-                break
-            start, at = at + 8, at + 8 + max(length, 0)
-            texts.append(None if length < 0 else _decoded(data[start:at], flags >> 12))
-        self.file.seek(at)
-        return texts + [self.parse_R_object(reference_list, bytecode_rep_list) for _ in range(count - len(texts))]
-
-    def parse_R_object(
-        self, reference_list: Any = None, bytecode_rep_list: Any = None, info_int: Any = None
-    ) -> RObject:
-        """Pass over the kinds of object that rdata lacks. They hold no data of ours, but turn up in workspaces."""
-        if info_int is None:
-            flags = self.parse_int()
-            if flags & 0xFF == RAW:
-                self.file.seek(max(0, self.parse_int()), io.SEEK_CUR)
-                if flags & HAS_ATTRIBUTES:
-                    super().parse_R_object(reference_list, bytecode_rep_list)
-            if flags & 0xFF in (RAW, BASE_NAMESPACE, UNBOUND):
-                return RObject(_info(RObjectType.NILVALUE), None, None)
-            self.file.seek(-4, io.SEEK_CUR)
-        return super().parse_R_object(reference_list, bytecode_rep_list, info_int)
-
-
-class _Text(_Limited, ParserASCII):
-    pass
+    return {
+        **DEFAULT_ALTREP_MAP,
+        b"wrap_list": DEFAULT_ALTREP_MAP[b"wrap_real"],
+        b"compact_intseq": lambda state: (_info(RObjectType.INT), sequence(state).astype(np.int32)),
+        b"compact_realseq": lambda state: (_info(RObjectType.REAL), sequence(state)),
+        # The numbers stand in for their text until `strings` asks for it.
+        b"deferred_string": lambda state: (_info(RObjectType.STR), state.value[0].value),
+    }
 
 
 def parse(data: pa.Buffer) -> dict[str, RObject]:
@@ -107,19 +47,20 @@ def parse(data: pa.Buffer) -> dict[str, RObject]:
     start = _START.match(data[:16].to_pybytes())
     if start is None or start[2] == b"B":
         raise InputError("It was serialised with xdr = FALSE. In R, save it again with saveRDS().")
-    parser = (_Binary if start[2] == b"X" else _Text)(
-        memoryview(data[start.end() :]), expand_altrep=True, altrep_constructor_dict={}
-    )
-    parser.altrep_constructor_dict = parser.constructors()
+    allowance = Allowance()
+    content: Any = memoryview(data).cast("B")
     try:
+        if start[2] == b"X":
+            content = screened(content, start.end(), allowance)
         with warnings.catch_warnings():
             warnings.simplefilter("error")
-            root = parser.parse_all().object
-        parser.check_complete()
+            # Without its first line, an RData file is the rds file of a list of pairs.
+            content = memoryview(content)[start.start(2) :]
+            root = parse_data(content, altrep_constructor_dict=_compact_forms(allowance), extension=".rds").object
         return dict(_pairs(root)) if start[1] else {"": root}
     except (InputError, MemoryError):
         raise
-    except RecursionError:  # Ours, or Python's own a few levels sooner.
+    except RecursionError:  # Ours, or Python's own.
         raise InputError(
             f"Its objects are nested or chained about {MAX_R_DEPTH} deep or more, which is the limit. In R, save the "
             "data alone with saveRDS()."
@@ -135,12 +76,10 @@ def _resolved(node: RObject) -> RObject:
     return node.referenced_object or node
 
 
-def _decoded(text: bytes, bits: int) -> str:
-    return bytes.decode(text, "latin-1" if bits & _LATIN1 else "utf-8", "backslashreplace")
-
-
 def _text(node: RObject) -> str | None:
-    return None if node.value is None else _decoded(node.value, node.info.gp)
+    if node.value is None:
+        return None
+    return bytes.decode(node.value, "latin-1" if node.info.gp & _LATIN1 else "utf-8", "backslashreplace")
 
 
 def _pairs(node: RObject | None) -> Iterator[tuple[str, RObject]]:
@@ -171,7 +110,7 @@ def members(node: RObject) -> list[tuple[str, RObject]]:
 def _optional_strings(node: RObject) -> list[str | None]:
     if isinstance(node.value, np.ndarray):
         return [None if np.isnan(number) else f"{number:.15g}" for number in numbers(node)]
-    return [_text(entry) if isinstance(entry, RObject) else entry for entry in node.value or ()]
+    return [_text(entry) for entry in node.value or ()]
 
 
 def strings(node: RObject | None) -> list[str]:
@@ -179,8 +118,19 @@ def strings(node: RObject | None) -> list[str]:
     return [] if node is None else ["NA" if text is None else text for text in _optional_strings(node)]
 
 
+def classes(node: RObject) -> list[str]:
+    return strings(attributes(node).get("class"))
+
+
+def _integers64(node: RObject) -> pd.arrays.IntegerArray:
+    integers = np.ascontiguousarray(node.value).view(np.int64)
+    return pd.arrays.IntegerArray(integers, integers == _INTEGER64_NA)
+
+
 def numbers(node: RObject) -> np.ndarray:
     """float64, with plain NaN for NA, whose own bits would make arithmetic warn."""
+    if "integer64" in classes(node):
+        return _integers64(node).to_numpy(np.float64, na_value=np.nan)
     values = np.ma.filled(node.value.astype(np.float64), np.nan)
     values[np.isnan(values)] = np.nan
     return values
@@ -195,12 +145,15 @@ def column(node: RObject) -> Any:
         return pd.Categorical(_optional_strings(node))
     if kind not in (RObjectType.REAL, RObjectType.INT, RObjectType.LGL):
         return None
-    values, classes = numbers(node), strings(slots.get("class"))
+    values, kinds = numbers(node), classes(node)
     gaps = np.isnan(values)
+    if "integer64" in kinds:
+        return _integers64(node) if gaps.any() else _integers64(node).to_numpy(np.int64)
     if "levels" in slots:
         codes = np.where(gaps, 0, values).astype(np.int64) - 1
-        return pd.Categorical.from_codes(codes, strings(slots["levels"]), "ordered" in classes)
-    if unit := "D" if "Date" in classes else "s" if "POSIXct" in classes else None:
+        return pd.Categorical.from_codes(codes, strings(slots["levels"]), "ordered" in kinds)
+    if "Date" in kinds or "POSIXct" in kinds:
+        unit = "D" if "Date" in kinds else "s"
         times = np.where(np.isfinite(values), values, 0).astype(np.int64).astype(f"datetime64[{unit}]")
         return pd.Categorical([None if gap else str(time) for time, gap in zip(times, gaps, strict=True)])
     if kind == RObjectType.REAL:

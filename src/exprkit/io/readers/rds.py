@@ -1,23 +1,31 @@
-"""Matrices, data frames, ExpressionSets and SummarizedExperiments in rds and RData files, without R."""
+"""Matrices, data frames and Bioconductor's containers in rds and RData files, without R."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from rdata.parser import RObject, RObjectType
 from scipy import sparse
 
 from exprkit.core.arrays import Floats
-from exprkit.errors import InputError, check_choice, quote_some
+from exprkit.core.scale import Scale
+from exprkit.errors import InputError, Option, check_choice, quote_some
 from exprkit.io.limits import check_unpacked_size
-from exprkit.io.readers.r_objects import attributes, column, members, numbers, parse, strings
+from exprkit.io.readers.r_objects import attributes, classes, column, members, numbers, parse, strings
 from exprkit.io.reading import Columns, Matrix, Reading
-from exprkit.io.tables.cells import TEXT
-from exprkit.io.tables.rows import Table
-from exprkit.io.tables.table import table_matrix
+from exprkit.io.tables.dispatch import read_rows
+from exprkit.io.tables.frames import FrameRows
 
-_KINDS = "a numeric matrix, a data frame, an ExpressionSet or a SummarizedExperiment"
+_KINDS = "a numeric matrix, a data frame, an ExpressionSet, a SummarizedExperiment, a DGEList or an EList"
+#: The classes of the Matrix package that store every cell that is not zero.
+_MATRIX_CLASSES = ("dgeMatrix", "dgCMatrix", "dgRMatrix", "dgTMatrix")
+#: edgeR's and limma's lists: the entry that holds the values, and their scale.
+_LISTS = {
+    "DGEList": ("counts", "counts"),
+    "EList": ("E", "log2"),
+    "EListRaw": ("E", "intensities"),
+    "MAList": ("M", "log2"),
+}
 
 
 def read_rds(data: pa.Buffer, reading: Reading) -> Matrix:
@@ -41,8 +49,10 @@ def _reader(node: RObject) -> Callable[[RObject, Reading], Matrix] | None:
         return _expression_set
     if "colData" in slots:
         return _summarized_experiment
-    if "data.frame" in strings(slots.get("class")):
+    if "data.frame" in classes(node) or ("listData" in slots and "nrows" in slots):
         return _data_frame
+    if not _LISTS.keys().isdisjoint(classes(node)):
+        return _expression_list
     return _plain_matrix if _is_matrix(node) else None
 
 
@@ -55,19 +65,17 @@ def _choose(objects: dict[str, RObject], reading: Reading) -> tuple[RObject, Cal
         for number, (key, entry) in enumerate(members(node), 1)
     }
     usable = {name: (node, read) for name, node in {**objects, **listed}.items() if (read := _reader(node))}
-    name = reading.options.name
+    name = reading.option("name")
     if not usable:
-        raise InputError(f"It does not hold {_KINDS}.")
+        held = quote_some(dict.fromkeys(kind for node in objects.values() for kind in classes(node)[:1]))
+        raise InputError(f"It does not hold {_KINDS}" + (f", but an object of class {held}." if held else "."))
     if name is None and len(usable) > 1:
-        raise InputError(f"It holds several objects that could be meant: {quote_some(usable, 20)}. Choose with name=.")
+        raise InputError(
+            f"It holds several objects that could be meant: {quote_some(usable, 20)}. Choose with {Option('name')}."
+        )
     name = next(iter(usable)) if name is None else name
     check_choice("name", name, usable)
     reading.facts["object"] = name or None
-    if reading.options.assay is not None and usable[name][1] in (_plain_matrix, _data_frame):
-        raise InputError("assay= does not apply to a matrix or a data frame.")
-    options = reading.options
-    if usable[name][1] is not _data_frame and (options.id_column or options.annotations or options.missing):
-        raise InputError("id_column=, annotations= and missing= apply only to a data frame.")
     return usable[name]
 
 
@@ -82,7 +90,7 @@ def _check_lengths(matrix: Matrix) -> None:
 def _is_matrix(node: RObject) -> bool:
     slots = attributes(node)
     if node.info.type == RObjectType.S4:
-        return "dgCMatrix" in strings(slots.get("class"))
+        return any(kind in _MATRIX_CLASSES for kind in classes(node))
     is_numeric = node.info.type in (RObjectType.REAL, RObjectType.INT, RObjectType.LGL) and "levels" not in slots
     return is_numeric and "dim" in slots and len(slots["dim"].value) == 2
 
@@ -95,11 +103,18 @@ def _values(node: RObject) -> Floats:
         raise InputError("Its matrix is empty.")
     if node.info.type != RObjectType.S4:
         return numbers(node).reshape(samples, genes)
-    parts = numbers(slots["x"]), np.asarray(slots["i"].value), np.asarray(slots["p"].value)
-    check_unpacked_size(8 * genes * samples, sum(part.nbytes for part in parts))
-    stored = sparse.csr_array(parts, shape=(samples, genes))
-    if not 0 <= parts[2].min() <= parts[2].max() == parts[2][-1]:
+    values = numbers(slots["x"])
+    if "dgeMatrix" in classes(node):
+        return values.reshape(samples, genes)
+    places = {name: np.asarray(slots[name].value) for name in ("i", "j", "p") if name in slots}
+    check_unpacked_size(8 * genes * samples, values.nbytes + sum(part.nbytes for part in places.values()))
+    if "p" not in places:
+        return sparse.coo_array((values, (places["j"], places["i"])), shape=(samples, genes)).toarray()
+    starts = places["p"]
+    if not 0 <= starts.min() <= starts.max() == starts[-1]:
         raise InputError("Its sparse matrix is damaged.")
+    compressed, indices = (sparse.csr_array, places["i"]) if "i" in places else (sparse.csc_array, places["j"])
+    stored = compressed((values, indices, starts), shape=(samples, genes))
     stored.check_format()
     return stored.toarray()
 
@@ -128,9 +143,15 @@ def _columns(frame: RObject | None, reading: Reading) -> Columns:
 
 
 def _row_names(frame: RObject | None) -> list[str]:
-    """Empty where R only numbers the rows."""
-    names = attributes(frame).get("row.names")
-    return strings(names) if names is not None and names.info.type == RObjectType.STR else []
+    """The names of a data frame's rows, which may be integers. Empty where R only counts the rows."""
+    slots = attributes(frame)
+    names = slots.get("row.names") or slots.get("rownames")
+    if names is None:
+        return []
+    # R abridges 1:n to NA and n.
+    if names.info.type == RObjectType.INT and np.isnan(numbers(names)[:1]).any():
+        return []
+    return strings(names)
 
 
 def _plain_matrix(node: RObject, reading: Reading) -> Matrix:
@@ -143,19 +164,36 @@ def _plain_matrix(node: RObject, reading: Reading) -> Matrix:
     return matrix
 
 
+class _FrameColumns(FrameRows):
+    def __init__(self, columns: Columns, reading: Reading) -> None:
+        super().__init__([name for name, _ in columns], reading)
+        self.arrays = [pa.array(values, from_pandas=True) for _, values in columns]
+
+    def columns(self, wanted: Collection[int], count: int | None = None) -> list[pa.Array]:
+        return [self.arrays[position] for position in wanted]
+
+
 def _data_frame(node: RObject, reading: Reading) -> Matrix:
-    names, cells = [], []
-    for name, values in _columns(node, reading):
-        series = pd.Series(values)
-        names.append(name)
-        if series.dtype.kind in "fi":
-            cells.append(pa.array(series.to_numpy(np.float64, na_value=np.nan), from_pandas=True))
-        else:
-            cells.append(pa.array([("" if pd.isna(value) else str(value)) for value in series], TEXT))
-    if len({len(values) for values in cells}) != 1:
+    columns = _columns(node, reading)
+    if len({len(values) for _, values in columns}) != 1:
         raise InputError("Its data frame has no columns, or columns of different lengths.")
-    ids = _row_names(node) or [str(row + 1) for row in range(len(cells[0]))]
-    return table_matrix(Table(["", *names], [pa.array(ids, TEXT), *cells], lambda row: f"Row {row + 1}"), reading)
+    count = len(columns[0][1])
+    ids = _row_names(node) or [str(row + 1) for row in range(count)]
+    if len(ids) != count:
+        raise InputError("Its names and values differ in length, so it is damaged.")
+    return read_rows(_FrameColumns([("", ids), *columns], reading))
+
+
+def _expression_list(node: RObject, reading: Reading) -> Matrix:
+    """edgeR's DGEList, or limma's EList or MAList."""
+    kind = next(kind for kind in classes(node) if kind in _LISTS)
+    entry, scale = _LISTS[kind]
+    entries = dict(members(node))
+    matrix = _named(entries[entry], reading, [], [])
+    matrix.sample_columns = _columns(entries.get("samples") or entries.get("targets"), reading)
+    matrix.gene_columns = _columns(entries.get("genes"), reading)
+    reading.scale = Scale(scale, source="format", reason=f"the object is of class {kind}")
+    return matrix
 
 
 def _with_assays(assays: list[tuple[str, RObject]], reading: Reading, genes: list[str], samples: list[str]) -> Matrix:
@@ -163,7 +201,7 @@ def _with_assays(assays: list[tuple[str, RObject]], reading: Reading, genes: lis
     found = {name or f"assay{number}": node for number, (name, node) in enumerate(assays, 1) if _is_matrix(node)}
     if not found:
         raise InputError("None of its assays is a numeric matrix that is stored in the file.")
-    chosen = reading.facts["assay"] = reading.options.assay or next(iter(found))
+    chosen = reading.facts["assay"] = reading.option("assay") or next(iter(found))
     check_choice("assay", chosen, found)
     matrix = _named(found.pop(chosen), reading, genes, samples)
     for name, node in found.items():

@@ -14,8 +14,9 @@ import zarr
 from anndata import AnnData
 from anndata.experimental import read_dispatched
 
-from exprkit.errors import InputError
+from exprkit.errors import InputError, Option
 from exprkit.io.limits import check_unpacked_size
+from exprkit.io.readers.zarr_chunks import check_whole
 from exprkit.study.lazy import as_dask_array
 from exprkit.study.record import FORMAT_VERSION
 
@@ -29,6 +30,7 @@ def read_store(path: Path, kind: str, *, backed: bool) -> AnnData:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(Observation|Variable) names are not unique")
+            warnings.filterwarnings("ignore", "Object at .* is not recognized as a component")
             adata = _read_h5ad(path, backed) if kind == "h5ad" else _read_zarr(path, backed)
     except (InputError, MemoryError):
         raise
@@ -79,14 +81,16 @@ def _zarr_arrays(group: zarr.Group) -> Iterator[tuple[str, zarr.Array]]:
 def _read_zarr(path: Path, backed: bool) -> AnnData:
     group = zarr.open_group(path, mode="r", use_consolidated=False)
     stored = sum(file.stat().st_size for file in path.rglob("*"))
-    _check_declared_size(dict(_zarr_arrays(group)), stored, _ON_DISK if backed else ())
+    arrays = dict(_zarr_arrays(group))
+    _check_declared_size(arrays, stored, _ON_DISK if backed else ())
+    check_whole(path, group, arrays)
     return _read_lazily(group) if backed else anndata.read_zarr(group)
 
 
 def _read_lazily(group: h5py.Group | zarr.Group) -> AnnData:
     """With X and the layers as Dask arrays."""
     if find_spec("dask") is None:
-        raise InputError("backed=True needs Dask for this file. Install exprkit with its extra 'dask'.")
+        raise InputError(f"{Option('backed', True)} needs Dask for this file. Install exprkit with its extra 'dask'.")
 
     def read_entry(read: Any, name: str, entry: Any, iospec: Any) -> Any:
         if iospec.encoding_type == "anndata":

@@ -4,7 +4,7 @@ import datetime
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import Any
@@ -16,18 +16,22 @@ from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVis
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.io.limits import MAX_SHEET_CELLS, check_unpacked_size
 from exprkit.io.reading import OUR_SHEETS, Columns, Matrix, Reading
+from exprkit.io.registry import TOOLS
 from exprkit.io.tables.cells import annotation, guarded
-from exprkit.io.tables.layouts import read_layout
+from exprkit.io.tables.dispatch import read_rows
+from exprkit.io.tables.frames import ListedRows
+from exprkit.io.tables.names import named
 from exprkit.io.tables.rows import Row, Rows
 
 
-class SheetRows(Rows):
-    def __init__(self, rows: list[Row], reading: Reading) -> None:
-        super().__init__(reading)
-        self.rows = rows
+class SheetRows(ListedRows):
+    def __init__(self, rows: list[Row], reading: Reading, book: "_Workbook") -> None:
+        super().__init__(rows, reading)
+        self.book = book
 
-    def __iter__(self) -> Iterator[Row]:
-        return (Row(row.line, row.cells.copy()) for row in self.rows)
+    def sibling(self, title: str) -> Rows | None:
+        with _worded():
+            return self.book.rows(title, Reading()) if title in self.book.titles else None
 
 
 class _Workbook:
@@ -48,11 +52,11 @@ class _Workbook:
                 f"Its sheet {title!r} spans more than {MAX_SHEET_CELLS:,} cells, the limit. Delete any stray cells far "
                 "from the table, or save it as CSV."
             )
-        rows, decimal = [], reading.options.decimal or "."
+        rows, decimal = [], reading.option("decimal") or "."
         for line, values in enumerate(sheet.to_python(preserve_errors=True), top + 1):
             if any(cells := [_text(value, decimal) for value in values]):
                 rows.append(Row(line, [""] * left + cells))
-        return SheetRows(rows, reading)
+        return SheetRows(rows, reading, self)
 
     def _markup(self, title: str) -> bytes:
         """The XML of a sheet."""
@@ -79,9 +83,9 @@ class _Workbook:
 
 
 @contextmanager
-def _opened(data: pa.Buffer) -> Iterator[_Workbook]:
+def _worded() -> Iterator[None]:
     try:
-        yield _Workbook(data)
+        yield
     except (InputError, MemoryError):
         raise
     except Exception as error:  # zipfile, the XML parser and calamine have no common class for a damaged file.
@@ -100,35 +104,35 @@ def _text(value: Any, decimal: str) -> str:
     return value.value if isinstance(value, CellError) else str(value)
 
 
-def first_sheet(data: pa.Buffer, reading: Reading, prefer: str | None = None) -> SheetRows:
-    """The sheet that the options name, or the preferred one, or else the first that holds a table."""
-    with _opened(data) as book:
-        return _first_sheet(book, reading, prefer)
-
-
-def _first_sheet(book: _Workbook, reading: Reading, prefer: str | None = None) -> SheetRows:
-    titles, chosen = book.titles, reading.options.sheet
-    if chosen is not None:
-        check_choice("sheet", chosen, titles)
-    for title in [chosen] if chosen else sorted(titles, key=lambda title: title.lower() != prefer):
-        rows = book.rows(title, reading)
-        if chosen or sum(row.filled > 1 for row in rows.rows) > 1:
-            reading.facts["sheet"] = title
-            if not chosen and len(titles) > 1 and titles != OUR_SHEETS:
-                reading.notes.append(f"Read the sheet {title!r}, one of {quote_some(titles)}.")
-            return rows
+def first_sheet(data: pa.Buffer, reading: Reading, preferred: Iterable[str]) -> SheetRows:
+    """The sheet that the options name, or a preferred one, or else the first that holds a table."""
+    with _worded():
+        book = _Workbook(data)
+        titles = book.titles
+        if (chosen := reading.option("sheet")) is not None:
+            check_choice("sheet", chosen, titles)
+            reading.facts["sheet"] = chosen
+            return book.rows(chosen, reading)
+        for title in [*(titles[at] for at in named(titles, preferred)), *titles]:
+            rows = book.rows(title, reading)
+            if sum(row.filled > 1 for row in rows.rows) > 1:
+                reading.facts["sheet"] = title
+                if len(titles) > 1 and titles != OUR_SHEETS:
+                    reading.notes.append(f"Read the sheet {title!r}, one of {quote_some(titles)}.")
+                return rows
     raise InputError("No sheet holds a table with a header and at least two columns.")
 
 
 def read_xlsx(data: pa.Buffer, reading: Reading) -> Matrix:
-    with _opened(data) as book:
-        rows = _first_sheet(book, reading)
-        ours = reading.facts["sheet"] == OUR_SHEETS[0] and book.titles == OUR_SHEETS
-        tables = [book.rows(title, Reading()) for title in OUR_SHEETS[1:] if ours]
-    matrix = read_layout(rows)
-    if tables:
-        matrix.sample_columns += _annotations(tables[0], "samples", matrix.samples, reading.notes)
-        matrix.gene_columns += _annotations(tables[1], "genes", matrix.genes, reading.notes)
+    rows = first_sheet(data, reading, [title for tool in TOOLS for title in tool.sheets])
+    matrix = read_rows(rows)
+    expression, samples, genes = OUR_SHEETS
+    if reading.facts["sheet"] == expression and rows.book.titles == OUR_SHEETS:
+        with _worded():
+            matrix.sample_columns += _annotations(
+                rows.book.rows(samples, Reading()), samples, matrix.samples, reading.notes
+            )
+            matrix.gene_columns += _annotations(rows.book.rows(genes, Reading()), genes, matrix.genes, reading.notes)
     return matrix
 
 

@@ -10,12 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from exprkit.core.arrays import Bools, Floats
-from exprkit.errors import InputError
+from exprkit.errors import InputError, Option
 
 TEXT = pa.large_string()
 
 #: Gaps in any column, in lower case.
 MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "#na", "<na>")
+#: Among words these are classes all the same: a null genotype, a treatment with sodium.
+_CLASS_NAMES = ("null", "Null", "NULL", "Na", "Nan")
 #: Gaps among numbers. As labels, the further ones mean something: a treatment "none", a strand "-".
 MISSING_NUMBERS = (*MISSING, "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?")
 
@@ -63,7 +65,7 @@ def find_decimal(cells: Any, separator: str | None, place: Place) -> str | None:
         grouped = f"^{_SIGN}[1-9][0-9]{{0,2}}[{other}][0-9]{{3}}([{decimal}][0-9]+|([{other}][0-9]{{3}})+.*)$"
         if (commas if other == "," else points).any() and matches(cells, grouped).any():
             return decimal
-    way_out = "Say which with decimal='.' or decimal=','."
+    way_out = f"Name the decimal mark with {Option('decimal', '.')} or {Option('decimal', ',')}."
     if points.any() and commas.any():
         rare, common = (int(found.argmax()) for found in sorted([commas, points], key=np.count_nonzero))
         raise InputError(
@@ -81,20 +83,21 @@ def find_decimal(cells: Any, separator: str | None, place: Place) -> str | None:
         first = int(marked.argmax())
         raise InputError(
             f"{place(first)} holds {cells[first].as_py()!r}, and no cell shows whether {decimal!r} marks decimals or "
-            f"thousands. Name the decimal mark with decimal='.' or decimal=','."
+            f"thousands. {way_out}"
         )
     return decimal
 
 
-def parse_numbers(cells: Any, gaps: Bools, decimal: str, place: Place) -> Floats:
-    """Correctly rounded values, with NaN at the gaps. Any other cell is an error."""
+def parse_numbers(cells: Any, gaps: Bools, decimal: str, place: Place, missing: Sequence[str] = ()) -> Floats:
+    """Correctly rounded values, with NaN at the gaps. Any other cell is an error. ``missing`` are the user's gaps."""
     wrong = ~(gaps | matches(cells, _number_pattern(decimal)))
     if wrong.any():
         first = int(wrong.argmax())
         cell = cells[first].as_py()[:80]
         raise InputError(
-            f"{place(first)} holds {cell!r}, which is not a number. Correct it, or pass missing=[{cell!r}] if it marks "
-            "a gap, or name the column in annotations= if it is not a sample."
+            f"{place(first)} holds {cell!r}, which is not a number. Correct it, or add "
+            f"{Option('missing', [*missing, cell])} if it marks a gap, or name the column in {Option('annotations')} "
+            "if it is not a sample."
         )
     cells = pc.replace_substring_regex(pc.if_else(gaps, None, cells), f"[{_OTHER_MARK[decimal]}{_SPACERS}]", "")
     cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), "\N{MINUS SIGN}", "-")
@@ -108,7 +111,8 @@ def annotation(cells: Sequence[str], separator: str | None = None, decimal: str 
     if is_among(text, ["true", "false"]).all():
         return is_among(text, ["true"])
     # 007, or twenty digits, is an identifier that a number would not keep.
-    if not gaps.all() and matches(text, NUMBER_LIKE)[~gaps].all() and not matches(text, "^(0[0-9]+|[0-9]{16,})$").any():
+    has_codes = matches(text, "^(0[0-9]+|[0-9]{16,})$").any()
+    if not gaps.all() and matches(text, NUMBER_LIKE)[~gaps].all() and not has_codes:
         try:
             mark = decimal or find_decimal(text, separator, str) or "."
             numbers = parse_numbers(text, gaps, mark, str)
@@ -116,6 +120,8 @@ def annotation(cells: Sequence[str], separator: str | None = None, decimal: str 
             pass  # Text is never a misreading.
         else:
             return numbers.astype(np.int64) if matches(text, "^[-+]?[0-9]{1,15}$").all() else numbers
+    if not gaps.all():
+        gaps = gaps & ~np.asarray(pc.is_in(text, pa.array(_CLASS_NAMES, TEXT)))
     return pd.Categorical([None if gap else unguarded(cell) for cell, gap in zip(cells, gaps, strict=True)])
 
 

@@ -1,67 +1,39 @@
-"""Finding a table's header, and what the names in it say."""
+"""Finding a table's header."""
 
 import re
 from collections import Counter
 
-from exprkit.errors import InputError
+from exprkit.errors import InputError, Option
 from exprkit.io.tables.cells import looks_like_number
-from exprkit.io.tables.rows import SUMMARY, Row, Rows, note_skipped
+from exprkit.io.tables.names import SAMPLE_KEYS, names_ids, plain
+from exprkit.io.tables.rows import Row, Rows, note_skipped
 
-_NOT_PLAIN = re.compile(r"[\W_]+")
-_ID_NAME = re.compile(
-    "mz|(?!s*$)(ensembl|entrez|hgnc|hugo|ncbi|refseq|uniprot|unigene|affy)?"
-    "(gene|probe|probeset|protein|peptide|feature|transcript|metabolite|compound|clone|spot|row|sample)?s?"
-    "(id|idref|uid|name|symbol|identifier|accession|y?orf)?s?"
-)
-_DESCRIPTIVE_NAME = re.compile(
-    ".*description|annotation|comments?|notes?|chr|chrom|chromosome|strand|(gene|transcript|effective|protein)?length|"
-    "(row)?retentiontime|(adj|pg)?[pq]val(ue)?|padj|fdr|log2?(fc|foldchange)|foldchange|basemean|"
-    ".*detectionpval(ue)?[0-9]*|"
-    # The fixed names of MZmine, XCMS, DIA-NN, Spectronaut and FragPipe.
-    "rowmz|(mz|rt)(med|min|max)|npeaks|n(proteotypic)?sequences|(pg)?molecularweight|proteinprobability|"
-    "numberpsm|maxpepprob|referenceintensity"
-)
-_CHROMOSOMES = {"chr", "chrom", "chromosome", "seqnames"}
-#: Rows or columns of these names describe the samples, even if they hold numbers.
-LABEL_NAMES = ("group", "class", "label", "condition", "response", "batch", "replicate", "time", "age", "sex")
-SAMPLE_KEYS = ("sample", "samples", "sampleid", "samplename")
 #: Names that start a header and never a row of data. IDS, for one, is a gene.
 _CORNERS = ("gene", "geneid", "genesymbol", "probeid", "idref", "id", *SAMPLE_KEYS)
 
 
-def plain(name: str) -> str:
-    """A name without case, spaces and punctuation."""
-    return _NOT_PLAIN.sub("", name.casefold())
-
-
-def names_ids(name: str) -> bool:
-    """Whether a column of this name holds identifiers: Gene, ID_REF, Entrez Gene ID, m/z and the like."""
-    return _ID_NAME.fullmatch(plain(name)) is not None
-
-
-def annotation_names(names: list[str]) -> set[int]:
-    """The columns whose names say that they describe the genes, even if they hold numbers."""
-    words = [plain(name) for name in names]
-    # These could name samples too (RT, start), so they count only in the right company.
-    likely = {"start", "end", "width", "pos", "position"} if _CHROMOSOMES & set(words) else set()
-    likely |= {"rt", "mass"} if "mz" in words else set()
-    return {
-        column
-        for column, word in enumerate(words)
-        if word in likely
-        or word in LABEL_NAMES
-        or _DESCRIPTIVE_NAME.fullmatch(word)
-        or (_ID_NAME.fullmatch(word) and word != "sample")
-        or (column == len(words) - 1 and re.fullmatch(SUMMARY, word))
-    }
+def stated_header(rows: Rows) -> Row | None:
+    """The header, if the kind of file or the user says where it is."""
+    if rows.has_names:
+        return rows.head[0]
+    wanted = rows.reading.option("header_row")
+    if wanted is None:
+        return None
+    header = next((row for row in rows if row.line == wanted), None)
+    if header is None:
+        raise InputError(f"{Option('header_row', wanted)} names a row that is blank or beyond the end.")
+    return header
 
 
 def find_header(rows: Rows) -> Row:
+    """The header of a table of no known layout."""
+    return accept_header(rows, stated_header(rows) or likely_header(rows.head))
+
+
+def accept_header(rows: Rows, header: Row) -> Row:
     """The header, with an empty name put in front if R left out that of the row names. Notes the rows above it."""
-    wanted = rows.reading.options.header_row
-    header = _likely_header(rows.head) if wanted is None else next((row for row in rows if row.line == wanted), None)
-    if header is None:
-        raise InputError(f"header_row is {wanted}, but that row is blank or beyond the end.")
+    if rows.has_names:
+        return header
     note_skipped(rows.reading, [row for row in rows.head if row.line < header.line], "above the header")
     rows.reading.facts["header_row"] = header.line
     body = [row for row in rows.head if row.line > header.line and row.filled > 1]
@@ -70,7 +42,7 @@ def find_header(rows: Rows) -> Row:
         return header
     corner = header.cells[0]
     if all(row.extent <= len(header.cells) for row in body):
-        if not corner or names_ids(corner):
+        if not corner or names_ids(corner) or rows.reading.tool:
             return Row(header.line, [*header.cells, ""])
     elif not (names_ids(corner) and re.fullmatch(r"-?[0-9]*[.,][0-9]+", body[0].cells[1])):
         rows.reading.notes.append("The header is one name short, as R writes it, so the first column holds row names.")
@@ -81,33 +53,45 @@ def find_header(rows: Rows) -> Row:
     )
 
 
-def _likely_header(head: list[Row]) -> Row:
+def likely_header(head: list[Row]) -> Row:
     """The first row that spans the table, unless a later one above the numbers starts with a name such as Gene."""
-    counts = Counter(column for row in head[-20:] for column, cell in enumerate(row.cells) if cell)
-    used = sorted(column for column, count in counts.items() if count > 1 or len(head) < 3)
-    after_ids = used[0] + 1 if used else 1
-
-    def spans(row: Row) -> bool:
-        one_short = 1 < row.filled == len(row.cells) == len(used) - 1
-        return one_short or 2 * sum(map(bool, row.cells[after_ids:])) >= len(used)
-
-    spanning = list(filter(spans, head)) or head[:1]
-    # A commented row is the header only if the numbers start right under it.
-    while len(spanning) > 1 and spanning[0].cells[0].startswith("#"):
-        first, second = spanning[:2]
-        if _has_numbers(second) and len(first.cells) == len(second.cells) and plain(second.corner) not in _CORNERS:
-            break
+    spanning = _spanning(head) or head[:1]
+    while len(spanning) > 1 and _is_comment(spanning[0]) and not _heads(*spanning[:2]):
         del spanning[0]
     header = spanning[0]
     for row in spanning[1:]:
         if plain(header.corner) in _CORNERS:
             break
+        has_corner = plain(row.corner) in _CORNERS
         if _has_numbers(row):
-            return row if plain(row.corner) in _CORNERS and row.filled > header.filled + 1 else header
-        longer = (row.filled, len(row.cells)) > (header.filled, len(header.cells))
-        if plain(row.corner) in _CORNERS or (longer and (names_ids(row.corner) or not row.cells[0])):
+            return row if has_corner and row.filled > header.filled + 1 else header
+        is_longer = (row.filled, len(row.cells)) > (header.filled, len(header.cells))
+        if has_corner or (is_longer and (names_ids(row.corner) or not row.cells[0])):
             return row
     return header
+
+
+def _spanning(head: list[Row]) -> list[Row]:
+    """The rows that have cells in most of the columns that the table uses."""
+    counts = Counter(column for row in head[-20:] for column, cell in enumerate(row.cells) if cell)
+    used = sorted(column for column, count in counts.items() if count > 1 or len(head) < 3)
+    after_ids = used[0] + 1 if used else 1
+
+    def spans(row: Row) -> bool:
+        is_one_short = 1 < row.filled == len(row.cells) == len(used) - 1
+        return is_one_short or 2 * sum(map(bool, row.cells[after_ids:])) >= len(used)
+
+    return list(filter(spans, head))
+
+
+def _is_comment(row: Row) -> bool:
+    return row.cells[0].startswith("#")
+
+
+def _heads(comment: Row, below: Row) -> bool:
+    """A commented row is the header only if the numbers start right under it."""
+    starts_data = _has_numbers(below) and not _is_comment(below) and plain(below.corner) not in _CORNERS
+    return starts_data and len(comment.cells) == len(below.cells)
 
 
 def _has_numbers(row: Row) -> bool:

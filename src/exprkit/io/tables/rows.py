@@ -36,9 +36,22 @@ class Row(NamedTuple):
         return next((count for count in range(len(self.cells), 0, -1) if self.cells[count - 1]), 0)
 
     @property
+    def start(self) -> int:
+        """The column of the first cell that is filled."""
+        return next((column for column, cell in enumerate(self.cells) if cell), 0)
+
+    @property
     def corner(self) -> str:
         """The first cell that is filled."""
-        return next(filter(None, self.cells))
+        return self.cells[self.start]
+
+    def cell(self, column: int) -> str:
+        """The cell in a column, which is empty beyond the row's end."""
+        return self.cells[column] if column < len(self.cells) else ""
+
+    def trimmed(self) -> "Row":
+        """Without the empty cells at its end."""
+        return Row(self.line, self.cells[: self.extent])
 
     @property
     def text(self) -> str:
@@ -57,9 +70,12 @@ class Table:
     separator: str | None = None
     #: Rows between the header and the body that describe the samples.
     labels: list[Row] = field(default_factory=list)
+    #: Whether an apostrophe may stand before text that a spreadsheet would run.
+    is_guarded: bool = True
 
     def __post_init__(self) -> None:
-        self.names = [unguarded(name) for name in self.names]
+        if self.is_guarded:
+            self.names = [unguarded(name) for name in self.names]
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -67,7 +83,8 @@ class Table:
     def text(self, column: int) -> list[str]:
         cells = self.columns[column].cast(TEXT).fill_null("")
         texts = cells.to_numpy(zero_copy_only=False).tolist()
-        return list(map(unguarded, texts)) if pc.any(pc.starts_with(cells, "'")).as_py() else texts
+        has_guards = self.is_guarded and pc.any(pc.starts_with(cells, "'")).as_py()
+        return list(map(unguarded, texts)) if has_guards else texts
 
     def stacked(self, columns: Iterable[int]) -> pa.Array:
         """The cells of text columns, one column after another."""
@@ -79,6 +96,8 @@ class Rows:
 
     #: None where cells are not text between separators.
     separator: str | None = None
+    #: Whether the first row is known to be the names of the columns.
+    has_names = False
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
@@ -98,9 +117,24 @@ class Rows:
             raise InputError("The file is empty.")
         return rows
 
-    def table(self, header: Row, keep_text: Collection[int] = (0,), *, pad: bool = False) -> Table:
-        """The rows under the header. Columns outside ``keep_text`` may come as numbers; ``pad`` allows short rows."""
-        width, needed = len(header.cells), 0 if pad or self.separator is None else header.extent
+    def below(self, row: Row) -> Row:
+        """The next of the first rows, or this one if there is none."""
+        return next((each for each in self.head if each.line > row.line), row)
+
+    def sibling(self, title: str) -> "Rows | None":
+        """Another sheet of the same workbook, if there is one of this title."""
+        return None
+
+    def table(
+        self, header: Row, keep_text: Collection[int] = (0,), *, pad: bool = False, only: Collection[int] | None = None
+    ) -> Table:
+        """The rows under the header.
+
+        Columns outside ``keep_text`` may come as numbers, and those outside ``only`` may be left unread. ``pad``
+        allows short rows.
+        """
+        width = len(header.cells)
+        needed = 0 if pad or self.separator is None else header.extent
         lines: list[int] = []
         batches, batch = [], []
         for row in self._body(header):
@@ -118,15 +152,17 @@ class Rows:
         columns = [cells.slice(column * len(lines), len(lines)) for column in range(width)]
         return Table(header.cells, columns, lambda row: f"Line {lines[row]}", self.separator)
 
-    def labelled_table(self, header: Row, keep_text: Collection[int], is_label: Callable[[str], Any]) -> Table:
-        """`table`, with the first rows set apart as long as ``is_label`` accepts the cell that they start with."""
+    def labelled_table(
+        self, header: Row, keep_text: Collection[int], is_label: Callable[[Row], bool], *, pad: bool = False
+    ) -> Table:
+        """`table`, with the first rows set apart as long as ``is_label`` accepts them."""
         below = (row for row in self.head if row.line > header.line and not _is_rule(row))
-        labels = list(takewhile(lambda row: is_label(row.corner), below))
+        labels = list(takewhile(is_label, below))
         for row in labels:
             if row.extent > len(header.cells) or (self.separator is not None and len(row.cells) < header.extent):
                 raise InputError(_uneven(row, header))
-        table = self.table(Row(labels[-1].line, header.cells) if labels else header, keep_text)
-        table.labels = [Row(row.line, row.cells + [""] * len(header.cells)) for row in labels]
+        table = self.table(Row(labels[-1].line, header.cells) if labels else header, keep_text, pad=pad)
+        table.labels = labels
         return table
 
     def _body(self, header: Row) -> Iterator[Row]:
@@ -136,10 +172,12 @@ class Rows:
         for row in self:
             if row.line <= header.line:
                 continue
-            first, lone = row.cells[0], row.filled == 1 < header.filled
-            if first.startswith("# ") or (lone and first.startswith("#")) or _is_rule(row):
+            first = row.cells[0]
+            is_lone = row.filled == 1 and header.filled > 1
+            is_set_off = row.line > previous + 1 and " " in row.text
+            if first.startswith("# ") or (is_lone and first.startswith("#")) or _is_rule(row):
                 comments.append(row)
-            elif re.fullmatch(SUMMARY, first) or (lone and (footer or (row.line > previous + 1 and " " in row.text))):
+            elif re.fullmatch(SUMMARY, first) or (is_lone and (footer or is_set_off)):
                 footer.append(row)
             else:
                 yield from footer

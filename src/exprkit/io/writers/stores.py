@@ -1,5 +1,6 @@
 """Writing h5ad and zarr so that every supported anndata reads them, without changing or loading the AnnData."""
 
+import io
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +17,7 @@ from anndata.io import sparse_dataset, write_elem
 
 from exprkit.core.blocks import row_blocks
 from exprkit.errors import InputError
+from exprkit.io.readers.zarr_chunks import ALL_CHUNKS
 from exprkit.study.annotations import load_annotations
 from exprkit.study.view import GeneAxis
 
@@ -24,12 +26,52 @@ def write_store(adata: AnnData, path: Path, kind: str, gene_axis: GeneAxis) -> N
     load_annotations(adata)
     # pandas 3 would have text stored as nullable strings, which anndata 0.12 reads but then refuses to write.
     with anndata.settings.override(allow_write_nullable_strings=False), warnings.catch_warnings():
-        if kind == "h5ad":
-            with h5py.File(path, "w") as file:
+        (_write_h5ad if kind == "h5ad" else _write_zarr)(adata, path, gene_axis)
+
+
+class _PatientFile(io.FileIO):
+    """A file that keeps the first failure to itself, since HDF5 crashes when it cannot flush and close."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        while rest and self.failure is None:
+            try:
+                rest = rest[super().write(rest) :]
+            except OSError as error:
+                self.failure = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+            return size or 0
+
+
+def _write_h5ad(adata: AnnData, path: Path, gene_axis: GeneAxis) -> None:
+    with _PatientFile(path, "w+") as stream:
+        try:
+            with h5py.File(stream, "w") as file:
                 _write_anndata(file["/"], adata, gene_axis)
-        else:
-            warnings.filterwarnings("ignore", "zarr v3 autosharding")
-            _write_anndata(zarr.open_group(path, mode="w", zarr_format=2), adata, gene_axis)
+        finally:
+            # Whatever else went wrong after it is only its consequence.
+            if stream.failure is not None:
+                raise stream.failure
+
+
+def _write_zarr(adata: AnnData, path: Path, gene_axis: GeneAxis) -> None:
+    """With every chunk stored, so that a reader can tell a lost one from one of zeros."""
+    warnings.filterwarnings("ignore", "zarr v3 autosharding")
+    group = zarr.open_group(path, mode="w", zarr_format=2)
+    with zarr.config.set({"array.write_empty_chunks": True}):
+        _write_anndata(group, adata, gene_axis)
+    for _, member in group.members(max_depth=None):
+        if isinstance(member, zarr.Array):
+            member.attrs[ALL_CHUNKS] = True
 
 
 def _write_anndata(group: Any, adata: AnnData, gene_axis: GeneAxis) -> None:

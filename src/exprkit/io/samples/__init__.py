@@ -1,0 +1,1 @@
+"""Sample sheets: reading them, and joining them to a matrix by name."""

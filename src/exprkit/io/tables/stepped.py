@@ -1,0 +1,28 @@
+"""Tables with a stepped header: rows that describe the samples, whose names stand in the last column of annotations."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+
+from exprkit.io.declaration import Tool
+from exprkit.io.reading import Matrix
+from exprkit.io.tables.declared import id_column, kept_columns
+from exprkit.io.tables.matrix import matrix_of
+from exprkit.io.tables.rows import Row, Rows
+
+
+def steps_above(rows: Rows, header: Row) -> tuple[int, list[Row]]:
+    """The column in which the rows above the header have their names, and those rows. 0 if there are none."""
+    above = list(takewhile(lambda row: row.line < header.line, rows))
+    starts = Counter(row.start for row in above if row.start and row.filled > 1)
+    step = starts.most_common(1)[0][0] if starts else 0
+    return step, [row for row in above if step and row.start == step]
+
+
+def stepped_matrix(tool: Tool, rows: Rows, header: Row, samples: Sequence[int], labels: Iterable[Row]) -> Matrix:
+    """The matrix of these samples, with the columns before them as annotations."""
+    table = rows.table(header, range(samples[0]))
+    table.labels = list(labels)
+    ids = id_column(tool, table, rows.reading) or 0
+    annotations = [column for column in kept_columns(tool, header.cells[: samples[0]]) if column != ids]
+    return matrix_of(table, ids, samples, annotations, rows.reading)

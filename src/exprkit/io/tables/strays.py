@@ -1,0 +1,125 @@
+"""Columns of numbers that stand among the samples but are unlike them."""
+
+import re
+import warnings
+
+import numpy as np
+
+from exprkit.core.arrays import Bools, Floats
+from exprkit.errors import ExprkitWarning, InputError, Option, quote_some
+from exprkit.io.reading import Matrix, Reading
+from exprkit.io.tables.names import may_name_annotation, plain, words
+from exprkit.io.tables.profiles import Profiles, some_rows
+from exprkit.io.tables.quantities import is_quantity, quantity_words
+from exprkit.io.tables.rows import SUMMARY
+
+#: In the name of a column that was computed from the samples.
+_STATISTIC = re.compile(r"\b(mean|average|avg|median|stdev|stddev|[pq] ?val(ue)?|padj|fdr|log2? ?fc|fold change)\b")
+#: A total or a mean of other columns misses their exact one by less than this share of how far they lie from theirs.
+_ROUNDING = 0.1
+
+
+def without_strays(matrix: Matrix, listed: Bools, known: list[str], reading: Reading, *, anywhere: bool) -> Matrix:
+    """Take for annotations the columns that differ and whose name or absence from the sheet says so. Ask of others.
+
+    ``known`` are the numeric annotations that were found before. A tool puts its own ahead of the samples, so in its
+    tables they are not looked for ``anywhere``.
+    """
+    names = np.array(matrix.samples, dtype=object)
+    if listed.all():
+        return matrix
+    if not listed.any() and len(names) > 1 and all(map(is_quantity, names)):
+        raise InputError(
+            f"Its columns {quote_some(names)} are quantities, not samples. If it holds one sample, choose its "
+            f"quantity, such as {Option('sample_pattern', names[0])}; if they are samples, add "
+            f"{Option('sample_pattern', '*')}."
+        )
+    doubtful = ~listed if listed.any() else _doubtful_names(matrix.samples)
+    profiles = Profiles(matrix.values, None if doubtful.all() else ~doubtful)
+    moved = doubtful & profiles.differing if doubtful.any() and not doubtful.all() else np.zeros_like(doubtful)
+    moved |= ~listed & _summaries(matrix, ~moved & ~profiles.unlike)
+    moved &= not moved.all()
+
+    is_open = ~listed & ~moved & np.array(["blank" not in plain(name) for name in names])
+    asked = _leading((profiles.unlike | profiles.unrelated) & is_open, moved)
+    if anywhere:
+        # Annotations stand before or after the samples, or take turns with them. Failed samples stand anywhere.
+        unlike = profiles.unlike & is_open
+        asked |= unlike if unlike.mean() >= 1 / 3 else _leading(unlike[::-1], moved[::-1])[::-1]
+        asked |= profiles.foreign & is_open
+    if asked.any() and not asked.all():
+        raise InputError(_question(matrix, asked, [*known, *names[moved | asked]]))
+    return matrix.with_annotations(moved)
+
+
+def _leading(flags: Bools, skipped: Bools) -> Bools:
+    """The flagged columns that no sample stands before."""
+    return flags & np.logical_and.accumulate(flags | skipped)
+
+
+def _doubtful_names(names: list[str]) -> Bools:
+    """The names that suit an annotation, and those without the quantity that most others have."""
+    has_quantity = np.array([bool(quantity_words(name)) and not is_quantity(name) for name in names])
+    lacks_quantity = ~has_quantity & (has_quantity.mean() >= 0.5)
+    suits = [
+        may_name_annotation(name) or is_quantity(name) or re.fullmatch(SUMMARY, name) is not None for name in names
+    ]
+    return lacks_quantity | np.array(suits)
+
+
+def _summaries(matrix: Matrix, are_alike: Bools) -> Bools:
+    """The columns that were computed from the samples: their total or mean, and statistics by name."""
+    found = np.array([_STATISTIC.search(" ".join(words(name))) is not None for name in matrix.samples])
+    if found.any():  # Alone, SD may be a medium or a strain.
+        found |= [not {"sd", "se", "sem", "cv", "std"}.isdisjoint(words(name)) for name in matrix.samples]
+    found &= found.mean() <= 0.5
+    are_named = np.array([re.fullmatch(SUMMARY, name) is not None or is_quantity(name) for name in matrix.samples])
+    samples = are_alike & ~are_named & ~found
+    if are_named.any() and len(matrix.genes) > 1 and samples.sum() > 1:
+        values = some_rows(matrix.values)
+        for column in np.flatnonzero(are_named):
+            found[column] |= _sums_up(values[column], values[samples])
+    return found
+
+
+def _sums_up(column: Floats, samples: Floats) -> bool:
+    totals = np.nansum(samples, axis=0)
+    means = totals / np.maximum(np.count_nonzero(~np.isnan(samples), axis=0), 1)
+    allowed = _ROUNDING * np.nansum(np.abs(samples - means)) / len(samples)
+    return any(np.nansum(np.abs(column - summary)) < allowed for summary in (totals, means))
+
+
+def _typical(values: Floats) -> str:
+    finite = values[np.isfinite(values) & (values != 0)]
+    low, high = np.quantile(finite, [0.1, 0.9], method="nearest") if finite.size else (0, 0)
+    return f"from {low:.3g} to {high:.3g}"
+
+
+def _contrast(matrix: Matrix, odd: Bools) -> str:
+    values = some_rows(matrix.values)
+    first = int(odd.argmax())
+    return f"{matrix.samples[first]!r} runs mostly {_typical(values[first])}, the others {_typical(values[~odd])}"
+
+
+def _question(matrix: Matrix, asked: Bools, annotations: list[str]) -> str:
+    names = quote_some(np.array(matrix.samples, dtype=object)[asked])
+    question = f"Is the column {names} a sample?" if asked.sum() == 1 else f"Are the columns {names} samples?"
+    return (
+        f"{question} The numbers are unlike the rest: {_contrast(matrix, asked)}. If not, add "
+        f"{Option('annotations', annotations)}. If a sample is logged and the rest are not, or the reverse, correct "
+        f"the file. To take every column as it is, add {Option('sample_pattern', '*')}."
+    )
+
+
+def check_one_scale(matrix: Matrix, reading: Reading) -> None:
+    """Refuse samples that are unlogged among logs, or the reverse. Once the user has stated the scale, only warn."""
+    if "sample_pattern" in reading.given or len(matrix.samples) < 2:
+        return
+    odd = Profiles(matrix.values).other_scale
+    if not odd.any() or odd.all():
+        return
+    names = quote_some(np.array(matrix.samples, dtype=object)[odd])
+    doubt = f"Is {names} on another scale than the other samples, logged or unlogged? {_contrast(matrix, odd)}."
+    if "scale" not in reading.given:
+        raise InputError(f"{doubt} Correct the file, or state the one scale of all samples with {Option('scale')}.")
+    warnings.warn(doubt, ExprkitWarning, stacklevel=4)
