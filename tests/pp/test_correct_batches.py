@@ -98,3 +98,12 @@ def test_fold_that_lacks_the_only_link_removes_the_difference(method):
     view = expression_view(adata)
     fold = Folds.of(view, read_design(view, "group")).fold(np.delete(np.arange(40), 19), np.array([19]))
     assert np.abs(fold.X_train[fold.y == 0].mean(axis=0) - fold.X_train[fold.y == 1].mean(axis=0)).max() < 0.1
+
+
+@pytest.mark.parametrize("method", ["means", "combat", None])
+def test_held_out_noise_is_not_classified_by_its_batch(method):
+    adata = batched(np.repeat([1, 2, 1, 2], [17, 3, 3, 17]), 2000)
+    if method:
+        ek.pp.correct_batches(adata, "plate", "group", method=method)
+    ek.tl.classify(adata, "group", batch="plate")
+    assert adata.uns["classify"]["cv"]["accuracy"] < 0.7

@@ -33,7 +33,7 @@ def test_untestable_genes_go_and_on_off_genes_stay():
     few = "too few values"
     assert reasons(adata) == {"g1": few, "g2": few, "g3": "constant", "g5": "decoy", "g6": "contaminant"}
     assert list(adata.var_names[:3]) == ["g0", "g4", "g7"]
-    assert "Of 30 genes, 5 cannot be tested" in adata.uns["filter_genes"]["note"]
+    assert "5 of 30 genes were left out: 1 marked as decoy" in adata.uns["filter_genes"]["note"]
 
 
 def test_without_classes_all_samples_count_together():

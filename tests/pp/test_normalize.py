@@ -63,7 +63,7 @@ def test_one_class_times_a_factor_gives_the_same_result(method):
     for adata in (plain, scaled):
         ek.pp.normalize(adata, method)
     np.testing.assert_allclose(scaled.X, plain.X * np.sqrt(1.3), rtol=1e-9)
-    np.testing.assert_allclose(scaled.X * scaled.obs[["size_factor"]].to_numpy(), scaled.layers["unprepared"])
+    np.testing.assert_allclose(scaled.X * scaled.obs[["size_factor"]].to_numpy(), scaled.layers["unlogged"])
     assert expression_view(scaled).scale.name == "intensities"
 
 
@@ -116,7 +116,7 @@ def test_sparse_counts_stay_sparse():
     ek.pp.normalize(adata)
     assert adata.X.format == "csr"
     np.testing.assert_allclose(adata.X.toarray(), dense.X)
-    np.testing.assert_allclose(Normalizer().fit_transform(adata.layers["unprepared"]).toarray(), dense.X)
+    np.testing.assert_allclose(Normalizer().fit_transform(adata.layers["unlogged"]).toarray(), dense.X)
 
 
 def test_floor_of_the_instrument_does_not_pass_for_stable_genes():
@@ -155,3 +155,12 @@ def test_a_few_genes_are_left_alone():
 def test_unknown_method_lists_the_choices():
     with pytest.raises(ek.InputError, match="'pqn'"):
         ek.pp.normalize(study(), "vsn")
+
+
+def test_counts_of_single_cells_keep_their_genes_and_lose_their_depth():
+    depths = np.repeat([0.005, 0.01], 100)
+    adata = counts(sizes=(100, 100), depths=depths)
+    ek.pp.filter_genes(adata, "group")
+    ek.pp.normalize(adata)
+    assert adata.n_vars > 400
+    assert adata.obs["size_factor"][100:].mean() / adata.obs["size_factor"][:100].mean() == pytest.approx(2, rel=0.03)

@@ -101,7 +101,7 @@ def test_recorded_steps_give_the_same_matrix_again_and_treat_each_sample_alone()
     fold = Folds.of(view, read_design(view, "group")).whole()
     measured = ~np.isnan(adata.X[fold.train])
     np.testing.assert_allclose(fold.X_train[measured], adata.X[fold.train][measured], rtol=1e-9)
-    alone = fold.pipeline.transform(adata.layers["unprepared"][1:2], samples=adata.obs[1:2])
+    alone = fold.pipeline.transform(adata.layers["unlogged"][1:2], samples=adata.obs[1:2])
     np.testing.assert_allclose(alone[0][measured[0]], adata.X[1][measured[0]], rtol=1e-9)
 
 

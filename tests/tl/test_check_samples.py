@@ -106,6 +106,7 @@ def test_confounding_comes_first():
     adata.obs["age"] = 20 * is_b(adata) + np.random.default_rng(1).normal(50, 8, 40)
     rest = [("warning", "confounded", "age"), ("warning", "failed", "s2")]
     assert found(adata, batch="batch") == [("critical", "confounded", "batch"), *rest]
+    assert found(adata) == [("warning", "confounded", "batch"), *rest]
 
 
 def test_pools_and_blanks_raise_no_alarm():

@@ -12,7 +12,7 @@ from exprkit.core.blocks import RowSource, map_blocks
 
 
 @dataclass(frozen=True)
-class _Converted:
+class Converted:
     """The rows of an array, a sparse matrix or a `RowSource`, made dense and converted as they are read."""
 
     matrix: Any
@@ -42,12 +42,12 @@ class TwoWays:
     def of(cls, x: Any) -> Self:
         """From genes x samples in memory. A sparse matrix is made dense only block by block."""
         if hasattr(x, "tocsr"):
-            return cls(_Converted(x.tocsr()), _Converted(x.T.tocsr()))
-        return cls(_Converted(x), _Converted(x.T))
+            return cls(Converted(x.tocsr()), Converted(x.T.tocsr()))
+        return cls(Converted(x), Converted(x.T))
 
     def converted(self, convert: Callable[[Floats], Floats]) -> "TwoWays":
         """The matrix after a function of each value."""
-        return TwoWays(_Converted(self.by_gene, convert), _Converted(self.by_sample, convert))
+        return TwoWays(Converted(self.by_gene, convert), Converted(self.by_sample, convert))
 
     def map_columns(self, function: Callable[[Floats], Floats]) -> list[Floats]:
         """The function of genes x some samples, for each block of samples."""

@@ -8,7 +8,13 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from exprkit.core.arrays import Bools, Floats, Ints
-from exprkit.core.correction.batches import BatchProfiles, batch_offsets, confounded_classes, group_means, membership
+from exprkit.core.correction.batches import (
+    BatchProfiles,
+    batch_offsets,
+    confounded_classes,
+    evident_effects,
+    membership,
+)
 from exprkit.core.linear.design import independent_columns
 from exprkit.core.normalise.combat import ComBat
 from exprkit.errors import InputError, check_choice
@@ -82,7 +88,7 @@ class BatchCorrector(BaseCorrector):
     def fit_transform(
         self, X: Any, y: Any = None, samples: pd.DataFrame | None = None, filled: Bools | None = None
     ) -> Floats:
-        """Fit, and correct X. ComBat then scales each training sample about its own class's mean, as in R."""
+        """Fit, and correct X. With ComBat the result is R's, which uses each sample's class as `transform` cannot."""
         check_choice("method", self.method, METHODS)
         x, logs = self._values_and_logs(X, reset=True)
         n_samples = x.shape[1]
@@ -104,9 +110,12 @@ class BatchCorrector(BaseCorrector):
         measured = (logs if filled is None else np.where(filled.T, np.nan, logs))[:, used]
         if self.method == "combat":
             kept = _beyond_batches(np.hstack(protected), batches[used])
-            self.combat_ = ComBat.fit(measured, batches[used], kept, n_jobs=1)
-            own_shifts = logs[:, used] - self.combat_.apply(logs[:, used], batches[used], kept, n_jobs=1)
-            self.offsets_ = np.nan_to_num(group_means(own_shifts, batches[used]))
+            as_in_r = ComBat.fit(measured, batches[used], kept, n_jobs=1)
+            own_shifts = logs[:, used] - as_in_r.apply(logs[:, used], batches[used], kept, n_jobs=1)
+            # R's adjustment protects chance differences too, and would hand them on to held-out samples.
+            unexplained = measured - evident_effects(measured, batches[used], protected)
+            self.combat_ = ComBat.fit(unexplained, batches[used], n_jobs=1)
+            self.offsets_ = self.combat_.shifts
         else:
             self.offsets_ = batch_offsets(measured, batches[used], protected)
             own_shifts = self.offsets_[:, batches[used]]

@@ -13,10 +13,11 @@ from exprkit.core.arrays import Bools, Floats, Ints, check_count
 from exprkit.core.blocks import RowSource, map_blocks
 from exprkit.core.correction.batches import membership
 from exprkit.core.correction.encoding import Encoding
+from exprkit.core.correction.shallow import are_shallow
 from exprkit.core.correction.untestable import constant, seldom_measured
 from exprkit.core.normalise.counts import expressed, smallest_group
 from exprkit.core.scale import Scale
-from exprkit.core.two_ways import TwoWays
+from exprkit.core.two_ways import Converted, TwoWays
 from exprkit.errors import InputError, Option
 from exprkit.estimators._step_base import BaseStep, class_codes, covariate_matrix, dense, labels_of, training_column
 
@@ -24,8 +25,22 @@ from exprkit.estimators._step_base import BaseStep, class_codes, covariate_matri
 _TOTAL_PER_COUNT = 1.5
 
 
-def _column_sums(encoding: Encoding, block: Floats, rows: slice) -> Floats:
-    return np.nansum(encoding.unlogged(block), axis=0)
+def _column_sums(counts: Floats, rows: slice) -> Floats:
+    return np.nansum(counts, axis=0)
+
+
+def _untestable(classes: Ints, min_measured: int, values: Floats, rows: slice) -> np.ndarray:
+    return np.select(
+        [seldom_measured(values, classes, min_measured), constant(values)], ["too few values", "constant"], ""
+    )
+
+
+def _expressed(sizes: Floats, group_size: float, min_count: float, counts: Floats, rows: slice) -> Bools:
+    """By the samples that have a size."""
+    if not (counted := sizes > 0).any():
+        return np.zeros(len(counts), dtype=bool)
+    least = {"min_count": min_count, "min_total_count": _TOTAL_PER_COUNT * min_count}
+    return expressed(counts[:, counted], sizes[counted], group_size, **least)
 
 
 class GeneFilter(SelectorMixin, BaseStep):
@@ -35,6 +50,9 @@ class GeneFilter(SelectorMixin, BaseStep):
     ----------
     min_measured, min_count
         As in `exprkit.pp.filter_genes`.
+    shallow
+        Whether counts are as shallow as those of single cells, so that only a gene's total is asked. By default
+        ``fit`` finds out.
     by_class
         Whether ``y`` holds classes to count values in. If not, it only marks with -1 the samples that take no part.
     covariates, batch
@@ -53,6 +71,7 @@ class GeneFilter(SelectorMixin, BaseStep):
         *,
         min_measured: int = 2,
         min_count: float = 10,
+        shallow: bool | None = None,
         by_class: bool = True,
         covariates: Sequence[str] = (),
         batch: str | None = None,
@@ -62,6 +81,7 @@ class GeneFilter(SelectorMixin, BaseStep):
     ) -> None:
         self.min_measured = min_measured
         self.min_count = min_count
+        self.shallow = shallow
         self.by_class = by_class
         self.covariates = covariates
         self.batch = batch
@@ -84,32 +104,27 @@ class GeneFilter(SelectorMixin, BaseStep):
         classes = classes if self.by_class else np.minimum(classes, 0)
         encoding = Encoding(scale, (self.pseudocount or 0.0) if scale.is_log else 0.0)
         of_counts = scale.name == "counts" or (scale.is_log and self.pseudocount is not None)
-        sizes, group_size = None, 0.0
+        values = Converted(source, encoding.measured)
+        reasons = np.concatenate(map_blocks(partial(_untestable, classes, self.min_measured), values, 1))
+        self.shallow_ = self.shallow
         if of_counts and self.min_count and (classes >= 0).any():
-            sizes = np.sum(map_blocks(partial(_column_sums, encoding), source, 1), axis=0)
-            terms = [membership(classes), covariate_matrix(samples, self.covariates, classes.size)]
-            if self.batch is not None:
-                terms.append(
-                    membership(class_codes(labels_of(training_column(samples, self.batch, classes.size)), classes.size))
-                )
-            design = np.hstack(terms)
-            group_size = smallest_group(int(np.sum(classes >= 0)), design=design[classes >= 0])
-        self.reasons_ = np.concatenate(
-            map_blocks(partial(self._reasons, encoding, classes, sizes, group_size), source, 1)
-        )
+            is_low = self._low_counts(Converted(source, encoding.unlogged), classes, samples)
+            reasons = np.where(is_low & (reasons != "too few values"), "low counts", reasons)
+        self.reasons_ = reasons
         return self
 
-    def _reasons(
-        self, encoding: Encoding, classes: Ints, sizes: Floats | None, group_size: float, block: Floats, rows: slice
-    ) -> np.ndarray:
-        values = encoding.measured(block)
-        is_low = np.zeros(len(block), dtype=bool)
-        if sizes is not None and (counted := (classes >= 0) & (sizes > 0)).any():
-            least = {"min_count": self.min_count, "min_total_count": _TOTAL_PER_COUNT * self.min_count}
-            # A leverage of 1/3 must not ask for 3.0000001 samples.
-            is_low = ~expressed(encoding.unlogged(block)[:, counted], sizes[counted], round(group_size, 9), **least)
-        failed = [seldom_measured(values, classes, self.min_measured), is_low, constant(values)]
-        return np.select(failed, ["too few values", "low counts", "constant"], "")
+    def _low_counts(self, counts: RowSource, classes: Ints, samples: pd.DataFrame | None) -> Bools:
+        if self.shallow is None:
+            self.shallow_ = are_shallow(counts)
+        terms = [membership(classes), covariate_matrix(samples, self.covariates, classes.size)]
+        if self.batch is not None:
+            batches = labels_of(training_column(samples, self.batch, classes.size))
+            terms.append(membership(class_codes(batches, classes.size)))
+        design = np.hstack(terms)[classes >= 0]
+        # Rounded, since a leverage of 1/3 must not ask for 3.0000001 samples.
+        group_size = 0.0 if self.shallow_ else round(smallest_group(len(design), design=design), 9)
+        sizes = np.where(classes >= 0, np.sum(map_blocks(_column_sums, counts, 1), axis=0), 0)
+        return ~np.concatenate(map_blocks(partial(_expressed, sizes, group_size, self.min_count), counts, 1))
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)

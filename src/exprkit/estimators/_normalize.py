@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from exprkit.core.arrays import Bools, Floats
 from exprkit.core.correction.encoding import Encoding
 from exprkit.core.correction.normalisers import Loess, Profile, Quantiles, Scaling
+from exprkit.core.correction.shallow import are_shallow
 from exprkit.core.scale import Scale
 from exprkit.core.two_ways import TwoWays
 from exprkit.errors import check_choice
@@ -62,8 +63,10 @@ class Normalizer(OneToOneFeatureMixin, BaseStep):
         """`fit` for a matrix that need not be in memory."""
         check_choice("method", self.method, (*METHODS, None))
         of_counts = scale.name == "counts" or (scale.is_log and self.pseudocount is not None)
-        method = self.method or ("tmm" if of_counts else "mode")
         encoding = Encoding(scale, (self.pseudocount or 0.0) if scale.is_log else 0.0)
+        method = self.method or "mode"
+        if self.method is None and of_counts:
+            method = "total" if are_shallow(matrix.converted(encoding.unlogged).by_gene) else "tmm"
         self.normaliser_: Scaling | Quantiles | Loess | None = None
         self.size_factors_: Floats | None = None
         if scale.is_log or scale.needs_logs:

@@ -8,9 +8,9 @@ from anndata import AnnData
 from exprkit.core.correction.batches import confounded_classes
 from exprkit.errors import InputError, quote_some
 from exprkit.estimators import BatchCorrector
-from exprkit.pp._step_options import covariate_names, scale_options
 from exprkit.study.contrast import Groups
 from exprkit.study.design import read_design
+from exprkit.study.step_options import batch_options
 from exprkit.study.steps import apply_step
 from exprkit.study.view import GeneAxis, expression_view
 
@@ -50,11 +50,10 @@ def correct_batches(
 
     Returns
     -------
-    Nothing. It stores the corrected matrix, the input of the first step as ``layers["unprepared"]``, and
+    Nothing. It stores the corrected matrix, its input as :doc:`/scale` describes, and
     ``uns["correct_batches"]`` with the ``batches`` and a ``note`` in words.
     """
     view = expression_view(adata, layer, gene_axis)
-    batch = str(view.column(batch).name)
     responses = {"groups": groups, "reference": reference, "outcome": outcome, "time": time}
     design = read_design(view, groupby, covariates=covariates, batch=batch, **responses)
     if (lost := confounded_classes(design.codes, view.groups(batch).codes)).size:
@@ -63,15 +62,12 @@ def correct_batches(
             f"{quote_some(design.class_names[code] for code in lost)} to {design.class_names[0]!r}. Removing the "
             "batches would remove the difference between these classes, and keeping it would keep the batches."
         )
-    protected = [str(view.column(name).name) for name in covariate_names(design, "outcome", "time")]
-    corrector = BatchCorrector(
-        batch, method=method, by_class=groupby is not None, covariates=protected, strict=False, **scale_options(view)
-    )
+    corrector = BatchCorrector(method=method, **batch_options(view, design))
 
     def note(fitted: BatchCorrector) -> str:
         if len(fitted.batches_) < 2:
             return f"All samples are of one batch in {batch!r}, so there was nothing to correct."
-        kept = [name for name in (groupby, *protected) if name is not None]
+        kept = [name for name in (groupby, *fitted.covariates) if name is not None]
         return (
             f"The effects of the {len(fitted.batches_)} batches in {batch!r} were removed "
             + ("by ComBat" if method == "combat" else "from each gene's mean")

@@ -10,9 +10,9 @@ from exprkit.core.labels import class_name
 from exprkit.errors import InputError, Option, quote_some
 from exprkit.estimators import DriftCorrector
 from exprkit.estimators.pipeline import Prepared
-from exprkit.pp._step_options import scale_options
 from exprkit.study.design import ROLE_COLUMN, numbers, sample_roles
 from exprkit.study.lineage import Step
+from exprkit.study.step_options import scale_options
 from exprkit.study.steps import store_step
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
@@ -48,7 +48,7 @@ def correct_drift(
 
     Returns
     -------
-    Nothing. It stores the corrected matrix, the input of the first step as ``layers["unprepared"]``,
+    Nothing. It stores the corrected matrix, its input as :doc:`/scale` describes,
     ``var["pool_cv"]``, ``var["poor_repeatability"]``, and ``uns["correct_drift"]`` with a ``note`` in words.
     """
     view = expression_view(adata, layer, gene_axis)

@@ -9,12 +9,12 @@ from anndata import AnnData
 
 from exprkit.errors import InputError, Option
 from exprkit.estimators import GeneFilter
-from exprkit.pp._step_options import covariate_names, pseudocount, scale_options
 from exprkit.study.blocks import measured_rows
 from exprkit.study.contrast import Groups
 from exprkit.study.design import read_design
 from exprkit.study.dropped import dropped_record
 from exprkit.study.lineage import Step
+from exprkit.study.step_options import covariate_names, pseudocount, scale_options
 from exprkit.study.steps import store_step
 from exprkit.study.view import GeneAxis, expression_view
 
@@ -66,11 +66,11 @@ def filter_genes(
         min_measured=min_measured,
         min_count=min_count,
         by_class=groupby is not None,
-        covariates=covariate_names(design),
-        batch=batch,
+        covariates=covariate_names(view, design),
+        batch=None if batch is None else str(view.column(batch).name),
         pseudocount=pseudocount(view),
         **scale_options(view),
-    ).fit_blocks(measured_rows(view), view.scale, design.codes, design.table)
+    ).fit_blocks(measured_rows(view), view.scale, design.codes, view.samples)
     reasons = gene_filter.reasons_.astype(object)
     for kind in () if keep_flagged else ("contaminant", "decoy"):
         if kind in view.genes:
@@ -82,7 +82,7 @@ def filter_genes(
         raise InputError(f"No gene would be left. {note} Check the data, or lower {lower}.")
     store_step(
         view,
-        Step.of("filter_genes", gene_filter.get_params(), note),
+        Step.of("filter_genes", gene_filter.get_params() | {"shallow": gene_filter.shallow_}, note),
         keep=~drop,
         params={
             **design.params,
@@ -97,13 +97,16 @@ def filter_genes(
 def _note(reasons: np.ndarray, min_measured: int, by_class: bool) -> str:
     counts = Counter(reasons[reasons != ""])
     if not counts:
-        return f"All {reasons.size:,} genes can be tested."
+        return f"All {reasons.size:,} genes passed the filter."
     wording = {
         "decoy": "marked as decoy",
         "contaminant": "marked as contaminant",
         "too few values": f"with fewer than {min_measured} measured values" + " in every class" * by_class,
         "low counts": "with low counts",
-        "constant": "constant",
+        "constant": "with one value throughout",
     }
-    listed = ", ".join(f"{counts[reason]:,} {words}" for reason, words in wording.items() if reason in counts)
-    return f"Of {reasons.size:,} genes, {counts.total():,} cannot be tested and were left out: {listed}."
+    (first, *others) = (reason for reason in wording if reason in counts)
+    listed = ", ".join(f"{counts[reason]:,} {wording[reason]}" for reason in (first, *others))
+    return f"{counts.total():,} of {reasons.size:,} genes were left out" + (
+        f": {listed}." if others else f", {wording[first]}."
+    )

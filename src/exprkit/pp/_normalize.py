@@ -14,9 +14,9 @@ from exprkit.core.blocks import gaps_per_sample
 from exprkit.core.correction.normalisers import LEAST_GENES
 from exprkit.errors import ExprkitWarning
 from exprkit.estimators import Normalizer
-from exprkit.pp._step_options import pseudocount, scale_options
 from exprkit.study.blocks import as_stored, two_ways
 from exprkit.study.lineage import Step
+from exprkit.study.step_options import pseudocount, scale_options
 from exprkit.study.steps import store_step
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
@@ -49,14 +49,14 @@ def normalize(
     adata
         The data, in memory or not.
     method
-        By default "tmm" for counts and their logs, and otherwise "mode", which holds when many genes change one way.
-        Also "median", "total", "pqn", "quantile" and "cyclic_loess".
+        By default "mode", which holds when many genes change one way; for counts and their logs "tmm", or "total" if
+        they are as shallow as those of single cells. Also "median", "pqn", "quantile" and "cyclic_loess".
     layer, key_added, gene_axis
         As in `exprkit.pp.impute`.
 
     Returns
     -------
-    Nothing. It stores the normalised matrix, the input of the first step as ``layers["unprepared"]``, and
+    Nothing. It stores the normalised matrix, its input as :doc:`/scale` describes, and
     ``uns["normalize"]`` with ``applied``, the ``method`` in effect and a ``note`` in words. A method that only scales
     each sample also stores ``obs["size_factor"]``, by which the unlogged values were divided.
     """
@@ -64,7 +64,9 @@ def normalize(
     matrix = two_ways(view)
     gaps_per_sample(matrix.by_gene, view.genes.index, view.samples.index, 1)
     normalizer = Normalizer(method, **scale_options(view), pseudocount=pseudocount(view)).fit_blocks(matrix, view.scale)
-    step = Step.of("normalize", normalizer.get_params(), _note(view, normalizer))
+    step = Step.of(
+        "normalize", normalizer.get_params() | {"method": normalizer.method_ or method}, _note(view, normalizer)
+    )
     if normalizer.method_ is None and method is not None:
         warnings.warn(step.note, ExprkitWarning, stacklevel=2)
     factors = normalizer.size_factors_

@@ -18,6 +18,7 @@ from exprkit.core.scale import Scale
 from exprkit.errors import InputError, Option
 from exprkit.estimators.pipeline import ExpressionPipeline, Prepared, call_with
 from exprkit.study.design import Design
+from exprkit.study.step_options import batch_options
 from exprkit.study.steps import preparation
 from exprkit.study.view import ExpressionView
 
@@ -93,15 +94,20 @@ class Folds:
         repeats: int = 1,
         seed: int = DEFAULT_SEED,
         gene_symbols: str | None = None,
+        correct_batches: bool = True,
         n_jobs: int | None = None,
     ) -> "Folds":
-        """With ``n_folds=0`` there are no folds, only `whole`. Nothing is prepared until it is asked for."""
+        """With ``n_folds=0`` there are no folds, only `whole`. Nothing is prepared until it is asked for.
+
+        With ``correct_batches``, the design's batch is corrected in each fold, also if no step on record does that.
+        """
         X = np.ascontiguousarray(view.unprepared().measured_values().T)
         if (empty := np.isnan(X).all(axis=1)).any():
             raise InputError(f"Sample {str(view.samples.index[empty][0])!r} has no value at all. Remove it first.")
         view.warn_if_mask_is_lost()
         count = _default_count(design) if n_folds is None else n_folds
-        pipeline, symbols = preparation(view, seed, n_jobs), view.gene_symbols(gene_symbols)
+        batches = batch_options(view, design) if correct_batches and "batch" in design.params else None
+        pipeline, symbols = preparation(view, seed, n_jobs, batches), view.gene_symbols(gene_symbols)
         return cls(
             design, X, view.unprepared().scale, pipeline, view.samples.copy(), symbols, count, repeats, seed, n_jobs
         )

@@ -123,10 +123,13 @@ def _keep_input(view: ExpressionView, target: ExpressionView, name: str) -> str:
     return name
 
 
-def preparation(view: ExpressionView, seed: int, n_jobs: int | None = None) -> "ExpressionPipeline":
+def preparation(
+    view: ExpressionView, seed: int, n_jobs: int | None = None, batches: Mapping[str, Any] | None = None
+) -> "ExpressionPipeline":
     """The unfitted pipeline from the measured values of `ExpressionView.unprepared` to a matrix without gaps.
 
-    It holds the steps on record. If they leave gaps, the default imputer follows them.
+    It holds the steps on record. If they leave gaps, the default imputer follows them. If they correct no
+    batches, a correction with the options ``batches`` comes before the imputer.
     """
     from exprkit.estimators.pipeline import ExpressionPipeline, MeasuredGenes
 
@@ -134,6 +137,8 @@ def preparation(view: ExpressionView, seed: int, n_jobs: int | None = None) -> "
     if "impute" not in dict(steps) and np.isnan(view.measured_values()).any():
         stored = view.imputation["params"] if view.imputation else {}
         steps.append(("impute", {"method": stored.get("method", DEFAULT_IMPUTER), **stored.get("options", {})}))
+    if batches is not None and "correct_batches" not in (names := [name for name, _ in steps]):
+        steps.insert(names.index("impute") if "impute" in names else len(names), ("correct_batches", batches))
     transformers: list[tuple[str, Any]] = []
     for name, options in steps:
         transformer = make_step(name, options)

@@ -56,8 +56,8 @@ def classify(
     reference
         The class to contrast them with, or ``"rest"``. Of two classes it is the negative one; by default the first.
     covariates, batch
-        Sample columns that the tree's SAM allows for. A prediction uses the genes alone; to remove batches from
-        them, call `exprkit.pp.correct_batches` first.
+        Sample columns that the tree's SAM allows for. The batch is also corrected in each fold and in the model, as by
+        `exprkit.pp.correct_batches`.
     subject, pairs, blocks
         Sample columns. Samples that share a value in one are kept in one fold.
     n_folds

@@ -68,8 +68,7 @@ class SampleChecks:
     def failed(self) -> Bools:
         # Pools and blanks are each other's peers, and blanks are meant to be empty.
         peers = np.where(self.roles == "pool", self.design.codes.max() + 1, self.design.codes)
-        is_poor = levels.nearly_empty(self.measured, peers) | levels.faint(self.levels, peers)
-        return (is_poor | (self.measured == 0)) & (self.roles != "blank")
+        return levels.failed_samples(self.measured, self.levels, peers) & (self.roles != "blank")
 
     @cached_property
     def components(self) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ from exprkit.core.quality.associations import explained
 from exprkit.errors import Option, quote_some
 from exprkit.study.design import ROLE_COLUMN, Design, covariate_columns
 from exprkit.study.record import written_columns
+from exprkit.study.roles import guess_batch
 from exprkit.study.view import ExpressionView
 from exprkit.tl._findings import Finding
 
@@ -87,8 +88,7 @@ class SheetChecks:
         units = [self.design.params.get(option) for option in ("subject", "pairs")]
         for column in self.columns:
             if column.name not in (*self.responses, *units):
-                yield from self._goes_with_classes(column)
-                yield from self._explains_component(column)
+                yield from list(self._goes_with_classes(column)) or self._explains_component(column)
 
     def _lost_classes(self, name: str) -> list[str]:
         """The classes that cannot be compared with the first once the column is in the model."""
@@ -113,12 +113,13 @@ class SheetChecks:
         in_design = column.name in self.design.table
         if column.codes is not None and self._lost_classes(column.name):
             # With one value for each class it is another name for them, and with many it is their subjects.
-            if not in_design and column.terms.shape[1] <= _MOST_CODES:
+            is_batch = column.name == guess_batch(self.view.samples.iloc[self.samples], ())
+            if not in_design and (is_batch or column.terms.shape[1] <= _MOST_CODES):
                 message = (
                     f"The column {column.name!r} follows the classes. If it is no mere description of them, but says "
                     "when or how the samples were handled, its effect cannot be told from theirs."
                 )
-                yield Finding("note", "confounded", message, 1.0, column=column.name)
+                yield Finding("warning" if is_batch else "note", "confounded", message, 1.0, column=column.name)
             return
         shares, p_values = explained(members, column.terms)
         share, tests = shares.max(), len(self.columns) * (members.shape[1] if members.shape[1] > 2 else 1)

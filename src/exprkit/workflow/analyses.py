@@ -109,8 +109,15 @@ def _sam(run: Run, choices: Choices) -> None:
 
 def _models(run: Run, choices: Choices) -> None:
     """The signature, the tree and the classifier. They share the folds, so each fold is prepared once."""
+    # Batches are corrected already, unless that was turned off.
     folds = Folds.of(
-        run.view, run.design, choices.n_folds, seed=run.rng, gene_symbols=choices.gene_symbols, n_jobs=run.n_jobs
+        run.view,
+        run.design,
+        choices.n_folds,
+        correct_batches=False,
+        seed=run.rng,
+        gene_symbols=choices.gene_symbols,
+        n_jobs=run.n_jobs,
     )
     run.log.say("Choosing a signature")
     signature = {"method": choices.selector, "n_genes": choices.n_genes, "gene_symbols": choices.gene_symbols}

@@ -13,7 +13,7 @@ from exprkit.core.linear.design import independent_columns, indicators
 from exprkit.core.linear.fit import LinearFit, fit_linear
 from exprkit.core.linear.prior import fit_prior
 
-#: An effect is protected in full where it is found within the batches at this false discovery rate.
+#: An effect is protected where it is found within the batches at this false discovery rate.
 _EVIDENT = 0.05
 _TINY = 1e-12
 
@@ -52,35 +52,29 @@ def _evident_terms(fit: LinearFit) -> Bools:
     return adjust_p(special.fdtrc(fit.joint_df.T, error_df, ratios)) < _EVIDENT
 
 
-def _fair_share(effect: Floats, batches: Ints) -> Floats:
-    """How much of an effect that may be chance to protect, so that a test without the batch finds it no more often.
+def evident_effects(logs: Floats, batches: Ints, protected: list[Floats]) -> Floats:
+    """Genes x samples: what the protected terms add to the genes in which they are found within the batches.
 
-    Where classes and batches overlap, the effect is known only from the part of it that lies within batches.
-    Protected in full, its error would be written into all samples, and pass for a difference between the classes.
-    """
-    within = np.nansum(np.square(effect - group_means(effect, batches)[:, batches]), axis=1)
-    known = np.sqrt(within / (np.nansum(np.square(gappy.centred(effect, axis=1)), axis=1) + _TINY))
-    return known / (1 + known)
-
-
-def batch_offsets(logs: Floats, batches: Ints, protected: list[Floats]) -> Floats:
-    """Genes x batches: how far each batch lies above their mean, or 0 where it has no value.
-
-    ``batches`` holds every code from 0 up. Each term of ``protected`` is samples x columns, without an intercept. What
-    a gene's values cannot tell from the batch counts as batch.
+    Each term is samples x columns, without an intercept. An effect that may be chance is left out: where a term goes
+    with the batches, its error would be written into the batches' means, and from there into every sample, held-out
+    ones too. It would then pass for a difference between the classes.
     """
     parts = [indicators(batches), *protected]
     design, term_of = np.column_stack(parts), np.repeat(range(len(parts)), [part.shape[1] for part in parts])
     kept = independent_columns(design)
     design, term_of = design[:, kept], term_of[kept]
-    terms = [term_of == term for term in np.unique(term_of[term_of > 0])]
-    unexplained = logs
-    if terms:
-        fit = fit_linear(logs, design, hypotheses=[np.eye(term_of.size)[:, term] for term in terms], n_jobs=1)
-        for term, is_evident in zip(terms, _evident_terms(fit), strict=True):
-            effect = np.where(np.isnan(logs), np.nan, np.nan_to_num(fit.solution[:, term]) @ design[:, term].T)
-            unexplained = unexplained - np.where(is_evident, 1, _fair_share(effect, batches))[:, None] * effect
-    return np.nan_to_num(gappy.centred(group_means(unexplained, batches), axis=1))
+    terms = np.unique(term_of[term_of > 0])
+    if not terms.size:
+        return np.zeros(logs.shape)
+    fit = fit_linear(logs, design, hypotheses=[np.eye(term_of.size)[:, term_of == term] for term in terms], n_jobs=1)
+    is_evident = _evident_terms(fit).T @ (terms[:, None] == term_of)
+    return np.where(is_evident, np.nan_to_num(fit.solution), 0) @ gappy.centred(design, axis=0).T
+
+
+def batch_offsets(logs: Floats, batches: Ints, protected: list[Floats]) -> Floats:
+    """Genes x batches: how far each lies above their mean apart from `evident_effects`, or 0 where it has no value."""
+    means = group_means(logs - evident_effects(logs, batches, protected), batches)
+    return np.nan_to_num(gappy.centred(means, axis=1))
 
 
 @dataclass(frozen=True)

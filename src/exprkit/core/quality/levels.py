@@ -12,10 +12,10 @@ from exprkit.core.scale import Scale
 #: An unlogged sample's values spread over this many times the range of the typical sample's.
 _UNLOGGED_RANGE = 8
 _LARGEST_LOG = 50
-#: A failed sample has under this share of the measured values that its peers have.
-_FEW_VALUES = 0.5
-#: Or its level is this many log2 units below theirs, and this many times as far as four in five samples stray.
-_LOW_LEVEL, _LOW_STRAYS = 2.5, 3.0
+#: A failed sample's number of values, or its level, is so many log2 units below its peers',
+_FEW_VALUES, _LOW_LEVEL = 1.0, 2.5
+#: and this many times as far from them as four in five samples stray.
+_FAR_STRAYS = 2.5
 _LEAST_PEERS = 3
 
 
@@ -38,16 +38,19 @@ def among_peers(values: Floats, classes: Ints) -> Floats:
     return typical
 
 
-def nearly_empty(measured: Ints, classes: Ints) -> Bools:
-    """The samples with far fewer measured values than their class, which may have few, as a pull-down's control has."""
-    return measured < _FEW_VALUES * among_peers(measured.astype(np.float64), classes)
-
-
-def faint(levels: Floats, classes: Ints) -> Bools:
-    """The samples whose level, in log2 units, is far below that of their class."""
-    below = among_peers(levels, classes) - levels
+def _far_below(logs: Floats, classes: Ints, least: float) -> Bools:
+    below = among_peers(logs, classes) - logs
     usual = np.quantile(np.abs(np.nan_to_num(below)), 0.8, method="lower")
-    return below > max(_LOW_LEVEL, _LOW_STRAYS * usual)
+    return below > max(least, _FAR_STRAYS * usual)
+
+
+def failed_samples(measured: Ints, levels: Floats, classes: Ints) -> Bools:
+    """The samples with far fewer measured values than their class, or a far lower level in log2 units.
+
+    The whole class may have few, as a pull-down's controls have.
+    """
+    is_sparse = _far_below(np.log2(np.maximum(measured, 1)), classes, _FEW_VALUES)
+    return is_sparse | _far_below(levels, classes, _LOW_LEVEL) | (measured == 0)
 
 
 def _measured_in(zeros_count: bool, block: Floats, rows: slice) -> Ints:

@@ -40,6 +40,8 @@ class Neighbours:
             apart = np.sqrt(np.maximum(total, 0) / np.maximum(shared, 1))
             apart[shared < max(_LEAST_SHARED * n_genes, 2)] = np.inf
             np.fill_diagonal(apart[:, own], np.inf)
-            positions.append(np.argsort(apart, axis=1, kind="stable")[:, :count].copy())
+            nearest = np.sort(np.argpartition(apart, min(count, n_samples) - 1, axis=1)[:, :count], axis=1)
+            in_turn = np.argsort(np.take_along_axis(apart, nearest, axis=1), axis=1, kind="stable")
+            positions.append(np.take_along_axis(nearest, in_turn, axis=1))
             distances.append(np.take_along_axis(apart, positions[-1], axis=1))
         return cls(np.concatenate(positions), np.concatenate(distances))

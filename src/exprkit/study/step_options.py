@@ -17,7 +17,19 @@ def pseudocount(view: ExpressionView) -> float | None:
     return 0.0 if view.lineage.start is not None and view.unprepared().scale.zeros_are_gaps else 1.0
 
 
-def covariate_names(design: Design, *options: str) -> list[str]:
+def covariate_names(view: ExpressionView, design: Design, *options: str) -> list[str]:
     """The columns of the covariates, and those that these options of the design name."""
     names = [name for term in design.params.get("covariates", ()) for name in covariate_columns(term, design.table)]
-    return list(dict.fromkeys([*names, *(design.params[option] for option in options if option in design.params)]))
+    names += [design.params[option] for option in options if option in design.params]
+    return list(dict.fromkeys(str(view.column(name).name) for name in names))
+
+
+def batch_options(view: ExpressionView, design: Design) -> dict[str, Any]:
+    """For `exprkit.estimators.BatchCorrector`, to remove the design's batch and protect the rest of it."""
+    return {
+        "batch": str(view.column(design.params["batch"]).name),
+        "by_class": design.classes is not None,
+        "covariates": covariate_names(view, design, "outcome", "time"),
+        "strict": False,
+        **scale_options(view),
+    }
