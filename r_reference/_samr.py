@@ -11,7 +11,15 @@ import pandas as pd
 
 from exprkit import r
 from exprkit.core.rng.stream import Stream, as_stream
-from exprkit.r.shared import DELTA_COLUMNS, SAMOutput, SamrFit, SiggenesTable, gene_labels, numeric_matrix
+from exprkit.r.shared import (
+    DELTA_COLUMNS,
+    SAMOutput,
+    SamrFit,
+    SiggenesTable,
+    gene_labels,
+    labelled_like,
+    numeric_matrix,
+)
 from r_reference._session import call, call_raw, seeded
 
 P = ParamSpec("P")
@@ -23,6 +31,7 @@ _CASTS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(["s0", "s0_perc", "pi0"], lambda value: float(value[0])),
     **dict.fromkeys(["testStatistic", "resp_type", "resp_type_arg", "assay_type"], lambda value: value[0]),
     **dict.fromkeys(["tt", "numer", "sd", "sd_internal", "foldchange"], np.ravel),
+    "eigengene_number": lambda value: int(value[0]),
     "all_perms_flag": lambda value: bool(value[0]),
     "depth": lambda value: None if np.isnan(value).all() else value,
 }
@@ -158,3 +167,29 @@ def SAM(arguments: dict[str, Any]) -> SAMOutput:
 def SAMseq(arguments: dict[str, Any]) -> SAMOutput:
     """`exprkit.r.SAMseq` by R itself."""
     return _in_one_call("samr::SAMseq", arguments)
+
+
+@_twin_of(r.samr_pvalues_from_perms)
+def samr_pvalues_from_perms(arguments: dict[str, Any]) -> Any:
+    """`exprkit.r.samr_pvalues_from_perms` by R itself."""
+    return np.ravel(call("samr::samr.pvalues.from.perms", np.ravel(arguments["tt"]), np.asarray(arguments["ttstar"])))
+
+
+@_twin_of(r.samr_estimate_depth)
+def samr_estimate_depth(arguments: dict[str, Any]) -> Any:
+    """`exprkit.r.samr_estimate_depth` by R itself."""
+    return call("samr::samr.estimate.depth", numeric_matrix(arguments["x"], "x"))
+
+
+@_twin_of(r.samr_norm_data)
+def samr_norm_data(arguments: dict[str, Any]) -> Any:
+    """`exprkit.r.samr_norm_data` by R itself."""
+    x, depth = arguments["x"], arguments["depth"]
+    depths = () if depth is None else (np.asarray(depth, dtype=float),)
+    return labelled_like(x, call("samr::samr.norm.data", numeric_matrix(x, "x"), *depths))
+
+
+@_twin_of(r.samr_plot)
+def samr_plot(arguments: dict[str, Any]) -> None:
+    """`exprkit.r.samr_plot` by R itself, for a fit by R. It draws on R's graphics device, whatever ``ax`` is."""
+    call_raw("samr::samr.plot", **_dotted(arguments | {"samr_obj": arguments["samr_obj"].engine.fit, "ax": None}))

@@ -1,6 +1,7 @@
 """samr in both languages: every design, the help-page workflows, and random small inputs."""
 
 import inspect
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,9 @@ import pytest
 
 import exprkit as ek
 import r_reference
+from exprkit.core.sam.kernels import weighted_sums
 from r_reference._data import all_leukemia
+from r_reference._interface import available
 from r_reference._session import call
 from r_reference.crosscheck.samr import crosscheck
 
@@ -55,8 +58,17 @@ FIELDS = """x y tt numer sd sd_internal s0 s0_perc evo pi0 foldchange stand_cont
 perms permsy ttstar ttstar0 foldchange_star stand_contrasts_star stand_contrasts_95""".split()  # noqa: SIM905
 
 
+@cache
+def same_last_bits():
+    """Whether R's BLAS groups its sums as the one that exprkit follows. Under another, R's own ties fall otherwise."""
+    x = np.random.default_rng(0).normal(size=(11, 65))
+    products = weighted_sums(np.ascontiguousarray(x[:, 1:]), np.ascontiguousarray(x[:, :1].T))[0]
+    return not available() or np.array_equal(call("function(x, w) drop(x %*% w)", x[:, 1:].T, x[:, 0]), products)
+
+
 def example(y, options, seed=0, genes=523, decimals=1, logged=True):
-    """Rounded values, so that null scores tie with the cuts."""
+    """Rounded values, so that null scores tie with the cuts, if R's arithmetic is the one that decides such ties."""
+    decimals = decimals if same_last_bits() else 12
     random = np.random.default_rng(seed)
     x = random.normal(0 if logged else 8, 1, (genes, len(y)))
     x[:30, len(y) // 2 :] += 3
@@ -72,13 +84,15 @@ def listed(genes):
 def analyse(package, data, resp_type, **options):
     fit = package.samr(data, resp_type, nperms=40, return_x=True, **options)
     found = {name: getattr(fit, name) for name in FIELDS if getattr(fit, name) is not None}
-    table = found["table"] = package.samr_compute_delta_table(fit)
+    # The last delta is the widest gap itself, so the last bit decides whether it calls genes.
+    rows = slice(None) if fit.assay_type == "seq" or same_last_bits() else slice(-1)
+    table = found["table"] = package.samr_compute_delta_table(fit)[rows]
     found["all"] = listed(package.samr_compute_siggenes_table(fit, 0, data, table, all_genes=True))
     delta = table["delta"][table["# called"] >= 2].iloc[-1] * 0.9
     local = listed(package.samr_compute_siggenes_table(fit, delta, data, table, compute_localfdr=True))
     found["listed"], found["local"] = local[:, :-1], local[:, -1]
     if "Two" in resp_type:
-        table = found["cut table"] = package.samr_compute_delta_table(fit, 1.3)
+        table = found["cut table"] = package.samr_compute_delta_table(fit, 1.3)[rows]
         found["cut"] = listed(package.samr_compute_siggenes_table(fit, delta, data, table, 1.3))
     return {name: np.asarray(value, dtype=float) for name, value in found.items()}
 
@@ -160,6 +174,7 @@ def test_all_leukemia():
     assert (comparison.compared, comparison.unexplained, comparison.explained) == (1263, [], {})
 
 
+@pytest.mark.filterwarnings("ignore::exprkit.errors.DiffersFromRWarning")
 def test_help_page_workflow_on_one_stream(from_r):
     """Seed once, then fit, list with the local FDR, and fit counts: each call must leave the stream where R does."""
     data, counts = example(TWO, {}, decimals=12), example(DOSES, SEQ)
@@ -178,7 +193,20 @@ def test_help_page_workflow_on_one_stream(from_r):
 
 
 @pytest.mark.live_r
-@pytest.mark.parametrize("name", ["samr", "samr.compute.delta.table", "samr.compute.siggenes.table", "SAM", "SAMseq"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "samr",
+        "samr.compute.delta.table",
+        "samr.compute.siggenes.table",
+        "SAM",
+        "SAMseq",
+        "samr.plot",
+        "samr.norm.data",
+        "samr.estimate.depth",
+        "samr.pvalues.from.perms",
+    ],
+)
 def test_every_argument_of_r_is_taken_in_order(name):
     expected = call("function(name) names(formals(getExportedValue('samr', name)))", name)
     ours = inspect.signature(getattr(ek.r, name.replace(".", "_")))
@@ -205,3 +233,50 @@ def test_crosscheck_accounts_for_constant_genes():
     comparison = crosscheck(x, pd.Categorical(["a"] * 5 + ["b"] * 6 + [None]), 1)
     assert comparison.unexplained == []
     assert list(comparison.explained.values()) == [[str(i) for i in range(100, 111)]]
+
+
+@pytest.mark.parametrize(("number", "genes"), [(1, 523), (2, 90)])
+def test_pattern_discovery(number, genes, from_r):
+    data = {"x": example(TWO, {}, genes=genes, decimals=12)["x"], "logged2": True, "eigengene_number": number}
+
+    def run(package):
+        stream = package.set_seed(3)
+        fit = package.samr(data, "Pattern discovery", nperms=15, random_seed=stream)
+        fields = "tt numer sd s0 s0_perc evo pi0 eigengene eigengene_number ttstar ttstar0 sdstar_keep".split()  # noqa: SIM905
+        table = package.samr_compute_delta_table(fit)[:-1]
+        found = {name: getattr(fit, name) for name in fields} | {"table": table}
+        found["all"] = listed(package.samr_compute_siggenes_table(fit, 0, data, table, all_genes=True))
+        assert fit.y is fit.perms is None
+        return digest({name: np.asarray(v, dtype=float) for name, v in found.items()}) | {"state": stream.state[:9]}
+
+    assert_agree(run(ek.r), from_r(lambda: run(r_reference)))
+
+
+def test_helpers(from_r):
+    counts, data = example(TWO, SEQ, genes=80)["x"], example(TWO, {}, genes=80, decimals=12)
+
+    def run(package):
+        fit = package.samr(data, UNPAIRED, nperms=10, testStatistic="wilcoxon")
+        return {
+            "p": package.samr_pvalues_from_perms(fit.tt, fit.ttstar),
+            "depth": package.samr_estimate_depth(counts),
+            "normalised": package.samr_norm_data(counts)[:5],
+            "at given depths": package.samr_norm_data(counts, range(1, 13))[:5],
+        }
+
+    assert_agree(run(ek.r), from_r(lambda: run(r_reference)))
+
+
+@pytest.mark.live_r
+@pytest.mark.parametrize("fault", ["empty rows", "a stray value"])
+def test_crosscheck_accounts_for_empty_rows_and_stray_values(fault):
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 20)))
+    x.iloc[:50, 10:] += 1.5
+    x.iloc[50:100, 10:] -= 1.5
+    if fault == "empty rows":
+        x.iloc[700:] = 0
+    else:
+        x.iloc[500, 3] = 99
+    comparison = crosscheck(x, pd.Categorical(["a"] * 10 + ["b"] * 10), 1)
+    assert comparison.unexplained == []
+    assert any(fault in reason for reason in comparison.explained)

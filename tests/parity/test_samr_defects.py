@@ -12,6 +12,17 @@ from r_reference import RError
 UNPAIRED, PAIRED = "Two class unpaired", "Two class paired"
 
 
+@pytest.fixture
+def notice(request):
+    """Some call of the test must say that it differs from R, naming the test's own row."""
+    with pytest.warns(ek.DiffersFromRWarning) as notices:
+        yield
+    assert any(request.node.originalname.removeprefix("test_") in notice.message.rows for notice in notices)
+
+
+said = pytest.mark.usefixtures("notice")
+
+
 def matrix(samples, genes=600, effect=3, seed=0):
     x = np.random.default_rng(seed).normal(size=(genes, samples))
     x[:40, samples // 2 :] += effect
@@ -36,6 +47,7 @@ def all_listed(package, given, resp_type, **options):
 
 
 @pytest.mark.parametrize("resp_type", [PAIRED, UNPAIRED])
+@said
 def test_pairs_and_blocks_need_not_be_adjacent(resp_type, from_r):
     x = matrix(12) + 3 * np.tile(np.random.default_rng(1).normal(size=(600, 6)), 2)
     y = np.r_[-np.arange(1, 7), 1:7]
@@ -51,6 +63,7 @@ def test_pairs_and_blocks_need_not_be_adjacent(resp_type, from_r):
     np.testing.assert_allclose(run(ek.r, slice(None)), r["adjacent"], atol=1e-9)
 
 
+@said
 def test_a_gap_does_not_cancel_the_seed(from_r):
     x = matrix(10)
     x[3, 4] = np.nan
@@ -69,6 +82,7 @@ def test_a_gap_does_not_cancel_the_seed(from_r):
     np.testing.assert_array_equal(run(ek.r, None).permsy, r["first"])
 
 
+@said
 def test_sam_stays_within_the_fdr(from_r):
     golub = ek.datasets.golub()
 
@@ -83,6 +97,7 @@ def test_sam_stays_within_the_fdr(from_r):
     np.testing.assert_allclose(ours["up"], r["up"], atol=1e-9)
 
 
+@said
 def test_sam_lists_nothing_in_noise(from_r):
     def run(package):
         genes = package.SAM(matrix(20, effect=0), [1, 2] * 10, resp_type=UNPAIRED, fdr_output=0.05).siggenes_table
@@ -92,6 +107,7 @@ def test_sam_lists_nothing_in_noise(from_r):
     assert run(ek.r)["listed"] == 0
 
 
+@pytest.mark.filterwarnings("ignore::exprkit.errors.DiffersFromRWarning")
 def test_sam_on_one_class(from_r):
     def run(package):
         return package.SAM(matrix(16)[:, 8:], [1] * 8, resp_type="One class", nperms=20)
@@ -101,6 +117,7 @@ def test_sam_on_one_class(from_r):
 
 
 @pytest.mark.parametrize("resp_type", ["One class", PAIRED])
+@said
 def test_wilcoxon_uses_signed_ranks(resp_type, from_r):
     x = matrix(12, genes=100)
     y, differences = ([1] * 12, x) if resp_type == "One class" else ([-1, 1] * np.c_[1:7], x[:, 1::2] - x[:, ::2])
@@ -166,6 +183,7 @@ def test_all_genes_without_a_negative_score(from_r):
     assert (run(ek.r).ngenes_up, run(ek.r).ngenes_lo) == (600, 0)
 
 
+@said
 def test_multiclass_colours_follow_the_gene_table(from_r):
     given = data(matrix(9), [1, 1, 1, 2, 2, 2, 3, 3, 3])
 
@@ -181,6 +199,7 @@ def test_multiclass_colours_follow_the_gene_table(from_r):
     np.testing.assert_array_equal(ours["colours"][np.argsort(ours["rows"])], r["colours"])
 
 
+@said
 def test_sam_reads_centred_data_as_logs(from_r):
     def run(package):
         return package.SAM(matrix(10), [1] * 5 + [2] * 5, resp_type=UNPAIRED, nperms=10).samr_obj
@@ -237,6 +256,7 @@ def test_the_local_fdr_repeats(from_r):
     np.testing.assert_allclose(run(ek.r, False)["twice"], [first, first], atol=1e-4)
 
 
+@said
 def test_standard_errors_of_the_permutations_are_kept(from_r):
     def run(package):
         return package.samr(data(matrix(8), [1] * 8), "One class", nperms=3)
@@ -246,6 +266,7 @@ def test_standard_errors_of_the_permutations_are_kept(from_r):
     np.testing.assert_allclose(fit.sdstar_keep[:, 0], stats.sem(matrix(8) * fit.permsy[0], axis=1))
 
 
+@said
 def test_sam_on_ranks_counts_ties(from_r):
     def run(package):
         listed = package.SAM(
@@ -257,6 +278,7 @@ def test_sam_on_ranks_counts_ties(from_r):
     assert run(ek.r)["listed"] == 0
 
 
+@said
 def test_area_follows_the_order_of_time(from_r):
     x, in_order = matrix(12), np.arange(12).reshape(4, 3)[:, [1, 0, 2]].ravel()
 
@@ -269,3 +291,75 @@ def test_area_follows_the_order_of_time(from_r):
     )
     np.testing.assert_allclose(scores(ek.r, x, (5, 0, 10)), r["sorted"], atol=1e-12)
     assert np.abs(r["given"] - r["sorted"]).max() > 0.5
+
+
+@said
+@pytest.mark.parametrize("empty", [np.zeros((3500, 38)), np.eye(38)[np.arange(3500) % 38]], ids=["zeros", "one read"])
+def test_empty_rows_change_nothing(empty, from_r):
+    golub = ek.datasets.golub()
+
+    def run(package, x):
+        genes = all_listed(package, data(x, golub.obs["group"].cat.codes.to_numpy() + 1), UNPAIRED)
+        rows = [side["Row"][side["q-value(%)"] <= 5] for side in (genes.genes_up, genes.genes_lo)]
+        return np.sort(np.concatenate(rows))
+
+    padded = np.vstack([empty[:100], golub.X.T, empty[100:]])
+    r = from_r(lambda: {"alone": run(r_reference, golub.X.T), "padded": run(r_reference, padded).size})
+    assert abs(r["padded"] - r["alone"].size) > 0.1 * r["alone"].size
+    np.testing.assert_array_equal(run(ek.r, padded) - 100, r["alone"])
+
+
+def test_empty_rows_do_not_set_the_depth(from_r):
+    random = np.random.default_rng(0)
+    counts = random.poisson(np.outer(random.uniform(5, 50, 300), [1, 1, 1, 1, 2, 2, 2, 2])).astype(float)
+    padded = np.vstack([counts, np.eye(8)[np.arange(2000) % 3]])
+    r = from_r(
+        lambda: {name: r_reference.samr_estimate_depth(x) for name, x in (("alone", counts), ("padded", padded))}
+    )
+    assert not np.allclose(r["padded"], r["alone"], rtol=0.1)
+    with pytest.warns(ek.DiffersFromRWarning, match="empty_rows_change_nothing"):
+        np.testing.assert_allclose(ek.r.samr_estimate_depth(padded), r["alone"])
+    with pytest.warns(ek.DiffersFromRWarning, match="empty_rows_change_nothing"):
+        fit = ek.r.samr(data(padded, [1, 2] * 4), UNPAIRED, "seq", nperms=5, nresamp=2)
+    np.testing.assert_allclose(fit.depth, r["alone"])
+    assert fit.ttstar.shape == (2300, 5)
+
+
+@said
+def test_a_stray_value_does_not_set_s0(from_r):
+    clean = matrix(20, genes=2000, effect=2)
+    stray = clean.copy()
+    stray[500, 3] = 99
+
+    def s0(package, x):
+        return package.samr(data(x, [1] * 10 + [2] * 10), UNPAIRED, nperms=2).s0
+
+    r = from_r(lambda: {"clean": s0(r_reference, clean), "stray": s0(r_reference, stray)})
+    assert r["stray"] > 10 * r["clean"]
+    assert s0(ek.r, stray) == pytest.approx(r["clean"])
+
+
+@said
+def test_close_draws_are_ranked_in_order(from_r):
+    counts = np.random.default_rng(0).poisson(5000, (1000, 20)).astype(float)
+
+    def scores(package):
+        return package.samr(data(counts, [1, 2] * 10), UNPAIRED, "seq", nperms=2).tt
+
+    gaps = np.abs(scores(ek.r) - from_r(lambda: {"tt": scores(r_reference)})["tt"])
+    # One rank in one of the 20 resamples.
+    assert set(gaps.round(9)) == {0, 0.05}
+    assert np.count_nonzero(gaps > 1e-9) < 10
+
+
+def test_the_last_delta_of_survival_calls_nothing(from_r):
+    given = data(matrix(12, genes=100), np.arange(12.0), censoring_status=np.arange(12) % 3 > 0)
+
+    def called(package):
+        fits = (package.samr(given, "Survival", nperms=10, random_seed=seed) for seed in range(12))
+        return np.array([package.samr_compute_delta_table(fit)["# called"] for fit in fits])
+
+    r, ours = from_r(lambda: {"called": called(r_reference)})["called"], called(ek.r)
+    assert 0 < np.count_nonzero(r[:, -1]) < 12
+    assert not ours[:, -1].any()
+    np.testing.assert_array_equal(ours[:, :-1], r[:, :-1])

@@ -19,6 +19,7 @@ def test_any_two_labels(y):
     np.testing.assert_array_equal(ek.r.samr({"x": X, "y": y}, UNPAIRED).ttstar, expected)
 
 
+@pytest.mark.filterwarnings("ignore::exprkit.errors.DiffersFromRWarning")
 def test_a_data_frame_names_the_genes_and_one_gene_is_a_table():
     frame = pd.DataFrame(X, index=[f"probe{i}" for i in range(100)])
     out = ek.r.SAM(frame, Y, resp_type=UNPAIRED, fdr_output=0.05)
@@ -43,7 +44,7 @@ def test_an_option_without_effect_warns():
     ("y", "options", "message"),
     [
         (Y, {"resp_type": None}, "resp_type must be one of"),
-        (Y, {"resp_type": "Pattern discovery"}, "not supported"),
+        (Y, {"resp_type": "Pattern discovery", "assay_type": "seq"}, "for array data"),
         (Y, {"xl_mode": "firsttime"}, "Excel"),
         (Y, {"s0_perc": 101}, "percentage"),
         (Y, {"assay_type": "seq", "nresamp_perm": 21}, "at most nresamp"),
@@ -68,3 +69,32 @@ def test_refusals(y, options, message):
 def test_a_missing_count():
     with pytest.raises(InputError, match="Counts cannot have gaps"):
         ek.r.SAMseq(np.where(X > 2, np.nan, 5), Y, resp_type=UNPAIRED)
+
+
+def test_the_plot_marks_the_genes_of_the_table():
+    from matplotlib.figure import Figure
+
+    x = np.random.default_rng(0).normal(size=(200, 8))
+    x[:20, 4:] += np.resize([4, -4], (20, 1))
+    data = {"x": x, "y": [1] * 4 + [2] * 4}
+    fit = ek.r.samr(data, UNPAIRED, nperms=20)
+    genes = ek.r.samr_compute_siggenes_table(fit, 0.8, data, ek.r.samr_compute_delta_table(fit))
+    _, up, down = ek.r.samr_plot(fit, 0.8, ax=Figure().add_subplot()).collections
+    assert min(genes.ngenes_up, genes.ngenes_lo) > 5
+    np.testing.assert_array_equal(up.get_offsets()[::-1, 1], genes.genes_up["Score(d)"])
+    np.testing.assert_array_equal(down.get_offsets()[:, 1], genes.genes_lo["Score(d)"])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ek.r.samr({"x": X, "eigengene_number": 8}, "Pattern discovery"), "cannot be 8"),
+        (lambda: ek.r.samr_pvalues_from_perms([1, 2], X), "a row for each"),
+        (lambda: ek.r.samr_estimate_depth(X), "must hold counts"),
+        (lambda: ek.r.samr_norm_data(X**2, [1, 2]), "each of the 8 columns"),
+        (lambda: ek.r.samr_plot(None, 1), "result of exprkit.r.samr"),
+    ],
+)
+def test_refusals_of_the_helpers(call, message):
+    with pytest.raises(InputError, match=message):
+        call()

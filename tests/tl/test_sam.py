@@ -97,6 +97,7 @@ TWO, BY_TIME = [1] * 6 + [2] * 6, np.tile([1, 2, 0], 4) + np.repeat([0, 3, 6, 9]
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore::exprkit.errors.DiffersFromRWarning")
 def test_columns_give_the_designs_of_samr(options, resp_type, y, r_options, tmp_path):
     adata = study()
     ek.tl.sam(adata, nperms=20, rng=5, local_fdr=True, **options)

@@ -14,5 +14,9 @@ from ._sam import SAMseq as SAMseq
 from ._samr import samr as samr
 from ._samr import samr_compute_delta_table as samr_compute_delta_table
 from ._samr import samr_compute_siggenes_table as samr_compute_siggenes_table
+from ._samr_helpers import samr_estimate_depth as samr_estimate_depth
+from ._samr_helpers import samr_norm_data as samr_norm_data
+from ._samr_helpers import samr_plot as samr_plot
+from ._samr_helpers import samr_pvalues_from_perms as samr_pvalues_from_perms
 from ._seed import set_seed as set_seed
 from ._weka_evaluation import evaluate_Weka_classifier as evaluate_Weka_classifier

@@ -5,19 +5,21 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from exprkit.core.arrays import check_fraction
-from exprkit.core.logscale import why_unlogged
 from exprkit.core.rng.stream import Seed
 from exprkit.core.sam.delta import delta_table
 from exprkit.core.sam.global_test import any_gene_changes
-from exprkit.errors import InputError
+from exprkit.core.scale import Scale
 from exprkit.r._matrix import numeric_matrix
+from exprkit.r._notices import differs_from_r, with_notices
 from exprkit.r._samr import samr
 from exprkit.r._samr_results import SAMOutput, SamrFit
 from exprkit.r._samr_tables import read_delta_table, samr_compute_delta_table, samr_compute_siggenes_table
 
 
+@with_notices
 def SAM(
     x: Any,
     y: Any = None,
@@ -53,21 +55,21 @@ def SAM(
     fdr_output
         The FDR that the list stays within. It is empty unless the data show that some gene changes.
     eigengene_number
-        Refused: it serves pattern discovery.
+        For pattern discovery, the eigengene to follow.
 
     Returns
     -------
     ``samr_obj``, ``del_``, ``delta_table`` and ``siggenes_table``, whose numbers have three decimals.
     """
-    if eigengene_number != 1:
-        raise InputError("eigengene_number is not supported: it serves pattern discovery.")
     fdr = check_fraction("fdr_output", fdr_output)
     if logged2 is None:
         values = numeric_matrix(x, "x")
-        logged2 = bool((values < 0).any()) and why_unlogged(values) is None
+        logged2 = bool((values < 0).any()) and not Scale.guess(values).needs_logs
+        if logged2 and str(resp_type).startswith("Two class"):
+            differs_from_r("sam_reads_centred_data_as_logs", "The fold changes are those of log2 values")
     data = {"x": x, "y": y, "censoring_status": censoring_status, "geneid": geneid, "genenames": genenames}
     fit = samr(
-        {**data, "logged2": logged2},
+        {**data, "logged2": logged2, "eigengene_number": eigengene_number},
         resp_type,
         s0=s0,
         s0_perc=s0_perc,
@@ -84,6 +86,7 @@ def SAM(
     return _output(fit, data, fdr, ["Row"])
 
 
+@with_notices
 def SAMseq(
     x: Any,
     y: Any,
@@ -110,10 +113,29 @@ def _output(fit: SamrFit, data: Mapping[str, Any], fdr: float, unlisted: list[st
     whole = samr_compute_delta_table(fit)
     core = fit.engine.fit
     rows = (delta_table(core, with_ties=True) if core.ranked else read_delta_table(whole)).rows_within(fdr)
-    table = whole.iloc[rows if any_gene_changes(core.global_p, fdr) else []].reset_index(drop=True)
+    some_change = any_gene_changes(core.global_p, fdr)
+    table = whole.iloc[rows if some_change else []].reset_index(drop=True)
+    _note_other_list(whole, len(table), fdr, some_change, core.ranked)
     delta = float(table["delta"].iloc[0]) if len(table) else None
     genes = samr_compute_siggenes_table(
         fit, np.inf if delta is None else delta, data, whole if delta is None else table
     )
     up, down = (side.drop(columns=unlisted).round(3) for side in (genes.genes_up, genes.genes_lo))
     return SAMOutput(fit, delta, table, replace(genes, genes_up=up, genes_lo=down))
+
+
+def _note_other_list(whole: pd.DataFrame, n_rows: int, fdr: float, some_change: bool, ranked: bool) -> None:
+    """Say so if R, which starts at the last row that reaches the FDR, would give another part of the table."""
+    calling = whole[whole["# called"] > 0]
+    start = np.flatnonzero(calling["median FDR"] >= fdr).max(initial=0)
+    if n_rows == len(calling) - start:
+        return
+    theirs = (
+        f"R lists {calling['# called'].iloc[start]:,.0f} genes at an FDR of {calling['median FDR'].iloc[start]:.3g}"
+    )
+    if not some_change:
+        differs_from_r("sam_lists_nothing_in_noise", f"Nothing shows that any gene changes, yet {theirs}")
+    elif ranked:
+        differs_from_r("sam_on_ranks_counts_ties", f"The list stays within the FDR with ties counted, while {theirs}")
+    else:
+        differs_from_r("sam_stays_within_the_fdr", f"The list stays within the FDR, while {theirs}")

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -10,19 +11,24 @@ import numpy as np
 from exprkit.core.arrays import Floats, check_count
 from exprkit.core.impute import knn
 from exprkit.core.rng.stream import Seed, Stream, as_stream
+from exprkit.core.sam.design import Design
 from exprkit.core.sam.fit import Fit, fit_array, fit_counts
+from exprkit.core.sam.patterns import fit_pattern
 from exprkit.core.sam.s0 import LEAST_GENES
 from exprkit.core.sam.tiles import Tile
 from exprkit.errors import ExprkitWarning, InputError, check_choice
 from exprkit.r._impute_knn import impute_knn
 from exprkit.r._matrix import check_order, numeric_matrix
+from exprkit.r._notices import differs_from_r, with_notices
 from exprkit.r._samr_engine import Engine
-from exprkit.r._samr_response import read_response
+from exprkit.r._samr_fit import counts_that_mislead, fit_soundly
+from exprkit.r._samr_response import PATTERN_DISCOVERY, read_response
 from exprkit.r._samr_results import SamrFit
 from exprkit.r._samr_tables import samr_compute_delta_table as samr_compute_delta_table
 from exprkit.r._samr_tables import samr_compute_siggenes_table as samr_compute_siggenes_table
 
 
+@with_notices
 def samr(
     data: Mapping[str, Any],
     resp_type: str | None = None,
@@ -51,10 +57,10 @@ def samr(
     ----------
     data
         A dict of ``x`` (genes x samples), ``y``, and where needed ``censoring_status``, ``logged2`` (true unless
-        given), ``geneid`` and ``genenames``.
+        given), ``eigengene_number`` (1 unless given), ``geneid`` and ``genenames``.
     resp_type
         "Two class unpaired", "Two class paired", "One class", each also with " timecourse"; "Multiclass",
-        "Quantitative" or "Survival".
+        "Quantitative", "Survival" or "Pattern discovery".
     assay_type
         "array", or "seq" for counts.
     s0, s0_perc
@@ -106,30 +112,41 @@ def samr(
         check_order(value, name, getattr(data["x"], "columns", None))
     response = read_response(data.get("y"), status, resp_type, x.shape[1], time_summary_type == "signed.area")
     design, array = response.design, assay_type == "array"
+    patterns = resp_type == PATTERN_DISCOVERY
+    if patterns and not array:
+        raise InputError("Pattern discovery is for array data. Transform counts first, as samr_norm_data does.")
+    number = data.get("eigengene_number", data.get("eigengene.number", 1))
 
     wilcoxon = array and testStatistic == "wilcoxon" and (design.two_class or design.sign_flipping)
-    rank_regression = array and regression_method == "ranks" and design.kind == "quantitative"
+    rank_regression = array and regression_method == "ranks" and design.kind == "quantitative" and not patterns
     ranked = wilcoxon or rank_regression
     unused = {
         "testStatistic": testStatistic != "standard" and not wilcoxon,
         "regression_method": regression_method != "standard" and not rank_regression,
         "time_summary_type": time_summary_type != "slope" and design.courses is None,
-        "s0": s0 is not None and (ranked or not array),
-        "s0_perc": s0_perc is not None and (ranked or not array or s0 is not None),
+        "s0": s0 is not None and (ranked or patterns or not array),
+        "s0_perc": s0_perc is not None and (ranked or patterns or not array or s0 is not None),
         "center_arrays": center_arrays and not array,
         "knn_neighbors": knn_neighbors != 10 and not array,
         "nresamp": nresamp != 20 and array,
         "nresamp_perm": nresamp_perm != nresamp and array,
     }
     if names := [name for name, given in unused.items() if given]:
-        warnings.warn(f"As in R, this analysis does not use {', '.join(names)}.", ExprkitWarning, stacklevel=2)
+        warnings.warn(f"As in R, this analysis does not use {', '.join(names)}.", ExprkitWarning, stacklevel=3)
 
-    x, stream = _completed(x, random_seed, knn_neighbors, array, n_jobs)
-    if array:
-        if center_arrays:
-            x -= np.median(x, axis=0)
+    y = design.y_ranks if rank_regression else response.y
+
+    def run(values: Floats, stream: Stream) -> Engine:
+        if patterns:
+            pattern = fit_pattern(values, number, stream, nperms, n_jobs)
+            return Engine(pattern.fit, y, stream.state, pattern)
+        if not array:
+            resampling = {"resamples": nresamp, "null_resamples": nresamp_perm}
+            return Engine(
+                fit_counts(values, design, stream, nperms=nperms, n_jobs=n_jobs, **resampling), y, stream.state
+            )
         fit = fit_array(
-            x,
+            values,
             design,
             stream,
             nperms=nperms,
@@ -139,41 +156,71 @@ def samr(
             s0_quantile=None if s0_perc is None else s0_perc / 100,
             n_jobs=n_jobs,
         )
+        return Engine(fit, y, stream.state)
+
+    x, stream = _completed(x, random_seed, knn_neighbors, array, n_jobs)
+    if array:
+        if center_arrays:
+            x -= np.median(x, axis=0)
+        engine = fit_soundly(x, design.smallest_class, stream, run)
     else:
-        fit = fit_counts(
-            x, design, stream, nperms=nperms, resamples=nresamp, null_resamples=nresamp_perm, n_jobs=n_jobs
-        )
+        empty = counts_that_mislead(x, design.smallest_class)
+        engine = run(np.delete(x, empty, axis=0) if empty.size else x, stream).without(empty)
+    fit, per_gene = engine.fit, engine.per_gene
+    _note_differences(fit, wilcoxon)
 
     whole = Tile(design, x, slice(0, len(x)))
-    y = design.y_ranks if rank_regression else response.y
     return SamrFit(
         n=len(x),
         x=(whole.ranks.T if rank_regression else whole.summaries[0].copy()) if return_x else None,
-        y=y,
-        argy=np.array(data.get("y")),
+        y=None if patterns else y,
+        argy=None if patterns else np.array(data.get("y")),
         censoring_status=None if design.events is None else design.events.astype(float),
         testStatistic=testStatistic,
         nperms=int(nperms),
         nperms_act=len(fit.null.labels),
         all_perms_flag=fit.null.labels.complete,
-        tt=fit.scores.copy(),
-        numer=fit.r.copy(),
-        sd=fit.score.denominators(fit.s),
+        tt=per_gene(fit.scores, 0),
+        numer=per_gene(fit.r, 0),
+        sd=fit.score.denominators(per_gene(fit.s, 0)),
         sd_internal=whole.summaries[1],
         s0=fit.score.s0,
-        s0_perc=_reported_percentile(fit, ranked, s0, s0_perc),
-        evo=fit.summary.expected.copy(),
+        s0_perc=_reported_percentile(fit, ranked or patterns, s0, s0_perc),
+        evo=np.sort(per_gene(fit.summary.expected, 0)),
+        eigengene=np.column_stack([np.arange(1, x.shape[1] + 1), fit.design.y]) if patterns else None,
+        eigengene_number=int(number) if patterns else None,
         pi0=fit.summary.pi0,
-        foldchange=fit.fold_changes.copy() if design.two_class else None,
-        stand_contrasts=fit.observed(fit.contrasts).T if design.kind == "multiclass" else None,
+        foldchange=per_gene(fit.fold_changes, np.nan) if design.two_class else None,
+        stand_contrasts=per_gene(fit.observed(fit.contrasts).T, 0) if design.kind == "multiclass" else None,
         depth=fit.depth,
         resp_type=str(resp_type).removesuffix(" timecourse"),
         resp_type_arg=str(resp_type),
         assay_type=assay_type,
         nresamp=nresamp,
         nresamp_perm=nresamp_perm,
-        engine=Engine(fit, y, stream.state.copy()),
+        engine=replace(engine, state=stream.state.copy()),
     )
+
+
+def _note_differences(fit: Fit, wilcoxon: bool) -> None:
+    design = fit.design
+    if _blocks_lie_apart(design):
+        differs_from_r("pairs_and_blocks_need_not_be_adjacent", "Labels move within each pair or block; R mixes them")
+    if wilcoxon and design.sign_flipping:
+        differs_from_r("wilcoxon_uses_signed_ranks", "The scores are of signed ranks, where R's are not ranks at all")
+    if (courses := design.courses) and courses.by_area and any((np.diff(one) < 0).any() for one in courses.series):
+        differs_from_r("area_follows_the_order_of_time", "Areas follow the order of time, not that of the columns")
+    if fit.has_stray:
+        differs_from_r("a_stray_value_does_not_set_s0", "s0 is not the standard error of a gene with a stray value")
+    if fit.close_draws:
+        differs_from_r(
+            "close_draws_are_ranked_in_order",
+            f"R may misrank {fit.close_draws:,} pairs of resampled counts, which moves those genes' scores a little",
+        )
+
+
+def _blocks_lie_apart(design: Design) -> bool:
+    return design.blocks is not None and bool((np.diff(design.blocks) < 0).any())
 
 
 def _completed(x: Floats, seed: Seed, k: int, array: bool, n_jobs: int | None) -> tuple[Floats, Stream]:
@@ -182,6 +229,10 @@ def _completed(x: Floats, seed: Seed, k: int, array: bool, n_jobs: int | None) -
         return x.copy(order="F" if array else "C"), as_stream(seed)
     if not array:
         raise InputError(f"Counts cannot have gaps, but {np.isnan(x).sum():,} are missing. Drop those genes.")
+    if seed is not None:
+        differs_from_r(
+            "a_gap_does_not_cancel_the_seed", "The permutations follow the seed, which R loses as it imputes"
+        )
     imputing = as_stream(knn.R_SEED)
     return impute_knn(x, k, rng_seed=imputing, n_jobs=n_jobs).data, imputing if seed is None else as_stream(seed)
 

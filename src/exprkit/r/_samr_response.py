@@ -12,6 +12,7 @@ from exprkit.core.sam import design as designs
 from exprkit.core.sam.time_course import TimeCourses, time_courses
 from exprkit.errors import InputError, check_choice, quote_some
 
+PATTERN_DISCOVERY = "Pattern discovery"
 _KINDS = {
     "Quantitative": "quantitative",
     "Two class unpaired": "unpaired",
@@ -37,9 +38,10 @@ class Response:
 
 def read_response(y: Any, status: Any, resp_type: Any, samples: int, by_area: bool) -> Response:
     """The design that ``y`` stands for. Classes may have any labels; they are taken in sorted or category order."""
-    if resp_type == "Pattern discovery":
-        raise InputError("resp_type 'Pattern discovery' is not supported. Use 'Quantitative' with your own pattern.")
-    check_choice("resp_type", resp_type, _KINDS)
+    check_choice("resp_type", resp_type, [*_KINDS, PATTERN_DISCOVERY])
+    if resp_type == PATTERN_DISCOVERY:
+        # The outcome is found later. Until then any will do.
+        return Response(designs.quantitative(np.arange(float(samples))), np.empty(0))
     kind = _KINDS[resp_type]
     if y is None and resp_type == "One class":
         y = np.ones(samples)

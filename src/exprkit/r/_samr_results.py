@@ -30,7 +30,7 @@ class SamrFit:
     #: The number of genes, as in R.
     n: int
     x: Floats | None
-    y: Floats
+    y: Floats | None
     argy: Any
     censoring_status: Floats | None
     testStatistic: str
@@ -44,6 +44,9 @@ class SamrFit:
     s0: float
     s0_perc: float | None
     evo: Floats
+    #: For pattern discovery, a row per sample: its number from 1, and its value.
+    eigengene: Floats | None
+    eigengene_number: int | None
     pi0: float
     foldchange: Floats | None
     stand_contrasts: Floats | None

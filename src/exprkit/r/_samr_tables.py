@@ -14,6 +14,7 @@ from exprkit.core.rng.stream import Seed, Stream, as_stream
 from exprkit.core.sam import delta
 from exprkit.core.sam.local_fdr import local_fdr
 from exprkit.errors import InputError
+from exprkit.r._notices import differs_from_r
 from exprkit.r._samr_engine import Engine
 from exprkit.r._samr_results import SamrFit, SiggenesTable
 
@@ -91,13 +92,13 @@ def samr_compute_siggenes_table(
     """
     engine = _engine(samr_obj)
     fit = engine.fit
-    if not isinstance(del_, Real):
-        raise InputError(f"del_ must be one number; got {del_!r}.")
-    down, up = delta.called_genes(fit, _deltas(del_, "del_")[0], min_foldchange)
+    down, up = called_at(samr_obj, del_, min_foldchange)
     if all_genes:
-        down, up = delta.all_genes(fit)
-    q = np.empty(samr_obj.n)
-    q[down], q[up] = delta.side_q_values(read_delta_table(delta_table), fit.scores[down], fit.scores[up])
+        down, up = (engine.tested[side] for side in delta.all_genes(fit))
+    q, scores = np.ones(samr_obj.n), engine.per_gene(fit.scores, 0)
+    q[down], q[up] = delta.side_q_values(read_delta_table(delta_table), scores[down], scores[up])
+    if all_genes:
+        up = np.concatenate([up, engine.set_aside])
 
     ids, names = gene_labels(data, samr_obj.n)
     columns = {"Row": np.arange(samr_obj.n) + 2, "Gene ID": names, "Gene Name": ids}
@@ -108,13 +109,23 @@ def samr_compute_siggenes_table(
         columns |= {f"contrast-{k}": contrast for k, contrast in enumerate(samr_obj.stand_contrasts.T, 1)}
     columns["q-value(%)"] = q
     if compute_localfdr:
-        columns["localfdr(%)"] = local_fdr(fit, Stream(engine.state.copy()) if seed is None else as_stream(seed))
+        stream = Stream(engine.state.copy()) if seed is None else as_stream(seed)
+        columns["localfdr(%)"] = engine.per_gene(local_fdr(fit, stream), 1)
 
     def listing(genes: Ints) -> pd.DataFrame:
         return pd.DataFrame({name: 100 * v[genes] if "%" in name else v[genes] for name, v in columns.items()})
 
-    up = up[np.argsort(-fit.scores[up], kind="stable")]
+    up = up[np.argsort(-scores[up], kind="stable")]
     return SiggenesTable(listing(up), listing(down), partial(_colours, samr_obj, up))
+
+
+def called_at(samr_obj: SamrFit, del_: float, min_foldchange: float) -> tuple[Ints, Ints]:
+    """The rows that a delta calls down and those it calls up, each by ascending score."""
+    engine = _engine(samr_obj)
+    if not isinstance(del_, Real):
+        raise InputError(f"del_ must be one number; got {del_!r}.")
+    down, up = delta.called_genes(engine.fit, _deltas(del_, "del_")[0], min_foldchange)
+    return engine.tested[down], engine.tested[up]
 
 
 def read_delta_table(table: Any) -> delta.DeltaTable:
@@ -158,5 +169,7 @@ def _deltas(values: Any, name: str) -> Floats:
 def _colours(samr_obj: SamrFit, genes: Ints) -> Floats | None:
     if samr_obj.stand_contrasts is None:
         return None
+    if (np.diff(genes) < 0).any():
+        differs_from_r("multiclass_colours_follow_the_gene_table", "The rows are those of genes_up, in its order")
     contrasts, (low, high) = samr_obj.stand_contrasts[genes], samr_obj.stand_contrasts_95
     return (contrasts > high).astype(float) - (contrasts < low)

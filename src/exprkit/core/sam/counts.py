@@ -84,29 +84,38 @@ class LoggedCounts:
         return np.log2(np.maximum(self.counts[rows], 0) / self.depth + self.offset)
 
 
-def resampled_ranks(counts: Floats, depth: Floats, runs: list[int], state: State) -> list[Any]:
-    """For each run of so many resamples, genes x samples: the sums of the ranks within each gene, from 1."""
+def resampled_ranks(counts: Floats, depth: Floats, runs: list[int], state: State) -> tuple[list[Any], int]:
+    """For each run of so many resamples, genes x samples: the sums of the ranks within each gene, from 1.
+
+    Also how many neighbouring draws were equal in single precision.
+    """
     kind = np.min_scalar_type(counts.shape[1] * max(runs))
     too_large = len(runs) * counts.size * kind.itemsize > max(counts.nbytes // 2, MEMORY_BYTES)
     factors = np.exp(np.log(depth).mean()) / depth
-    draws, found = np.empty(counts.shape), []
+    draws, found, close = np.empty(counts.shape), [], 0
     with progress("SAMseq resamples", sum(runs)) as advance:
         for length in runs:
             ranks = np.zeros(counts.shape, kind)
             for _ in range(length):
                 _draw_jittered(counts, factors, state, draws)
                 for rows in row_blocks(counts.shape):
-                    _add_ranks(draws[rows].argsort(axis=1), ranks[rows])
+                    close += _add_ranks(draws[rows], draws[rows].argsort(axis=1), ranks[rows])
                 advance(1)
             found.append(ScratchRows([ranks]) if too_large else ranks)
-    return found
+    return found, close
 
 
 @kernel
-def _add_ranks(order: Ints, ranks: Ints) -> None:
+def _add_ranks(draws: Floats, order: Ints, ranks: Ints) -> int:
+    close = 0
     for g in range(order.shape[0]):
+        previous = np.float32(-1)
         for place in range(order.shape[1]):
             ranks[g, order[g, place]] += place + 1
+            value = np.float32(draws[g, order[g, place]])
+            close += int(value == previous)
+            previous = value
+    return close
 
 
 @kernel
@@ -136,6 +145,7 @@ class CountStatistic:
 
     ranks: list[Any]
     resamples: int
+    close_draws: int = 0
 
     def _of(self, tile: Tile) -> Ints:
         """Genes x runs x samples."""
@@ -198,5 +208,5 @@ def count_statistics(
     runs = [1] * null_resamples if design.kind in _NONLINEAR else [null_resamples]
     n_null, rest = len(runs), resamples - null_resamples
     runs += [1] * rest if design.kind in _NONLINEAR else [rest] * (rest > 0)
-    ranks = resampled_ranks(counts, depth, runs, state)
-    return CountStatistic(ranks, resamples), CountStatistic(ranks[:n_null], null_resamples)
+    ranks, close = resampled_ranks(counts, depth, runs, state)
+    return CountStatistic(ranks, resamples, close), CountStatistic(ranks[:n_null], null_resamples)

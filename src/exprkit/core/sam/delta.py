@@ -152,7 +152,12 @@ def _called_ranks(fit: Fit, deltas: Floats, ranks: Ints | slice = slice(None)) -
 
 def _default_deltas(fit: Fit, count: int, eligible: Ints) -> Floats:
     if not fit.of_counts:
-        return np.linspace(0, np.sqrt(np.abs(fit.scores[fit.order] - fit.summary.expected).max()), count) ** 2
+        widest = np.abs(fit.scores[fit.order] - fit.summary.expected).max()
+        deltas = np.linspace(0, np.sqrt(widest), count) ** 2
+        if fit.design.kind == "survival" and count > 1:
+            # Rounding decides whether samr's last row calls genes. These scores lack R's last bits, so it calls none.
+            deltas[-1] = widest
+        return deltas
     records = np.concatenate(_outward_records(fit, eligible))
     return np.unique(records[records > 1e-8] - 1e-8) if (records > 1e-8).any() else np.zeros(1)
 

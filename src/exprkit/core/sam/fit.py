@@ -1,6 +1,6 @@
 """A whole SAM run: scores, s0, permutations and the summary of their scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Real
 
@@ -33,6 +33,11 @@ class Score:
     #: With s0 = 0, what stands in for a standard error of 0.
     stand_in: float
 
+    @classmethod
+    def of(cls, statistic: Statistic, s0: float, s: Floats) -> "Score":
+        """For genes whose observed standard errors are s."""
+        return cls(statistic, s0, s[s > 0].min() if s.any() else 1.0)
+
     def denominators(self, s: Floats) -> Floats:
         return s + self.s0 if self.s0 else np.where(s > 0, s, self.stand_in)
 
@@ -60,6 +65,10 @@ class Fit:
     ranked: bool = False
     #: For SAMseq, each sample's sequencing depth.
     depth: Floats | None = None
+    #: Whether a stray value would have set s0.
+    has_stray: bool = False
+    #: For SAMseq, how many pairs of resampled values single precision could not have ranked.
+    close_draws: int = 0
 
     @property
     def of_counts(self) -> bool:
@@ -117,17 +126,21 @@ def fit_array(
         raise InputError(f"s0 must be a number of at least 0; got {fixed_s0!r}.")
     statistic = statistic_for(design, ranked)
     r, s = _observed_terms(statistic, source, observed_labelling(design), n_jobs)
+    searched = None
     if ranked or (fixed_s0 is None and s0_quantile is None and s.size < s0.LEAST_GENES):
         offset = s0.low_quantile(s)
     elif fixed_s0 is not None:
         offset = float(fixed_s0)
+    elif s0_quantile is not None:
+        offset = float(quantile(np.sort(s), s0_quantile))
     else:
-        offset = s0.search(r, s) if s0_quantile is None else float(quantile(np.sort(s), s0_quantile))
-    score = Score(statistic, offset, s[s > 0].min() if s.any() else 1.0)
+        searched = s0.search(r, s)
+        offset = s0.without_strays(r, s, searched)
+    score = Score.of(statistic, offset, s)
     null = NullScores(score, source, permute(design, nperms, stream.state), n_jobs)
     scores = r / score.denominators(s)
-    effects = SamrEffects(logged2)
-    return Fit(source, design, effects, score, r, s, scores, null, summarise(null, scores), class_contrasts, ranked)
+    fit = Fit(source, design, SamrEffects(logged2), score, r, s, scores, null, summarise(null, scores), class_contrasts)
+    return replace(fit, ranked=ranked, has_stray=searched not in (None, offset))
 
 
 def fit_counts(
@@ -153,8 +166,8 @@ def fit_counts(
     labels = counts.with_outcome_ranks(permute(design, nperms, stream.state), null_resamples, stream.state)
     score = Score(for_null, 0.0, 1.0)
     null = NullScores(score, x, labels, n_jobs)
-    effects = SamrEffects(False, depth)
-    return Fit(x, design, effects, score, r, s, r, null, summarise(null, r), statistic.contrasts, depth=depth)
+    fit = Fit(x, design, SamrEffects(False, depth), score, r, s, r, null, summarise(null, r), statistic.contrasts)
+    return replace(fit, depth=depth, close_draws=statistic.close_draws)
 
 
 def _observed_terms(statistic: Statistic, source: RowSource, labels: Labellings, n_jobs: int | None) -> Floats:

@@ -24,9 +24,11 @@ _WORTH_THREADS = 2**17
 class NullScores:
     """Each permutation's scores in ascending order. They are kept if there is room, else computed again."""
 
-    def __init__(self, score: Measure, source: RowSource, labels: Labellings, n_jobs: int | None) -> None:
+    def __init__(
+        self, score: Measure, source: RowSource, labels: Labellings, n_jobs: int | None, ascending: Floats | None = None
+    ) -> None:
         self.score, self.source, self.labels, self.n_jobs = score, source, labels, n_jobs
-        self._kept: Floats | None = None
+        self._kept = ascending
 
     def rounds(self) -> Iterator[Floats]:
         """Runs of permutations x genes, each valid until the next is asked for."""

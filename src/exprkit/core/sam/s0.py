@@ -19,16 +19,16 @@ def low_quantile(s: Floats) -> float:
     return float(quantile(ascending, 0.05)) or _positive_quantile(ascending, 0.05)
 
 
-def search(r: Floats, s: Floats) -> float:
-    """`best_quantile`, unless that is the standard error of a gene with a stray value: then that of the others.
+def without_strays(r: Floats, s: Floats, found: float) -> float:
+    """What `search` found, unless that is the standard error of a gene with a stray value: then that of the others.
 
     With equal variances the largest standard error is often the best, and one cell would then set s0 for all genes.
     """
-    best, limit = best_quantile(r, s), _STRAY * _positive_quantile(np.sort(s), 0.95)
-    return best if best <= limit else best_quantile(r[s <= limit], s[s <= limit])
+    limit = _STRAY * _positive_quantile(np.sort(s), 0.95)
+    return found if found <= limit else search(r[s <= limit], s[s <= limit])
 
 
-def best_quantile(r: Floats, s: Floats) -> float:
+def search(r: Floats, s: Floats) -> float:
     """The quantile of s under which the spread of the scores depends least on s."""
     order = np.argsort(s)
     r, s = r[order], s[order]
