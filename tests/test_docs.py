@@ -14,6 +14,7 @@ PAGES = [
 
 # The yeast example has genes that are mostly missing, and R warns of those too.
 @pytest.mark.filterwarnings("ignore:8 of 800 rows are over 50% missing")
+@pytest.mark.filterwarnings("ignore::exprkit.errors.DiffersFromRWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -235,9 +235,9 @@ def test_crosscheck_accounts_for_constant_genes():
     assert list(comparison.explained.values()) == [[str(i) for i in range(100, 111)]]
 
 
-@pytest.mark.parametrize(("number", "genes"), [(1, 523), (2, 90)])
-def test_pattern_discovery(number, genes, from_r):
-    data = {"x": example(TWO, {}, genes=genes, decimals=12)["x"], "logged2": True, "eigengene_number": number}
+@pytest.mark.parametrize("genes", [523, 90])
+def test_pattern_discovery(genes, from_r):
+    data = {"x": example(TWO, {}, genes=genes, decimals=12)["x"], "logged2": True, "eigengene_number": 1}
 
     def run(package):
         stream = package.set_seed(3)

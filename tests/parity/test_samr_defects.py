@@ -363,3 +363,16 @@ def test_the_last_delta_of_survival_calls_nothing(from_r):
     assert 0 < np.count_nonzero(r[:, -1]) < 12
     assert not ours[:, -1].any()
     np.testing.assert_array_equal(ours[:, :-1], r[:, :-1])
+
+
+@said
+def test_numerators_follow_the_eigengene(from_r):
+    def run(package, number):
+        given = {"x": matrix(9, genes=90), "logged2": True, "eigengene_number": number}
+        fit = package.samr(given, "Pattern discovery", nperms=10)
+        return {"tt": fit.tt, "evo": fit.evo, "numer": fit.numer, "sd": fit.sd}
+
+    r, first, ours = from_r(lambda: run(r_reference, 2)), run(ek.r, 1), run(ek.r, 2)
+    np.testing.assert_allclose([r["numer"], r["sd"]], [first["numer"], first["sd"]], atol=1e-9)
+    np.testing.assert_allclose([ours["tt"], ours["evo"]], [r["tt"], r["evo"]], atol=1e-9)
+    np.testing.assert_allclose(ours["numer"] / ours["sd"], r["tt"], atol=1e-9)

@@ -72,11 +72,17 @@ class SignatureSelector(BaseSelector):
             Each gene's name. Of several probes with one name, only the best is kept.
         """
         selection = self.select(self._labelled(X, y, filled, subjects, blocks, covariates), symbols)
-        #: The positions of the chosen genes, best first.
-        self.selected_ = selection.chosen
-        self.support_ = np.isin(np.arange(self.n_features_in_), selection.chosen)
+        self.keeping(selection.chosen, self.n_features_in_)
         #: The scores of each stage by name; NaN where a gene did not get that far, or is constant or nearly empty.
         self.stage_scores_ = selection.scores
+        return self
+
+    def keeping(self, chosen: Ints, n_genes: int) -> Self:
+        """Set it to keep these of so many genes, as `select` found them."""
+        self.n_features_in_: int = n_genes
+        #: The positions of the chosen genes, best first.
+        self.selected_ = chosen
+        self.support_ = np.isin(np.arange(n_genes), chosen)
         return self
 
     @property

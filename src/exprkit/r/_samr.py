@@ -168,6 +168,8 @@ def samr(
         engine = run(np.delete(x, empty, axis=0) if empty.size else x, stream).without(empty)
     fit, per_gene = engine.fit, engine.per_gene
     _note_differences(fit, wilcoxon)
+    if patterns and number > 1:
+        differs_from_r("numerators_follow_the_eigengene", "numer and sd are those of the eigengene asked for")
 
     whole = Tile(design, x, slice(0, len(x)))
     return SamrFit(

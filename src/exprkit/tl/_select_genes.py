@@ -1,25 +1,30 @@
 """Choosing a gene signature, and measuring how stable and how accurate it is."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from anndata import AnnData
 
 from exprkit import estimators
-from exprkit.core.arrays import check_count
+from exprkit.core.arrays import Ints, check_count
 from exprkit.core.blocks import check_complete
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
-from exprkit.core.selection.choice import spread
+from exprkit.core.selection.choice import Selection, spread
 from exprkit.errors import ExprkitWarning, check_choice
 from exprkit.estimators._options import configure
 from exprkit.study.contrast import Groups
 from exprkit.study.design import read_design
 from exprkit.study.folds import Folds
 from exprkit.study.record import check_key, store
-from exprkit.study.view import GeneAxis, expression_view
+from exprkit.study.view import ExpressionView, GeneAxis, expression_view
+from exprkit.tl._signature_accuracy import Trial, accuracy_record, signature_model, trials_in, trials_of
 from exprkit.tl._signature_search import Search, gene_subset
+
+#: The signature, what each fold found, and further entries of the record.
+_Found = tuple[Selection, list[Trial], dict[str, Any]]
 
 
 def select_genes(
@@ -100,11 +105,13 @@ def select_genes(
         The share of folds that chose the gene, if there were folds.
     ``var["selected_ks_pval"]``, ``var["selected_relief_weight"]``, ...
         The scores of each stage; NaN where a gene did not get that far. The other names end in ``ks_statistic``,
-        ``f_score``, ``signal_to_noise``, ``svm_rank`` and ``svm_weight``.
+        ``separation``, ``gain``, ``f_score``, ``signal_to_noise``, ``svm_rank`` and ``svm_weight``.
     ``uns["select_genes"]``
         ``params``; ``genes``, the signature's names, best first; ``classes``; ``columns``, the names above by their
-        ending (``selected``, ``rank``, ...); ``n_folds``, the number run; and with folds ``stability``, the mean
-        frequency of the signature's genes.
+        ending (``selected``, ``rank``, ...); ``n_folds``, the number run; and ``model``, the default classifier on
+        these genes, for ``save_model(adata, path, key="select_genes")``. With folds also ``stability``, the mean
+        frequency of the signature's genes; ``cv``, the scores of held-out samples as in `classify`; and ``curve``, a
+        table of those scores against the number of genes.
     """
     view = expression_view(adata, layer, gene_axis)
     key = "selected" if key_added is None else check_key(key_added)
@@ -120,40 +127,33 @@ def select_genes(
     symbols = view.gene_symbols(gene_symbols)
     search = Search(selector, design, view.genes.index.to_numpy(object) if symbols is None else symbols)
 
-    everything = np.arange(len(view.genes))
     is_prepared = bool(view.lineage.steps) or view.mask is not None
-    if folds is None and is_prepared and view.in_memory:
-        folds = Folds.of(view, design, count, seed=seed, gene_symbols=gene_symbols, n_jobs=n_jobs)
+    split = partial(Folds.of, design=design, seed=seed, gene_symbols=gene_symbols, n_jobs=n_jobs)
     if folds is not None:
-        whole = folds.whole()
-        selection = search.select(search.in_fold(whole), whole.genes)
-        choices = folds.map(search.choose_in_fold, label="Signatures of the folds")
+        selection, trials, results = _in_memory(view, search, folds.checked(view, design).first_repeat())
+    elif view.in_memory and (is_prepared or count != 0):
+        selection, trials, results = _in_memory(view, search, split(view, n_folds=count))
+    elif not is_prepared:
+        selection, trials, results = _without_loading(view, search, partial(split, n_folds=count))
     else:
-        if is_prepared and count != 0:
+        selection, trials, results = search.select(search.in_view(view), np.arange(len(view.genes))), [], {}
+        if count != 0:
             message = "The signature was not cross-validated: preparing each fold again needs the matrix in memory."
             warnings.warn(message, ExprkitWarning, stacklevel=2)
-        view.warn_if_mask_is_lost()
-        data = search.in_view(view)
-        selection = search.select(data, everything)
-        splits = Folds.of(
-            gene_subset(view, everything[:1]), design, 0 if is_prepared else count, seed=seed, n_jobs=n_jobs
-        )
-        choices = search.choose_in_splits(data, splits)
 
-    chosen = selection.chosen
+    chosen, everything = selection.chosen, np.arange(len(view.genes))
     if chosen.size < (n_genes if n_genes and threshold is None else 1):
         message = f"Only {chosen.size} genes meet the conditions of {method!r}, so the signature has no more."
         warnings.warn(message, ExprkitWarning, stacklevel=2)
     values = {"rank": spread(np.arange(1.0, chosen.size + 1), chosen, everything.size), **selection.scores}
-    stability = None
-    if choices:
-        in_folds = np.concatenate([choice.signature for choice in choices])
-        values["frequency"] = np.bincount(in_folds, minlength=everything.size) / len(choices)
-        stability = values["frequency"][chosen].mean() if chosen.size else None
+    if trials:
+        in_folds = np.concatenate([choice.signature for choice, _ in trials])
+        values["frequency"] = np.bincount(in_folds, minlength=everything.size) / len(trials)
+        results["stability"] = values["frequency"][chosen].mean() if chosen.size else None
 
     entry = key_added or "select_genes"
     earlier = list(adata.uns.get(entry, {}).get("columns", {}).values())
-    params = {"method": method, "n_genes": n_genes, "threshold": threshold, "n_folds": len(choices)}
+    params = {"method": method, "n_genes": n_genes, "threshold": threshold, "n_folds": len(trials)}
     columns = {key: np.isin(everything, chosen)} | {f"{key}_{name}": column for name, column in values.items()}
     store(
         view,
@@ -162,10 +162,35 @@ def select_genes(
         genes=columns,
         classes=design.class_names,
         columns={"selected": key} | {name: f"{key}_{name}" for name in values},
-        n_folds=len(choices),
-        stability=stability,
+        n_folds=len(trials),
+        **results,
     )
     # `store` takes "genes" for columns of the gene table.
     adata.uns[entry]["genes"] = view.genes.index.to_numpy(object)[chosen]
     # A record of format 1 does not list its outputs.
     view.genes.drop(columns=[name for name in earlier if name not in columns], errors="ignore", inplace=True)
+
+
+def _in_memory(view: ExpressionView, search: Search, folds: Folds) -> _Found:
+    whole = folds.whole()
+    selection, trials = search.select(search.in_fold(whole), whole.genes), trials_in(folds, search)
+    return selection, trials, _as_model(view, search, folds, trials, selection.chosen)
+
+
+def _without_loading(view: ExpressionView, search: Search, split: Callable[[ExpressionView], Folds]) -> _Found:
+    """For a matrix that no step has touched. Only the genes that are chosen somewhere are copied."""
+    data, everything = search.in_view(view), np.arange(len(view.genes))
+    selection = search.select(data, everything)
+    choices = search.choose_in_splits(data, split(gene_subset(view, everything[:1])))
+    used = [selection.chosen, *(genes for choice in choices for genes in (choice.signature, choice.ranking))]
+    if not (genes := np.unique(np.concatenate(used))).size:
+        return selection, [], {}
+    subset = gene_subset(view, genes)
+    folds = split(subset)
+    trials = trials_of(choices, folds, genes)
+    return selection, trials, _as_model(subset, search, folds, trials, np.searchsorted(genes, selection.chosen))
+
+
+def _as_model(view: ExpressionView, search: Search, folds: Folds, trials: list[Trial], genes: Ints) -> dict[str, Any]:
+    model = signature_model(view, folds, search.selector, genes) if genes.size else None
+    return {"model": model} | (accuracy_record(folds, trials, genes.size) if trials else {})

@@ -32,6 +32,10 @@ class Choice:
     #: The signature of the largest of `CURVE_SIZES`, if it would be longer.
     ranking: Ints
 
+    def within(self, genes: Ints) -> "Choice":
+        """As positions among these genes, which are in increasing order and include all that were chosen."""
+        return Choice(np.searchsorted(genes, self.signature), np.searchsorted(genes, self.ranking))
+
 
 @dataclass(frozen=True)
 class Search:
@@ -41,23 +45,18 @@ class Search:
     design: Design
     symbols: Any
 
-    def _told(self, data: Labelled, samples: Ints) -> Labelled:
-        """The data of these samples with their design."""
-        units, strata = self.design.units, self.design.strata
-        covariates = self.design.nuisance(batch="blocks" in self.design.params).loc[samples].to_numpy()
-        subjects, blocks = (None if codes is None else codes[samples] for codes in (units, strata))
-        return Labelled(data.values, data.codes, data.filled, subjects, blocks, covariates)
-
     def in_view(self, view: ExpressionView) -> Labelled:
         """The samples of the design, as the view has them."""
-        samples, mask = self.design.samples, view.mask
+        design, samples, mask = self.design, self.design.samples, view.mask
         filled = None if mask is None else take_columns(mask.rows(), samples)
-        return self._told(Labelled(take_columns(view.rows(), samples), self.design.codes[samples], filled), samples)
+        subjects, blocks = (None if codes is None else codes[samples] for codes in (design.units, design.strata))
+        values, covariates = take_columns(view.rows(), samples), design.nuisance().to_numpy()
+        return Labelled(values, design.codes[samples], filled, subjects, blocks, covariates)
 
     def in_fold(self, fold: Fold) -> Labelled:
         """The training samples of a fold."""
-        filled = None if fold.training.filled is None else fold.training.filled.T
-        return self._told(Labelled(fold.X_train.T, np.unique(fold.y, return_inverse=True)[1], filled), fold.train)
+        known = (fold.training.context.get(name) for name in ("filled", "subjects", "blocks", "covariates"))
+        return Labelled.of(fold.X_train, np.unique(fold.y, return_inverse=True)[1], *known)
 
     def select(self, data: Labelled, genes: Ints) -> Selection:
         """The signature of data whose rows are these genes, with scores for all genes."""
@@ -81,9 +80,6 @@ class Search:
         if longer is self.selector or self.selector.extends_to(longest):
             return Choice(ranking[:limit], ranking)
         return Choice(self.select(data, genes).chosen, ranking)
-
-    def choose_in_fold(self, fold: Fold) -> Choice:
-        return self.choose(self.in_fold(fold), fold.genes)
 
     def choose_in_splits(self, data: Labelled, folds: Folds) -> list[Choice]:
         """For data of all genes that no step has touched, and that may be on disk."""
