@@ -73,8 +73,8 @@ def select_genes(
         The design, as for `sam`. Genes are judged by what it leaves of them, and the samples of a subject, pair or
         block share a fold.
     n_folds
-        Repeat the preparation and the selection this many times with a part of the samples left out; 5 by default,
-        and 0 for never.
+        Repeat the preparation and the selection this many times with a part of the samples left out; 5 by default.
+        With 0 the genes are only chosen: there is no accuracy and no model.
     folds
         The folds of another analysis of the same data and design, which then need not be prepared again.
     gene_symbols
@@ -108,10 +108,10 @@ def select_genes(
         ``separation``, ``gain``, ``f_score``, ``signal_to_noise``, ``svm_rank`` and ``svm_weight``.
     ``uns["select_genes"]``
         ``params``; ``genes``, the signature's names, best first; ``classes``; ``columns``, the names above by their
-        ending (``selected``, ``rank``, ...); ``n_folds``, the number run; and ``model``, the default classifier on
-        these genes, for ``save_model(adata, path, key="select_genes")``. With folds also ``stability``, the mean
-        frequency of the signature's genes; ``cv``, the scores of held-out samples as in `classify`; and ``curve``, a
-        table of those scores against the number of genes.
+        ending (``selected``, ``rank``, ...); ``n_folds``, the number run. With folds also ``stability``, the mean
+        frequency of the signature's genes; ``cv``, the scores of held-out samples as in `classify`; ``curve``, a table
+        of such scores against the number of genes; and ``model``, the default classifier on the signature, for
+        ``save_model(adata, path, key="select_genes")``.
     """
     view = expression_view(adata, layer, gene_axis)
     key = "selected" if key_added is None else check_key(key_added)
@@ -127,15 +127,15 @@ def select_genes(
     symbols = view.gene_symbols(gene_symbols)
     search = Search(selector, design, view.genes.index.to_numpy(object) if symbols is None else symbols)
 
-    is_prepared = bool(view.lineage.steps) or view.mask is not None
     split = partial(Folds.of, design=design, seed=seed, gene_symbols=gene_symbols, n_jobs=n_jobs)
     if folds is not None:
         selection, trials, results = _in_memory(view, search, folds.checked(view, design).first_repeat())
-    elif view.in_memory and (is_prepared or count != 0):
+    elif count != 0 and view.in_memory:
         selection, trials, results = _in_memory(view, search, split(view, n_folds=count))
-    elif not is_prepared:
+    elif count != 0 and not view.lineage.steps and view.mask is None:
         selection, trials, results = _without_loading(view, search, partial(split, n_folds=count))
     else:
+        view.warn_if_mask_is_lost()
         selection, trials, results = search.select(search.in_view(view), np.arange(len(view.genes))), [], {}
         if count != 0:
             message = "The signature was not cross-validated: preparing each fold again needs the matrix in memory."
