@@ -1,5 +1,7 @@
 """Gene selection on an AnnData."""
 
+import warnings
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -75,6 +77,7 @@ def test_a_matrix_on_disk_is_read_in_blocks(method, tmp_path, monkeypatch):
     backed.file.close()
     assert 0 < max(lengths) < 22_000
     pd.testing.assert_frame_equal(backed.var, adata.var, check_exact=True)
+    pd.testing.assert_frame_equal(backed.uns["select_genes"]["curve"], adata.uns["select_genes"]["curve"])
 
 
 def test_unlabelled_samples_take_no_part(adata):
@@ -143,3 +146,69 @@ def test_a_failed_call_names_the_cause_and_stores_nothing(cell, arguments, messa
         ek.tl.select_genes(adata, **{"groupby": "group"} | arguments)
     assert list(adata.var.columns) == ["changed"]
     assert not adata.uns
+
+
+@pytest.mark.parametrize("method", SELECTORS)
+def test_no_gene_enters_twice(method, adata):
+    twice = ad.concat([adata, adata], axis=1, index_unique="_", merge="same")
+    twice.X = twice.X + np.random.default_rng(0).normal(0, 0.2, twice.shape)
+    twice.var["symbol"] = np.tile(adata.var_names, 2)
+    ek.tl.select_genes(twice, "group", method=method, n_genes=8, n_folds=0)
+    assert twice.var["symbol"][twice.var["selected"]].nunique() == 8
+    twice.var["symbol"] = "---"
+    ek.tl.select_genes(twice, "group", method=method, n_genes=8, n_folds=0)
+    assert twice.var["selected"].sum() == 8
+
+
+def test_forward_selection_passes_over_genes_that_repeat_each_other():
+    random, y = np.random.default_rng(0), np.arange(90) // 30
+    X = random.normal(size=(90, 200))
+    X[:, :20] = (5 * (y == 0) + random.normal(size=90))[:, None] + X[:, :20] / 10
+    X[:, 20] += 2.5 * (y == 1)
+    assert 20 not in ek.estimators.FScoreSelector(n_genes=10).fit(X, y).selected_
+    forward = ek.estimators.ForwardSelector(n_genes=2).fit(X, y)
+    assert sorted(forward.selected_)[0] < 20 == max(forward.selected_)
+    least = forward.scores_[forward.selected_].min()
+    assert set(ek.estimators.ForwardSelector(threshold=0.9 * least).fit(X, y).selected_) >= set(forward.selected_)
+
+
+def test_the_accuracy_is_that_of_the_model_saved_from_each_fold(adata, tmp_path):
+    adata.X[np.random.default_rng(0).random(adata.shape) < 0.1] = np.nan
+    adata.X[:, adata.var["changed"]] += np.random.default_rng(1).normal(0, 1.5, (22, 12))
+    raw = adata.copy()
+    ek.pp.impute(adata, "gene_mean")
+    ek.tl.select_genes(adata, "group", method="forward", n_genes=4, n_folds=3)
+    ek.tl.classify(adata, "group", n_folds=3)
+    record, right = adata.uns["select_genes"], []
+    for fold in adata.obs["classify_cv_fold"].unique():
+        held_out = (adata.obs["classify_cv_fold"] == fold).to_numpy()
+        training = raw[~held_out].copy()
+        ek.pp.impute(training, "gene_mean")
+        ek.tl.select_genes(training, "group", method="forward", n_genes=4, n_folds=2)
+        ek.estimators.save_model(training, tmp_path / "signature.json", key="select_genes")
+        model = ek.estimators.load_model(tmp_path / "signature.json")
+        assert set(model.genes[model.needed]) == set(training.uns["select_genes"]["genes"])
+        with warnings.catch_warnings(action="ignore", category=ek.ExprkitWarning):
+            right += list(model.predict(raw[held_out]) == raw.obs["group"][held_out].astype(object))
+    assert 0.6 < np.mean(right) < 1
+    assert record["cv"]["accuracy"] == pytest.approx(np.mean(right))
+    curve = record["curve"].set_index("n_genes")
+    assert list(curve.index) == [1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50]
+    assert curve.loc[4, "accuracy"] == record["cv"]["accuracy"]
+    assert curve["balanced_accuracy"].between(curve["low"], curve["high"]).all()
+
+
+def test_a_signature_from_noise_is_no_better_than_chance():
+    adata = ek.datasets.simulate(1000, (30, 30), changed=0)
+    ek.tl.select_genes(adata, "group", method="forward")
+    assert not adata.uns["select_genes"]["cv"]["better_than_chance"]
+    assert adata.uns["select_genes"]["curve"]["accuracy"].mean() < 0.62
+
+
+def test_groups_choose_the_contrast():
+    adata = ek.datasets.simulate(120, (8, 8, 8), changed=0.2, effect=2)
+    two = adata[8:].copy()
+    ek.tl.select_genes(two, "group", n_folds=0)
+    ek.tl.select_genes(adata, "group", groups="g2", reference="g3", n_folds=2)
+    assert list(adata.uns["select_genes"]["classes"]) == ["g3", "g2"]
+    assert list(adata.uns["select_genes"]["genes"]) == list(two.uns["select_genes"]["genes"])

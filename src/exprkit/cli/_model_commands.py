@@ -58,7 +58,10 @@ def select_genes(
     running: Running,
     group: Group,
     method: Annotated[
-        str, Option(help="ks_relief, forward (the most accurate), ks, relief, relieff, fscore, svm_rfe, fscore_svm_rfe or s2n.")
+        str,
+        Option(
+            help="ks_relief, forward (the most accurate), ks, relief, relieff, fscore, svm_rfe, fscore_svm_rfe or s2n."
+        ),
     ] = "ks_relief",
     n_genes: SignatureSize = None,
     threshold: Annotated[float | None, Option(help="Choose only genes that score above this.")] = None,

@@ -121,5 +121,6 @@ def _name_codes(symbols: Any, n_genes: int) -> Ints:
     if np.shape(symbols) != (n_genes,):
         raise InputError(f"symbols needs an entry for each of the {n_genes} genes; got {np.shape(symbols)}.")
     codes, distinct = pd.factorize(np.asarray(symbols, dtype=object))
-    is_name = np.array([*(any(map(str.isalnum, str(symbol))) for symbol in distinct), False])
-    return np.where(is_name[codes], codes, distinct.size + np.arange(n_genes))
+    repeated = np.flatnonzero(np.bincount(codes + 1)[1:] > 1)
+    names = [code for code in repeated if any(map(str.isalnum, str(distinct[code])))]
+    return np.where(np.isin(codes, names), codes, distinct.size + np.arange(n_genes))

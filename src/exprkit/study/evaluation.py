@@ -18,6 +18,8 @@ from exprkit.study.folds import Fold, Folds
 
 #: Folds share training samples, so on noise their pooled accuracy varies as if from this share of the samples.
 _EFFECTIVE_SHARE = 0.6
+#: Enough draws of the bootstrap for the band around a curve.
+_DRAWS_FOR_BAND = 250
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,18 @@ class HeldOut:
     #: For each fold.
     n_genes: Ints
 
+    def _units(self, folds: Folds) -> Ints | None:
+        return None if folds.design.units is None else folds.design.units[self.folds >= 0]
+
+    def band(self, folds: Folds) -> Floats:
+        """Quick 95% limits of the balanced accuracy, for one of many points of a curve."""
+        random = as_stream(folds.seed).generator()
+        limits = self.predictions.intervals(self._units(folds), _EFFECTIVE_SHARE, random, _DRAWS_FOR_BAND)
+        return limits["balanced_accuracy"]
+
     def summary(self, folds: Folds) -> dict[str, Any]:
         """`score_record` of these predictions, with ``n_folds`` and the ``n_genes`` of each fold."""
-        units = None if folds.design.units is None else folds.design.units[self.folds >= 0]
+        units = self._units(folds)
         scores = score_record(self.predictions, folds.design.class_names, folds.seed, units, is_cross_validated=True)
         return scores | {"n_folds": self.n_genes.size, "n_genes": self.n_genes}
 

@@ -1,6 +1,6 @@
 """A signature as a model: the default classifier on its genes, cross-validated at each size, and saved."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -59,15 +59,19 @@ def accuracy_record(folds: Folds, trials: Sequence[Trial], n_genes: int) -> dict
         return pooled(folds, folds.assignments[0], [guesses.get(size) for _, guesses in trials])
 
     longest = max(choice.ranking.size for choice, _ in trials)
-    summaries = {size: held_out(size).summary(folds) for size in CURVE_SIZES if size <= longest and size != n_genes}
-    summaries[n_genes] = held_out(_OWN).summary(folds)
-    curve = pd.DataFrame([_curve_row(size, summaries[size]) for size in sorted(summaries)])
-    return {"cv": summaries[n_genes], "curve": curve}
+    own = held_out(_OWN)
+    cv = own.summary(folds)
+    others = {size: held_out(size) for size in CURVE_SIZES if size <= longest and size != n_genes}
+    rows = [_curve_row(size, found, found.band(folds)) for size, found in others.items()]
+    if n_genes:
+        rows.append(_curve_row(n_genes, own, cv["intervals"].loc["balanced_accuracy", ["low", "high"]]))
+    return {"cv": cv, "curve": pd.DataFrame(sorted(rows, key=lambda row: row["n_genes"])) if rows else None}
 
 
-def _curve_row(size: int, summary: Mapping[str, Any]) -> dict[str, Any]:
-    scores = {name: summary[name] for name in ("accuracy", "balanced_accuracy", "auc")}
-    return {"n_genes": size, **scores, **summary["intervals"].loc["balanced_accuracy", ["low", "high"]]}
+def _curve_row(size: int, found: HeldOut, limits: Any) -> dict[str, float]:
+    scores, (low, high) = found.predictions.scores(), limits
+    chosen = {name: scores[name] for name in ("accuracy", "balanced_accuracy", "auc")}
+    return {"n_genes": size, **chosen, "low": low, "high": high}
 
 
 def signature_model(view: ExpressionView, folds: Folds, selector: SignatureSelector, genes: Ints) -> dict[str, Any]:

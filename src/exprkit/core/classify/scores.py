@@ -58,7 +58,9 @@ class Predictions:
         even = np.full_like(self.probabilities, 1 / self.n_classes)
         return Predictions(self.truth, largest, even, even).scores()
 
-    def intervals(self, units: Ints | None, effective: float, random: np.random.Generator) -> dict[str, Floats]:
+    def intervals(
+        self, units: Ints | None, effective: float, random: np.random.Generator, n_draws: int = _N_DRAWS
+    ) -> dict[str, Floats]:
         """The 95% limits of each of `SCORES`, by a Bayesian bootstrap.
 
         Samples that share a code in ``units`` share a weight, and each unit counts as ``effective`` of a sample. The
@@ -67,8 +69,8 @@ class Predictions:
         owners = np.arange(self.truth.size) if units is None else np.unique(units, return_inverse=True)[1]
         extended = self._with_prior_samples()
         n_imagined = extended.truth.size - self.truth.size
-        n_batches = min(-(-_N_DRAWS * extended.truth.size // _BATCH_CELLS), _N_DRAWS)
-        size, batches = -(-_N_DRAWS // n_batches), []
+        n_batches = min(-(-n_draws * extended.truth.size // _BATCH_CELLS), n_draws)
+        size, batches = -(-n_draws // n_batches), []
         for _ in range(n_batches):
             real = random.standard_gamma(effective, (size, owners.max() + 1))[:, owners]
             imagined = random.standard_gamma(_PRIOR_SAMPLES / n_imagined, (size, n_imagined))

@@ -26,6 +26,8 @@ class Selection:
 
 def first_of_each(order: Ints, names: Ints) -> Ints:
     """These genes without those whose name, given as a code for every gene, came earlier."""
+    if np.bincount(names).max(initial=0) < 2:
+        return order
     return order[np.sort(np.unique(names[order], return_index=True)[1])]
 
 

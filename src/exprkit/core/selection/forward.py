@@ -1,7 +1,7 @@
 """Forward selection: each gene in turn is the one that adds most to the distance between the classes.
 
-The distance is Mahalanobis's, so a gene that repeats those before it adds little, and one that cancels their noise
-adds much. Each gene's standard deviation is raised by the typical one, since few samples can make it small by chance.
+The distance is Mahalanobis's, so a gene that repeats those before it adds less, and one that cancels their noise
+adds more. Each gene's standard deviation is raised by the typical one, since few samples can make it small by chance.
 """
 
 from itertools import combinations
@@ -39,7 +39,8 @@ def select_forward(
     residuals /= np.sqrt(sizes.size * sizes[codes])[:, None]
     spreads = np.sqrt(np.einsum("ij,ij->j", residuals, residuals))
     variances = (spreads + (np.median(spreads) or spreads.max() or 1.0)) ** 2
-    differences = np.array([first - second for first, second in combinations(means, 2)])
+    # Raising the spreads halves the distances of a typical gene, which the bound needs at their true size.
+    differences = np.array([2 * (first - second) for first, second in combinations(means, 2)])
     alone = differences**2 / variances
 
     best = np.argsort(-alone, axis=1, kind="stable")[:, : max(CANDIDATES, limit or 0)]
