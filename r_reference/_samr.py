@@ -190,6 +190,6 @@ def samr_norm_data(arguments: dict[str, Any]) -> Any:
 
 
 @_twin_of(r.samr_plot)
-def samr_plot(arguments: dict[str, Any]) -> None:
+def samr_plot(arguments: dict[str, Any]) -> Any:
     """`exprkit.r.samr_plot` by R itself, for a fit by R. It draws on R's graphics device, whatever ``ax`` is."""
     call_raw("samr::samr.plot", **_dotted(arguments | {"samr_obj": arguments["samr_obj"].engine.fit, "ax": None}))

@@ -115,7 +115,7 @@ def test_other_scores_allow_for_covariates_too(options, tmp_path):
 
     ek.write(adata, tmp_path / "saved.h5ad")
     ek.tl.sam_threshold(saved := ek.read(tmp_path / "saved.h5ad"), fdr=0.05)
-    np.testing.assert_array_equal(saved.varm["sam"], adata.varm["sam"])
+    pd.testing.assert_frame_equal(saved.varm["sam"], adata.varm["sam"], check_index_type=False, check_names=False)
 
 
 def test_counts_allow_for_batches():

@@ -100,7 +100,7 @@ def take_rows(source: RowSource, rows: Ints) -> RowSource:
     """These rows, in increasing order: the source itself if they are all, an array if it is one."""
     if len(rows) == source.shape[0]:
         return source
-    return source[rows] if isinstance(source, np.ndarray) else RowSubset(source, rows)  # type: ignore[return-value]
+    return source[rows] if isinstance(source, np.ndarray) else RowSubset(source, rows)
 
 
 def spaced_rows(source: RowSource, count: int) -> Floats:

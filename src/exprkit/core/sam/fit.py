@@ -82,7 +82,7 @@ class Fit:
     @cached_property
     def tied(self) -> bool:
         """Whether the scores take so few values that ties decide the FDR, as those of ranks and low counts do."""
-        ties = np.count_nonzero(np.diff(self.scores[self.order]) <= self.resolution)
+        ties = int(np.count_nonzero(np.diff(self.scores[self.order]) <= self.resolution))
         return self.ranked or (not self.of_counts and ties > _MANY_TIES * self.scores.size)
 
     @cached_property

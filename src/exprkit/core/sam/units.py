@@ -33,7 +33,8 @@ def arrange(source: RowSource, design: Design, subjects: Ints | None, covariates
     units. In any other layout, labels move within subjects, and between subjects with as many units.
     """
     n = source.shape[1]
-    codes, covariates = np.arange(n), np.empty((n, 0)) if covariates is None else covariates
+    codes: Ints = np.arange(n)
+    covariates = np.empty((n, 0)) if covariates is None else covariates
     if subjects is not None:
         subjects = _in_order_of_appearance(np.where(subjects < 0, -1 - codes, subjects))
     if subjects is not None and subjects.max() + 1 < n:

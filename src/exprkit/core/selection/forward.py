@@ -5,21 +5,41 @@ adds more. Each gene's standard deviation is raised by the typical one, since fe
 """
 
 from itertools import combinations
+from statistics import NormalDist
 
 import numpy as np
 
-from exprkit.core.arrays import Floats, Ints
+from exprkit.core.arrays import Bools, Floats, Ints
 
 #: Only so many of the best single genes for each pair of classes are tried, as the others could fit only noise.
 CANDIDATES = 500
 #: Classes that lie a squared distance D apart are confused at most ``exp(-D / 8)`` of the time (Bhattacharyya).
 _BOUND = 8
+#: The level of the test of a pair's best gene: low, as the effects have longer tails than normal ones.
+_LEVEL = 0.001
+#: How far a pair's noise may exceed that of independent samples.
+_MOST_INFLATION = 1.5
+_NORMAL = NormalDist()
 
 
 def _separation(squared_distances: Floats) -> Floats:
     """One squared distance for all pairs of classes (the first axis): that with the same mean bound on the error."""
     nearest = squared_distances.min(axis=0)
     return nearest - _BOUND * np.log(np.exp((nearest - squared_distances) / _BOUND).mean(axis=0))
+
+
+def _distinct_pairs(effects: Floats, sizes: Ints) -> Bools:
+    """The pairs of classes whose best gene stands out from chance; all if none has one.
+
+    A pair that does not differ would stay the nearest, and fill the signature with genes that fit its noise.
+    """
+    if len(effects) == 1:
+        return np.ones(1, dtype=bool)
+    independent = np.sqrt([1 / first + 1 / second for first, second in combinations(sizes, 2)])
+    # Most genes show what chance is, unless most differ.
+    chance = np.minimum(np.median(np.abs(effects), axis=1) / _NORMAL.inv_cdf(0.75), _MOST_INFLATION * independent)
+    distinct = np.abs(effects).max(axis=1) > chance * _NORMAL.inv_cdf(1 - _LEVEL / 2 / effects.shape[1])
+    return distinct | ~distinct.any()
 
 
 def select_forward(
@@ -41,6 +61,7 @@ def select_forward(
     variances = (spreads + (np.median(spreads) or spreads.max() or 1.0)) ** 2
     # Raising the spreads halves the distances of a typical gene, which the bound needs at their true size.
     differences = np.array([2 * (first - second) for first, second in combinations(means, 2)])
+    differences = differences[_distinct_pairs(differences / np.sqrt(variances), sizes)]
     alone = differences**2 / variances
 
     best = np.argsort(-alone, axis=1, kind="stable")[:, : max(CANDIDATES, limit or 0)]
