@@ -17,8 +17,8 @@ CANDIDATES = 500
 _BOUND = 8
 #: The level of the test of a pair's best gene: low, as the effects have longer tails than normal ones.
 _LEVEL = 0.001
-#: How far a pair's noise may exceed that of independent samples.
-_MOST_INFLATION = 1.5
+#: How far a pair's noise may exceed that of independent samples, as it does once subjects are taken out.
+_MOST_INFLATION = 2.5
 _NORMAL = NormalDist()
 
 
