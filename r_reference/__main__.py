@@ -4,9 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from exprkit.errors import InputError
+from exprkit.errors import InputError, options_spelled
 from r_reference._doctor import doctor
 from r_reference._interface import RUnavailableError
+from r_reference.crosscheck.reading import add_reading_options, as_flag
 from r_reference.crosscheck.run import TOOLS, crosscheck
 
 
@@ -28,16 +29,18 @@ def main(argv: list[str] | None = None) -> int:
         default=[],
         choices=TOOLS,
         type=lambda name: name.lower().replace(".", "_"),
-        help="may be repeated; by default impute_knn and, with --group, samr and j48",
+        help="may be repeated; by default impute_knn and, with --group, limma, samr and j48",
     )
-    check.add_argument("--samples", type=Path, help="the sample sheet")
-    check.add_argument("--group", help="the sample column of classes, which samr and j48 need")
+    check.add_argument("--group", help="the sample column of classes, which limma, voom, samr and j48 need")
     check.add_argument("--seed", type=int, default=1, help="the seed of both sides (default: 1)")
+    reading = add_reading_options(check)
     given = parser.parse_args(argv)
     try:
         if given.command == "doctor":
             return doctor()
-        return crosscheck(given.file, given.tool, given.samples, given.group, given.seed)
+        options = {name: value for name, value in vars(given).items() if name in reading and value is not None}
+        with options_spelled(as_flag):
+            return crosscheck(given.file, given.tool, given.group, given.seed, **options)
     except (InputError, RUnavailableError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2

@@ -8,6 +8,10 @@ from r_reference._session import RError, call, versions
 
 #: Each package with the least version whose numbers exprkit matches, and how to get it.
 PACKAGES = {
+    "limma": ("3.62", 'BiocManager::install("limma")'),
+    "statmod": ("1.5", 'install.packages("statmod")'),
+    "edgeR": ("3.40", 'BiocManager::install("edgeR")'),
+    "sva": ("3.46", 'BiocManager::install("sva")'),
     "impute": ("1.72", 'BiocManager::install("impute")'),
     "samr": ("3.0", 'install.packages("samr")'),
     "mice": ("3.16", 'install.packages("mice")'),
@@ -43,7 +47,7 @@ def doctor() -> int:
     try:
         interface()
     except RUnavailableError as error:
-        print(f"{'R':<12}missing: {error}")
+        print(f"{'R':<12}unavailable: {error}")
         return 1
     found = versions(list(PACKAGES))
     problems = {"R": f"unfit: before {_LEAST_R} R samples differently" if _older(str(found["R"]), _LEAST_R) else None}

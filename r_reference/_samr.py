@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from functools import wraps
-from inspect import signature
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,9 +19,7 @@ from exprkit.r.shared import (
     numeric_matrix,
 )
 from r_reference._session import call, call_raw, seeded
-
-P = ParamSpec("P")
-T = TypeVar("T")
+from r_reference._twin import dotted, twin_of
 
 _FIELD = "function(object, name) object[[name]]"
 _CASTS: dict[str, Callable[[Any], Any]] = {
@@ -55,26 +51,6 @@ class _InR:
         return call(_FIELD, self.fit, name.replace("_", "."))
 
 
-def _twin_of(original: Callable[P, T]) -> Callable[[Callable[[dict[str, Any]], T]], Callable[P, T]]:
-    """Give a function of all arguments, as a dict, the signature and defaults of exprkit's."""
-
-    def decorate(function: Callable[[dict[str, Any]], T]) -> Callable[P, T]:
-        @wraps(function)
-        def twin(*args: P.args, **named: P.kwargs) -> T:
-            bound = signature(original).bind(*args, **named)
-            bound.apply_defaults()
-            return function({name: value for name, value in bound.arguments.items() if name != "n_jobs"})
-
-        twin.__signature__ = signature(original)  # type: ignore[attr-defined]
-        return twin
-
-    return decorate
-
-
-def _dotted(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    return {name.rstrip("_").replace("_", "."): value for name, value in arguments.items() if value is not None}
-
-
 def _r_data(data: Mapping[str, Any]) -> dict[str, Any]:
     x = numeric_matrix(data["x"], "x")
     ids, names = gene_labels(data, len(x))
@@ -83,7 +59,7 @@ def _r_data(data: Mapping[str, Any]) -> dict[str, Any]:
         for key, value in data.items()
         if key.startswith(("y", "censoring")) and value is not None
     }
-    return _dotted({**data, **outcomes, "x": x, "geneid": ids, "genenames": names})
+    return dotted({**data, **outcomes, "x": x, "geneid": ids, "genenames": names})
 
 
 def _fit(raw: Any, stream: Stream) -> SamrFit:
@@ -115,23 +91,23 @@ def _delta_frame(values: Any) -> pd.DataFrame:
 def _seeded_call(source: str, arguments: dict[str, Any]) -> tuple[Any, Stream]:
     stream = as_stream(arguments.pop("random_seed"))
     with seeded(stream):
-        return call_raw(source, **_dotted(arguments)), stream
+        return call_raw(source, **dotted(arguments)), stream
 
 
-@_twin_of(r.samr)
+@twin_of(r.samr)
 def samr(arguments: dict[str, Any]) -> SamrFit:
     """`exprkit.r.samr` by R itself."""
     return _fit(*_seeded_call("samr::samr", arguments | {"data": _r_data(arguments["data"])}))
 
 
-@_twin_of(r.samr_compute_delta_table)
+@twin_of(r.samr_compute_delta_table)
 def samr_compute_delta_table(arguments: dict[str, Any]) -> pd.DataFrame:
     """`exprkit.r.samr_compute_delta_table` by R itself, for a fit by R."""
     arguments["samr_obj"] = arguments["samr_obj"].engine.fit
-    return _delta_frame(call("samr::samr.compute.delta.table", **_dotted(arguments)))
+    return _delta_frame(call("samr::samr.compute.delta.table", **dotted(arguments)))
 
 
-@_twin_of(r.samr_compute_siggenes_table)
+@twin_of(r.samr_compute_siggenes_table)
 def samr_compute_siggenes_table(arguments: dict[str, Any]) -> SiggenesTable:
     """`exprkit.r.samr_compute_siggenes_table` by R itself, for a fit by R."""
     engine, seed = arguments["samr_obj"].engine, arguments.pop("seed")
@@ -157,13 +133,13 @@ def _in_one_call(source: str, arguments: dict[str, Any]) -> SAMOutput:
     )
 
 
-@_twin_of(r.SAM)
+@twin_of(r.SAM)
 def SAM(arguments: dict[str, Any]) -> SAMOutput:
     """`exprkit.r.SAM` by R itself."""
     return _in_one_call("samr::SAM", arguments)
 
 
-@_twin_of(r.SAMseq)
+@twin_of(r.SAMseq)
 def SAMseq(arguments: dict[str, Any]) -> SAMOutput:
     """`exprkit.r.SAMseq` by R itself."""
     return _in_one_call("samr::SAMseq", arguments)

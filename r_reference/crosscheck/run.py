@@ -2,6 +2,7 @@
 
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,16 @@ from r_reference.crosscheck.comparison import Comparison
 
 #: Each tool's module here, and the R packages behind it.
 TOOLS = {
+    "limma": ["limma"],
+    "voom": ["limma", "edgeR"],
     "impute_knn": ["impute"],
     "samr": ["samr"],
     "mice": ["mice"],
     "missforest": ["missForest", "ranger"],
     "j48": ["RWeka", "RWekajars"],
 }
-_NEED_GROUPS = ("samr", "j48")
+_NEED_GROUPS = ("limma", "voom", "samr", "j48")
+_DEFAULTS = ("impute_knn", "limma", "samr", "j48")
 _HIDDEN_SHARE = 0.05
 
 
@@ -40,13 +44,13 @@ def _report(tool: str, result: Comparison) -> None:
         print("  every difference is explained" if result.explained else "  the results agree")
 
 
-def crosscheck(file: Path, tools: list[str], samples: Path | None, group: str | None, seed: int) -> int:
+def crosscheck(file: Path, tools: list[str], group: str | None, seed: int, **reading: Any) -> int:
     """Run the tools in both languages on the same bits. Return 1 unless every difference is explained."""
-    view = expression_view(ek.read(file, samples=samples))
+    view = expression_view(ek.read(file, **reading))
     x = pd.DataFrame(view.measured_values(), index=view.genes.index, columns=view.samples.index)
     groups = None if group is None else view.groups(group)
     failed = False
-    for tool in tools or (["impute_knn"] if groups is None else ["impute_knn", *_NEED_GROUPS]):
+    for tool in tools or [name for name in _DEFAULTS if groups is not None or name not in _NEED_GROUPS]:
         print(tool, flush=True)
         data, labels = x, groups
         if tool in _NEED_GROUPS and groups is not None:

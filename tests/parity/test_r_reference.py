@@ -32,14 +32,42 @@ def test_doctor_without_r_names_what_is_missing():
     assert "R cannot be started through rpy2" in outcome.stdout
 
 
+def test_doctor_names_the_cure_for_an_rpy2_that_is_too_new(tmp_path):
+    (tmp_path / "rpy2.py").write_text("raise OSError('symbol lookup error: libR.so: undefined symbol: R_getVar')")
+    code = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); from r_reference._doctor import doctor; doctor()"
+    outcome = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "For R 4.2 to 4.4, run: pip install 'rpy2==3.5.17'" in outcome.stdout
+
+
+def test_crosscheck_has_every_option_of_read(capsys):
+    with pytest.raises(SystemExit):
+        main(["crosscheck", "--help"])
+    printed = capsys.readouterr().out
+    assert all(f"--{name.replace('_', '-')}" in printed for name in list(inspect.signature(ek.read).parameters)[1:])
+
+
+@pytest.mark.live_r
+def test_crosscheck_reads_as_told_and_explains_limmas_prior(tmp_path, capsys):
+    adata = ek.datasets.simulate(60, (4, 4), missing=0.03)
+    adata.X[:, 0], adata.X[:, 1] = 5, np.nan
+    adata.to_df().T.to_csv(tmp_path / "x.csv", na_rep="too low")
+    adata.obs.to_csv(tmp_path / "samples.csv")
+    files = [str(tmp_path / "x.csv"), "--samples", str(tmp_path / "samples.csv")]
+    assert main(["crosscheck", *files, "--group", "group", "--tool", "limma", "--missing", "too low"]) == 0
+    assert "upset limma's prior" in capsys.readouterr().out
+
+
 @pytest.mark.live_r
 def test_doctor_names_missing_and_unfit_packages(capsys, monkeypatch):
     assert main(["doctor"]) == 0
     real = _doctor.versions
-    monkeypatch.setattr(_doctor, "versions", lambda names: real(names) | {"ranger": "0.14.1", "samr": None})
+    monkeypatch.setattr(
+        _doctor, "versions", lambda names: real(names) | {"ranger": "0.14.1", "samr": None, "limma": "3.54.1"}
+    )
     assert main(["doctor"]) == 1
     lines = {line.split()[0]: line for line in capsys.readouterr().out.splitlines()}
     assert "unfit" in lines["ranger"]
+    assert "unfit" in lines["limma"]
     assert 'missing: run install.packages("samr")' in lines["samr"]
 
 
@@ -73,6 +101,10 @@ def command(tmp_path):
 @pytest.mark.live_r
 @pytest.mark.parametrize("tool", TOOLS)
 def test_crosscheck(command, tool, capsys):
+    if tool == "voom":
+        adata = ek.datasets.simulate(80, (5, 5))
+        adata.X = np.round(2**adata.X)
+        ek.write(adata, command[1], overwrite=True)
     assert main([*command, "--tool", tool]) == 0
     printed = capsys.readouterr().out
     assert all(words in printed for words in ("largest difference", "time: exprkit", f"{TOOLS[tool][0]} "))

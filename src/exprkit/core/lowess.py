@@ -33,31 +33,37 @@ class _LocalLines:
     def __init__(self, x: Floats, anchors: Ints, radii: Floats, rim: float) -> None:
         centres = x[anchors]
         reaches = np.outer((rim, 1 - rim), radii)
-        starts = np.searchsorted(x, centres - reaches).ravel()
-        stops = np.searchsorted(x, centres + reaches, side="right").ravel()
-        edges = np.unique(np.concatenate([starts, stops, [0, len(x)]]))
+        starts = np.searchsorted(x, centres - reaches)
+        stops = np.searchsorted(x, centres + reaches, side="right")
+        edges = np.unique(np.concatenate([*starts, *stops, [0, len(x)]]))
         low, high, sizes = x[edges[:-1]], x[edges[1:] - 1], np.diff(edges)
         middle, half = (low + high) / 2, (high - low) / 2
         within = (x - np.repeat(middle, sizes)) / np.repeat(np.where(half > 0, half, 1), sizes)
         shares = chebyshev.chebvander(within, _DEGREE) @ _TO_NODES
         self._runs = [(slice(start, stop), shares[start:stop]) for start, stop in pairwise(edges.tolist())]
 
-        offsets = (middle[:, None] + half[:, None] * _NODES).reshape(-1, 1) - centres
-        distances = np.abs(offsets)
-        scaled = distances / np.where(radii > 0, radii, 1)
-        kernel = 1 - scaled * scaled * scaled
-        kernel *= kernel * kernel
-        kernel[distances > reaches[1]] = 0
-        kernel[distances <= reaches[0]] = 1
-        self._moments = np.hstack([kernel, kernel * offsets, kernel * offsets * offsets])
-        self._n_anchors = len(anchors)
+        nodes = (middle[:, None] + half[:, None] * _NODES).ravel()
+        # Powers of the offset x anchors x nodes.
+        self._moments = np.zeros((3, len(anchors), len(nodes)))
+        first, flat, flat_end, end = np.searchsorted(edges, [starts[1], starts[0], stops[0], stops[1]]) * len(_NODES)
+        for anchor, (centre, radius) in enumerate(zip(centres, np.where(radii > 0, radii, 1), strict=True)):
+            window = slice(first[anchor], end[anchor])
+            offsets = nodes[window] - centre
+            scaled = np.abs(offsets) / radius
+            root = 1 - scaled * scaled * scaled
+            kernel, linear, square = self._moments[:, anchor]
+            kernel[window] = root * root * root
+            kernel[flat[anchor] : flat_end[anchor]] = 1
+            linear[window] = kernel[window] * offsets
+            square[window] = linear[window] * offsets
 
     def _sums(self, series: Floats, orders: int) -> list[Floats]:
         """The kernel-weighted sums of each series (a row) times the first powers of the offset from each anchor."""
-        at_nodes = np.empty((len(series), len(self._runs), len(_NODES)))
-        for number, (run, shares) in enumerate(self._runs):
-            np.matmul(series[:, run], shares, out=at_nodes[:, number])
-        return np.hsplit(at_nodes.reshape(len(series), -1) @ self._moments[:, : orders * self._n_anchors], orders)
+        at_nodes = np.empty((len(self._runs), len(_NODES), len(series)))
+        for (run, shares), out in zip(self._runs, at_nodes, strict=True):
+            np.matmul(shares.T, series[:, run].T, out=out)
+        moments = self._moments[:orders].reshape(-1, self._moments.shape[2])
+        return np.hsplit((moments @ at_nodes.reshape(-1, len(series))).T, orders)
 
     def fit(self, y: Floats, weights: Floats, least_variance: float = 0.0, least_squares: float = 0.0) -> Floats:
         """Series x anchors. Where x varies less than the limits, a line is flat; without any weight, NaN."""
@@ -184,6 +190,6 @@ def weighted_lowess(x: Floats, y: Floats, weights: Floats, span: float) -> Float
     return np.interp(x, ordered[anchors], levels)
 
 
-def adaptive_span(n_points: int, few: int) -> float:
-    """limma's span: 1 up to ``few`` points, then falling towards 0.3."""
-    return min(1.0, 0.3 + 0.7 * (few / n_points) ** (1 / 3))
+def adaptive_span(n_points: int, few: int, least: float = 0.3) -> float:
+    """limma's span: 1 up to ``few`` points, then falling towards ``least``."""
+    return min(1.0, least + (1 - least) * (few / n_points) ** (1 / 3))

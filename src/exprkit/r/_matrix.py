@@ -10,7 +10,7 @@ from exprkit.core.arrays import Floats, as_floats, check_no_infinity
 from exprkit.errors import InputError, quote_some
 
 
-def numeric_matrix(x: Any, argument: str) -> Floats:
+def numeric_matrix(x: Any, argument: str, *, allow_infinite: bool = False) -> Floats:
     """An array or DataFrame as float64 with NaN for gaps. Refuses text, infinities and other shapes."""
     names: tuple[Any, Any] = (None, None)
     if isinstance(x, pd.DataFrame):
@@ -26,7 +26,8 @@ def numeric_matrix(x: Any, argument: str) -> Floats:
         raise InputError(f"{argument} must be a numeric matrix: {error}.") from error
     if values.ndim != 2 or values.size == 0:
         raise InputError(f"{argument} must be a matrix with rows and columns; its shape is {values.shape}.")
-    check_no_infinity(values, *names)
+    if not allow_infinite:
+        check_no_infinity(values, *names)
     return values
 
 

@@ -1,7 +1,28 @@
 """The result types and argument readers that `exprkit.r` shares with its twin ``r_reference``, which R runs."""
 
+from exprkit.r._camera import named_sets as named_sets
+from exprkit.r._camera import ranked_genes as ranked_genes
+from exprkit.r._camera import read_sets as read_sets
+from exprkit.r._edger import along as along
+from exprkit.r._edger import with_factors as with_factors
 from exprkit.r._impute_knn import KNNImputation as KNNImputation
 from exprkit.r._j48 import WekaTree as WekaTree
+from exprkit.r._limma import DuplicateCorrelation as DuplicateCorrelation
+from exprkit.r._limma import SqueezedVariances as SqueezedVariances
+from exprkit.r._limma_arguments import axes as axes
+from exprkit.r._limma_arguments import design_matrix as design_matrix
+from exprkit.r._limma_arguments import positions as positions
+from exprkit.r._limma_contrasts import contrast_table as contrast_table
+from exprkit.r._limma_contrasts import contrast_texts as contrast_texts
+from exprkit.r._limma_contrasts import level_names as level_names
+from exprkit.r._limma_data import DGEList as DGEList
+from exprkit.r._limma_data import EList as EList
+from exprkit.r._limma_data import log_values as log_values
+from exprkit.r._limma_fit import MArrayLM as MArrayLM
+from exprkit.r._limma_tables import TestResults as TestResults
+from exprkit.r._limma_tables import annotated as annotated
+from exprkit.r._limma_tables import chosen_coefficients as chosen_coefficients
+from exprkit.r._limma_tables import labelled_decisions as labelled_decisions
 from exprkit.r._matrix import labelled_like as labelled_like
 from exprkit.r._matrix import numeric_matrix as numeric_matrix
 from exprkit.r._mice import EVENT_COLUMNS as EVENT_COLUMNS
@@ -10,6 +31,8 @@ from exprkit.r._mice_arguments import column_names as column_names
 from exprkit.r._mice_arguments import methods_by_column as methods_by_column
 from exprkit.r._mice_arguments import predictor_flags as predictor_flags
 from exprkit.r._missforest import MissForestResult as MissForestResult
+from exprkit.r._normalise import like as like
+from exprkit.r._normalise import row_ids as row_ids
 from exprkit.r._pool import LinearFit as LinearFit
 from exprkit.r._pool import Mipo as Mipo
 from exprkit.r._pool import PooledScalar as PooledScalar
@@ -20,6 +43,9 @@ from exprkit.r._samr_results import SamrFit as SamrFit
 from exprkit.r._samr_results import SiggenesTable as SiggenesTable
 from exprkit.r._samr_tables import DELTA_COLUMNS as DELTA_COLUMNS
 from exprkit.r._samr_tables import gene_labels as gene_labels
+from exprkit.r._voom import voom_design as voom_design
+from exprkit.r._voom import voom_result as voom_result
+from exprkit.r._voom import with_trend as with_trend
 from exprkit.r._weka_evaluation import WekaEvaluation as WekaEvaluation
 from exprkit.r._weka_evaluation import labelled_confusion as labelled_confusion
 from exprkit.r._weka_frame import Terms as Terms

@@ -26,10 +26,25 @@ def t_to_z(t: Floats, df: Floats | float) -> Floats:
     return np.sign(t) * np.sqrt(y) * (1 + correction / c)
 
 
+def residual_coordinates(y: Floats, design: Floats, weights: Floats | None = None) -> Floats:
+    """Each gene's whitened residuals, on the axes that Householder's decomposition of its design leaves over.
+
+    ``weights`` are per sample, or genes x samples. The design has full rank.
+    """
+    roots = np.sqrt(np.atleast_2d(np.ones(len(design)) if weights is None else weights))
+    reflectors, scales = np.linalg.qr(roots[:, :, None] * design, mode="raw")
+    rest = y * roots
+    for column in range(design.shape[1]):
+        tail = reflectors[:, column, column + 1 :]
+        along = scales[:, column] * (rest[:, 0] + (rest[:, 1:] * tail).sum(axis=1))
+        rest = rest[:, 1:] - along[:, None] * tail
+    return rest
+
+
 def set_correlations(residuals: Floats, sets: Sequence[Ints]) -> Floats:
     """The mean correlation between the residuals of two genes of each set; NaN for a set of one."""
-    mean_squares = np.square(residuals).sum(axis=1, keepdims=True)
-    directions = residuals / np.sqrt(np.maximum(mean_squares, 1e-8 * residuals.shape[1]))
+    squares = np.square(residuals).sum(axis=1, keepdims=True)
+    directions = residuals / np.sqrt(np.maximum(squares, 1e-8 * residuals.shape[1]))
     sizes = np.array([len(genes) for genes in sets], dtype=np.float64)
     inflation = np.array([np.square(directions[genes].sum(axis=0)).sum() for genes in sets])
     return (inflation - sizes) / np.where(sizes > 1, sizes * (sizes - 1), np.nan)

@@ -19,6 +19,8 @@ from exprkit.core.ranks import trimmed_mean
 _ZERO = 1e-10
 #: The scoring stops as early as R's does.
 _MOST_STEPS, _CONVERGED, _MOST_DAMPING = 21, 1e-6, 1e15
+#: A rise of the deviance by less than this for each residual is rounding.
+_ROUNDING = 1e-14
 _LARGEST, _MARGIN = 0.99, 0.01
 _BATCH_CELLS = 2**21
 
@@ -105,7 +107,10 @@ def _score(spectrum: _Spectrum, components: Floats) -> Floats:
         gradient = spectrum.moments((spectrum.squares - spectrum.counts * means) / variances, 2)
         if damping is None:
             damping = (information[:, 0] + information[:, 2]) / 4
-        deviance, limit = spectrum.deviance(means), _MOST_DAMPING * information.max(axis=1)
+        deviance, limit = (
+            spectrum.deviance(means) + _ROUNDING * spectrum.counts.sum(axis=1),
+            _MOST_DAMPING * information.max(axis=1),
+        )
 
         step = _solve(information, gradient, damping)
         at_once = spectrum.deviance(spectrum.means(current + step)) <= deviance

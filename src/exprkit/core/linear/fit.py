@@ -51,6 +51,16 @@ class LinearFit:
         """The estimates' standard errors at a residual variance of 1."""
         return np.where(self.undetermined, np.nan, self.solution_stdev)
 
+    def of_columns(self, columns: Ints) -> "LinearFit":
+        """The fit of these coefficients, in this order."""
+        return replace(
+            self,
+            solution=self.solution[:, columns],
+            solution_stdev=self.solution_stdev[:, columns],
+            null_directions=self.null_directions[:, columns],
+            cov_coefficients=self.cov_coefficients[np.ix_(columns, columns)],
+        )
+
     def of_genes(self, genes: Ints) -> "LinearFit":
         """The fit of these genes, in this order."""
         per_gene = {name: getattr(self, name)[genes] for name in _PER_GENE}

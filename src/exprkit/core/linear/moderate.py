@@ -28,6 +28,12 @@ class Moderated:
     s2_post: Floats
     df_total: Floats
 
+    @classmethod
+    def of(cls, fit: LinearFit, prior: Prior) -> "Moderated":
+        """The fit under this prior. No gene gets more degrees of freedom than all have together."""
+        df = fit.df_residual
+        return cls(fit, prior, prior.posterior(fit.sigma**2, df), np.minimum(df + prior.df, df.sum()))
+
     @cached_property
     def se(self) -> Floats:
         """The coefficients' moderated standard errors."""
@@ -83,19 +89,20 @@ class Moderated:
     def effect_variances(
         self, proportion: float = 0.01, limits: tuple[float, float] = (0.1, 4.0), columns: Columns = ALL
     ) -> Floats:
-        """The unscaled variance of each coefficient among the genes that change, if that share of them does."""
+        """The unscaled variance of each coefficient among the genes that change, if that share of them does.
+
+        ``limits`` bound the standard deviation of their coefficients.
+        """
         typical = np.nanmedian(self.prior.variance)
         pairs = zip(np.abs(self.t[:, columns]).T, self.fit.stdev_unscaled[:, columns].T, strict=True)
         found = [_effect_variance(t, u, self.df_total, proportion, np.square(limits) / typical) for t, u in pairs]
         return np.nan_to_num(found, nan=1 / typical)
 
-    def log_odds(
-        self, proportion: float = 0.01, limits: tuple[float, float] = (0.1, 4.0), columns: Columns = ALL
-    ) -> Floats:
-        """limma's B: the log odds that a coefficient is not 0. ``limits`` bound the SD of those that are not."""
+    def log_odds(self, effect_variances: Floats, proportion: float = 0.01, columns: Columns = ALL) -> Floats:
+        """limma's B: the log odds that a coefficient is not 0, given the `effect_variances` of these columns."""
         squares, df = np.square(self.t[:, columns]), self.df_total[:, None]
         with np.errstate(divide="ignore", invalid="ignore"):
-            ratio = 1 + self.effect_variances(proportion, limits, columns) / self.fit.stdev_unscaled[:, columns] ** 2
+            ratio = 1 + effect_variances / self.fit.stdev_unscaled[:, columns] ** 2
             evidence = np.where(
                 self.prior.df[:, None] > _KNOWN_VARIANCE,
                 squares * (1 - 1 / ratio) / 2,
@@ -145,6 +152,6 @@ def moderate(
 ) -> Moderated:
     """Moderate a fit's variances. ``trend`` is True for one in the genes' means, or a covariate; see `fit_prior`."""
     covariate = trend if isinstance(trend, np.ndarray) else fit.mean if trend else None
-    variances, df = fit.sigma**2, fit.df_residual
-    prior = fit_prior(variances, df, covariate=covariate, robust=robust, legacy=legacy)
-    return Moderated(fit, prior, prior.posterior(variances, df), np.minimum(df + prior.df, df.sum()))
+    return Moderated.of(
+        fit, fit_prior(fit.sigma**2, fit.df_residual, covariate=covariate, robust=robust, legacy=legacy)
+    )

@@ -1,12 +1,13 @@
 """What all genes together say about each gene's variance: limma's ``squeezeVar``."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from exprkit.core.arrays import Bools, Floats
 from exprkit.core.linear.prior_estimates import by_likelihood, by_moments
-from exprkit.core.linear.robust_prior import LEAST_GENES, by_robust_likelihood, by_robust_moments
+from exprkit.core.linear.robust_prior import CLIPPED, LEAST_GENES, by_robust_likelihood, by_robust_moments
 from exprkit.core.parallel import single_threaded_blas
 from exprkit.errors import InputError
 
@@ -44,7 +45,13 @@ def _spread_out(values: Floats, used: Bools, covariate: Floats | None) -> Floats
 
 @single_threaded_blas()
 def fit_prior(
-    variances: Floats, df: Floats, *, covariate: Floats | None = None, robust: bool = False, legacy: bool | None = None
+    variances: Floats,
+    df: Floats,
+    *,
+    covariate: Floats | None = None,
+    robust: bool = False,
+    legacy: bool | None = None,
+    clipped: tuple[float, float] = CLIPPED,
 ) -> Prior:
     """Estimate the prior from the genes that have a positive variance.
 
@@ -57,6 +64,8 @@ def fit_prior(
     legacy
         True estimates by moments and False by likelihood. By default, moments serve if all genes have the same
         degrees of freedom.
+    clipped
+        The shares of low and of high variances that robust moments clip.
     """
     n = len(variances)
     placed = np.ones(n, dtype=bool) if covariate is None else np.isfinite(covariate)
@@ -77,7 +86,7 @@ def fit_prior(
         return None if covariate is None else covariate[genes]
 
     if robust and (count >= LEAST_GENES or not moments):
-        estimate = by_robust_moments if moments else by_robust_likelihood
+        estimate = partial(by_robust_moments, tails=clipped) if moments else by_robust_likelihood
         variance, gene_df, common_df = estimate(variances[used], df[used], of(used))
         prior_df = np.full(n, common_df)
         prior_df[used] = gene_df

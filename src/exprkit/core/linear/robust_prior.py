@@ -12,8 +12,8 @@ from exprkit.core.linear.tails import f_quantile, f_tail, log_f_tail
 from exprkit.core.lowess import lowess
 from exprkit.core.ranks import average_ranks, trimmed_mean
 
-#: Log variances are clipped at these quantiles.
-_CLIP = np.array([0.05, 0.9])
+#: The shares of the log variances that are clipped, at the low and the high end.
+CLIPPED = (0.05, 0.1)
 _TREND_SPAN = 0.4
 #: A variance whose adjusted p-value is above this is fully trusted.
 _TRUSTED = 0.3
@@ -35,15 +35,15 @@ def _log_f_density(f: Floats, df1: float, df2: float) -> Floats:
     return a * np.log(a * f / b) - (a + b) * np.log1p(a * f / b) - special.betaln(a, b) - np.log(f)
 
 
-def _clipped_moments(df1: float, df2: float) -> tuple[float, float]:
+def _clipped_moments(df1: float, df2: float, tails: tuple[float, float]) -> tuple[float, float]:
     """The mean and variance of log F, clipped at its own quantiles."""
-    limits = f_quantile(_CLIP, df1, df2, lower=True)
+    limits = f_quantile((tails[0], 1 - tails[1]), df1, df2, lower=True)
     low, high = limits / (1 + limits)
     nodes, weights = _quadrature()
     shares = low + (high - low) * nodes
     f = shares / (1 - shares)
     inside = (high - low) * weights * np.exp(_log_f_density(f, df1, df2)) / (1 - shares) ** 2
-    logs, masses = np.log(np.append(f, limits)), np.append(inside, (_CLIP[0], 1 - _CLIP[1]))
+    logs, masses = np.log(np.append(f, limits)), np.append(inside, tails)
     mean = masses @ logs
     return mean, masses @ (logs - mean) ** 2
 
@@ -86,7 +86,9 @@ def _at_largest_df(ratios: Floats, df: Floats, prior_df: float) -> Floats:
     return moved
 
 
-def by_robust_moments(variances: Floats, df: Floats, covariate: Floats | None) -> tuple[Floats, Floats | float, float]:
+def by_robust_moments(
+    variances: Floats, df: Floats, covariate: Floats | None, tails: tuple[float, float] = CLIPPED
+) -> tuple[Floats, Floats | float, float]:
     """Match the moments of clipped log variances: the prior variance, each gene's df, and that of an ordinary gene."""
     from scipy.optimize import brentq
 
@@ -94,24 +96,24 @@ def by_robust_moments(variances: Floats, df: Floats, covariate: Floats | None) -
     plain, plain_df = by_moments(variances, df, covariate)
     largest = float(df.max())
     logs = np.log(plain * _at_largest_df(variances / plain, df, plain_df))
-    centre = trimmed_mean(logs, 0.1) if covariate is None else lowess(covariate, logs, _TREND_SPAN)
-    clipped = np.clip(logs - centre, *np.quantile(logs - centre, _CLIP))
+    centre = trimmed_mean(logs, tails[1]) if covariate is None else lowess(covariate, logs, _TREND_SPAN)
+    clipped = np.clip(logs - centre, *np.quantile(logs - centre, (tails[0], 1 - tails[1])))
     spread = clipped.var(ddof=1)
 
     def to_df(share: float) -> float:
         return share / (1 - share) if share < 1 else np.inf
 
     def excess(share: float) -> float:
-        return np.log(spread / _clipped_moments(largest, to_df(share))[1])
+        return np.log(spread / _clipped_moments(largest, to_df(share), tails)[1])
 
-    if spread <= _clipped_moments(largest, np.inf)[1]:
+    if spread <= _clipped_moments(largest, np.inf, tails)[1]:
         prior_df = np.inf
     elif np.isinf(plain_df):
         return plain, plain_df, plain_df
     else:
         least = plain_df / (1 + plain_df)
         prior_df = plain_df if excess(least) >= 0 else to_df(brentq(excess, least, 1, xtol=1e-8))
-    log_prior = centre + clipped.mean() - _clipped_moments(largest, prior_df)[0]
+    log_prior = centre + clipped.mean() - _clipped_moments(largest, prior_df, tails)[0]
     ratios = np.exp(logs - log_prior)
     gene_df = _gene_df(ratios, np.full(len(df), largest), prior_df, prior_df)
     return np.exp(log_prior), gene_df, prior_df

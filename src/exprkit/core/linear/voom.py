@@ -23,6 +23,8 @@ class Trend:
 
     log_counts: Floats
     root_sd: Floats
+    #: The genes that the line was fitted to: a row of their log counts, and one of their root deviations.
+    points: Floats
     #: How many genes with counts were left out because the design fits them exactly.
     n_exact: int = 0
 
@@ -88,13 +90,14 @@ def _has_counts(counts: Floats, _: slice) -> Bools:
 def _trend(fit: LinearFit, counted: Bools, offset: float, span: float) -> Trend:
     used = np.flatnonzero(counted & (fit.sigma > 0))
     if len(used) < 2:
-        return Trend(np.zeros(1), np.ones(1))
+        return Trend(np.zeros(1), np.ones(1), np.empty((2, 0)))
     used = used[np.argsort(fit.mean[used], kind="stable")]
     log_counts = fit.mean[used] + offset
     smoother = Lowess.over(log_counts, span)
-    root_sd = smoother.smooth(np.sqrt(fit.sigma[None, used]))[0]
+    points = np.array([log_counts, np.sqrt(fit.sigma[used])])
+    root_sd = smoother.smooth(points[1:])[0]
     n_exact = np.count_nonzero(counted & (fit.sigma == 0))
-    return Trend(log_counts[smoother.anchors], root_sd[smoother.anchors], n_exact)
+    return Trend(log_counts[smoother.anchors], root_sd[smoother.anchors], points, n_exact)
 
 
 def _weights(

@@ -8,9 +8,10 @@ import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.normalise.columns import map_columns
+from exprkit.core.ranks import average_ranks
 from exprkit.errors import InputError
 
-#: Values this close to a trimming point may be tied with it.
+#: Values within this share of a trimming point may be tied with it.
 _CLOSE = 1e-12
 _NO_DIFFERENCE = 1e-6
 
@@ -22,27 +23,30 @@ def _library_sizes(counts: Floats, given: Floats | None) -> Floats:
 
 def _exact_log2(values: Floats) -> Floats:
     """The C library's log2, which R uses. numpy's differs from it in the last bit on some processors."""
-    distinct, which = np.unique(values, return_inverse=True)
-    return np.array([math.log2(value) for value in distinct.tolist()])[which]
+    return np.fromiter(map(math.log2, values.tolist()), np.float64, len(values))
 
 
-def _untrimmed(values: Floats, trim: float, exact: Callable[[Ints], Floats]) -> Bools:
-    """The values whose mean rank is not in the share ``trim`` at either end.
+def _order_statistics(values: Floats, low: int, high: int) -> tuple[float, float]:
+    """The values at two places, from 0, in rising order. numpy's fast selection takes one place at a time."""
+    rest = np.partition(values, low)[low:]
+    least = rest[0]
+    rest.partition(high - low)
+    return least, rest[high - low]
 
-    Rounding decides which values tie, so those at the trimming points are computed again by ``exact``.
+
+def _untrimmed(values: Floats, trim: float, logs: Callable[[Ints], Floats]) -> Bools:
+    """The positive values whose mean rank is not in the share ``trim`` at either end.
+
+    R ranks their logarithms, whose rounding decides which of them tie, so those at the trimming points get ``logs``.
     """
     first = math.floor(trim * len(values)) + 1
     last = len(values) + 1 - first
-    ordered = np.sort(values)
-    kept = (values > ordered[first - 1]) & (values < ordered[last - 1])
-    for cut in {ordered[first - 1], ordered[last - 1]}:
-        close = np.flatnonzero((values >= cut - _CLOSE) & (values <= cut + _CLOSE))
-        below = ordered.searchsorted(cut - _CLOSE)
-        if len(close) == 1:
-            ranks = below + 1
-        else:
-            _, which, sizes = np.unique(exact(close), return_inverse=True, return_counts=True)
-            ranks = (below + np.cumsum(sizes) - (sizes - 1) / 2)[which]
+    low, high = _order_statistics(values, min(first, last) - 1, max(first, last) - 1)
+    kept = (values > low) & (values < high)
+    for cut in {low, high}:
+        below = values < cut * (1 - _CLOSE)
+        close = np.flatnonzero(~below & (values <= cut * (1 + _CLOSE)))
+        ranks = np.count_nonzero(below) + (average_ranks(logs(close)) if len(close) > 1 else 1)
         kept[close] = (ranks >= first) & (ranks <= last)
     return kept
 
@@ -52,11 +56,11 @@ def upper_quantiles(counts: Floats, library_sizes: Floats, p: float = 0.75, n_jo
     counted = (counts > 0).any(axis=1)
 
     def quantile(column: Floats, _: int) -> float:
-        ordered = np.sort(column[counted & ~np.isnan(column)])
-        if not len(ordered):
+        values = column[counted & ~np.isnan(column)]
+        if not len(values):
             return 0.0
-        place = p * (len(ordered) - 1)
-        low, high, share = ordered[math.floor(place)], ordered[math.ceil(place)], place % 1
+        place = p * (len(values) - 1)
+        (low, high), share = _order_statistics(values, math.floor(place), math.ceil(place)), place % 1
         return low if low == high else (1 - share) * low + share * high
 
     return np.array(map_columns(quantile, counts, n_jobs)) / library_sizes
@@ -110,25 +114,33 @@ class TmmReference:
         shared = np.flatnonzero((counts > 0) & (self.counts > 0))
         own, other = counts[shared], self.counts[shared]
         p, q = own / size, other / self.library_size
-        levels = (np.log2(p) + np.log2(q)) / 2
-        if not (high := levels > self.least_level).all():
+        levels = p * q
+        if not (high := levels > 4.0 ** min(self.least_level, 0)).all():
             own, other, p, q, levels = own[high], other[high], p[high], q[high], levels[high]
-        ratios = np.log2(p / q)
-        if not len(ratios) or np.abs(ratios).max() < _NO_DIFFERENCE:
+        ratios = p / q
+        if not len(ratios) or np.abs(np.log2([ratios.min(), ratios.max()])).max() < _NO_DIFFERENCE:
             return 1.0
-        kept = _untrimmed(ratios, self.ratio_trim, lambda at: _exact_log2(p[at] / q[at]))
+        kept = _untrimmed(ratios, self.ratio_trim, lambda at: _exact_log2(ratios[at]))
         kept &= _untrimmed(levels, self.level_trim, lambda at: (_exact_log2(p[at]) + _exact_log2(q[at])) / 2)
         genes = np.flatnonzero(kept)
         variances = 1 / own[genes] - 1 / size + 1 / other[genes] - 1 / self.library_size
         with np.errstate(divide="ignore", invalid="ignore"):
             weights = 1 / variances if self.weighted else np.ones(len(genes))
-            mean = (weights * ratios[genes]).sum() / weights.sum()
+            mean = (weights * np.log2(ratios[genes])).sum() / weights.sum()
         return float(2**mean) if np.isfinite(mean) else 1.0
 
 
 def geometric_mean(values: Floats) -> float:
     """The geometric mean of positive values."""
     return float(np.exp(np.log(values).mean()))
+
+
+def median_ratios(counts: Floats, library_sizes: Floats) -> Floats:
+    """Each sample's median ratio to the genes' geometric means, as a share of its library (Anders and Huber 2010)."""
+    complete = counts[(counts > 0).all(axis=1)]
+    if not len(complete):
+        raise InputError("No gene has counts in every sample, so there are no median ratios. Use TMM.")
+    return np.median(complete / np.exp(np.log(complete).mean(axis=1, keepdims=True)), axis=0) / library_sizes
 
 
 def tmm_factors(counts: Floats, library_sizes: Floats | None = None, *, n_jobs: int | None = None) -> Floats:
