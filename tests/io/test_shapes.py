@@ -67,6 +67,11 @@ SETTLED = {
     "samples in rows": (LOGS.T.rename_axis("Sample ID"), LOGS),
     "samples in rows, with classes": (NOISE.T.rename_axis("Sample").assign(state=SHEET.group), NOISE),
     "samples in rows, with a label": (LOGS.T.rename_axis("id").assign(label=[0, 0, 0, 1, 1, 1]), LOGS),
+    "samples in rows, of patients at times": (
+        LOGS.T.rename_axis("sample").assign(patient=list("abcabc"), visit=list("xxxyyy")),
+        LOGS,
+    ),
+    "annotations that cross": (LOGS.assign(file=list("abcd") * 20, adduct=list("xxxxyyyy") * 10), LOGS),
     "a corner that heads the samples": (LOGS.rename_axis("Sample"), LOGS),
     "few genes in many samples": ((RNG.normal(size=(6, 1)) * 3 + NOISE.T).rename_axis(None),) * 2,
 }
@@ -81,6 +86,16 @@ DOUBTFUL = {
     "counts and TPM": (beside(**{"{}_count": COUNTS, "{}_TPM": RAW}), ["quantity"], COUNTS),
     "quantities in front": (beside(**{"Raw: {}": RAW, "Normalised: {}": RAW * 2}), ["quantity"], RAW),
     "quantities in brackets": (beside(**{"area({})": RAW, "height({})": RAW / 2}), ["quantity"], RAW),
+    "samples with brackets": (
+        beside(**{"Area: {}.raw (F1)": RAW, "Norm. Area: {}.raw (F1)": RAW * 2}),
+        ["quantity"],
+        RAW.add_suffix(".raw (F1)"),
+    ),
+    "more annotations than samples": (
+        beside(**{"Area: {}": RAW.iloc[:, :2]}).assign(MW=MW, pI=NOISE.WT_1, hits=NOISE.WT_2),
+        ["sample_pattern"],
+        RAW.iloc[:, :2],
+    ),
     "quantities of no known name": (beside(**{"{}.foo": LOGS, "{}.bar": COUNTS}), ["quantity"], LOGS),
     "bare and normalised": (beside(**{"{}": RAW, "{}_norm": RAW * 2}), ["quantity"], RAW),
     "a weight beside logs": (LOGS.assign(MW=MW, Length=range(80)), ["annotations"], LOGS),

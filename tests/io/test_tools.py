@@ -174,3 +174,8 @@ def test_a_format_that_does_not_fit():
     for name in ("fragpipe", "msdial", "progenesis", "metabolon", "olink", "perseus"):
         with pytest.raises(ek.InputError):
             ek.read(FOLDER / "diann-matrix.tsv", format=name)
+
+
+def test_symbols_in_fasta_headers(file):
+    text = "Accession,Description,Abundance: F1: Sample\nP1,p53 OS=Homo sapiens GN=TP53 PE=1,5\nP2,unknown,6\n"
+    assert listed(ek.read(file(text)).var["symbol"]) == ["TP53", None]

@@ -21,7 +21,7 @@ _START_OF_TEXT = 2**16
 
 def format_names() -> list[str]:
     """What the ``format`` option of `exprkit.read` takes."""
-    return list(dict.fromkeys(each.name for each in (PLAIN, *TOOLS, *FORMATS)))  # type: ignore[attr-defined]
+    return list(dict.fromkeys(each.name for each in (PLAIN, *TOOLS, *FORMATS)))
 
 
 def open_file(path: Path, reading: Reading) -> tuple[Format, pa.Buffer | None]:

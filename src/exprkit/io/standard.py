@@ -18,9 +18,11 @@ _FLAGGED_IDS = {
     "decoy": re.compile(r"REV__|(?i:rev_(sp|tr)\||decoy_)|XXX_"),
     "contaminant": re.compile(r"CON__|contam_|(sp\|)?Cont_[A-Z][0-9]|cRAP[-_]"),
 }
-_PLURALS = {"decoy": "decoys", "contaminant": "contaminants"}
 _YES, _NO = {"+", "true", "1", "1.0", "yes"}, {"-", "false", "0", "0.0", "no"}
 _NO_SYMBOL = re.compile("(?i)null|unknown")
+#: The columns that may hold UniProt's FASTA headers, and the symbol in one.
+_FASTA_HEADERS = ("Fasta headers", "Description")
+_FASTA_GENE = r"\bGN=([^\s;]+)"
 #: Case tells the genotypes AA, Aa and aa apart.
 _GENOTYPE = re.compile(r"[a-z]|(([a-z])/?\2[ ;,]*)+")
 
@@ -29,27 +31,43 @@ def add_standard_columns(matrix: Matrix, tool: Tool | None, notes: list[str]) ->
     """Add each that the file gives grounds for and lacks. The file's own columns stay."""
     tool = tool or PLAIN
     genes = matrix.gene_columns
-    for at, (name, cells) in enumerate(genes):
-        if _is_marked_by_plus(name, cells):
-            genes[at] = name, np.asarray(cells == "+")
+    genes[:] = [(name, np.asarray(cells == "+") if _is_marked_by_plus(name, cells) else cells) for name, cells in genes]
+    _add(genes, "symbol", _symbols(genes, tool))
+    _add(genes, "peptides", _first(genes, (*tool.peptides, *PLAIN.peptides), numeric=True))
+    _add_flags(matrix, "decoy", (*tool.decoy, *PLAIN.decoy), notes)
+    _add_flags(matrix, "contaminant", (*tool.contaminant, *PLAIN.contaminant), notes)
+    for role, declared in tool.roles.items():
+        sources = _declared(matrix.sample_columns, declared)
+        if sources and pd.Series(sources[0]).nunique() > 1:
+            _add(matrix.sample_columns, role, sources[0])
+
+
+def _declared(columns: Columns, declared: Names) -> list[Any]:
+    """The cells of the columns that have these names, in their order."""
+    return [columns[at][1] for at in named([name for name, _ in columns], declared)]
+
+
+def _symbols(genes: Columns, tool: Tool) -> pd.Categorical | None:
     symbols = _first(genes, (*tool.symbols, *PLAIN.symbols), numeric=False)
     if symbols is not None:
-        symbols = symbols.remove_categories([name for name in symbols.categories if _NO_SYMBOL.fullmatch(str(name))])
-    _add(genes, "symbol", symbols)
-    _add(genes, "peptides", _first(genes, (*tool.peptides, *PLAIN.peptides), numeric=True))
-    for flag, prefix in _FLAGGED_IDS.items():
-        by_id = np.array([prefix.match(gene) is not None for gene in matrix.genes], dtype=bool)
-        columns = named([name for name, _ in genes], (*getattr(tool, flag), *getattr(PLAIN, flag)))
-        stated = [flags for at in columns if (flags := _flags(genes[at][1])) is not None]
-        if stated or by_id.any():
-            flags = np.logical_or.reduce([by_id, *stated])
-            genes[:] = [*(column for column in genes if column[0] != flag), (flag, flags)]
-            if flags.any():
-                notes.append(f"{flags.sum():,} {_PLURALS[flag]} are marked in the column {flag!r}.")
-    for role, declared in tool.roles.items():
-        for at in named([name for name, _ in matrix.sample_columns], declared)[:1]:
-            if pd.Series(cells := matrix.sample_columns[at][1]).nunique() > 1:
-                _add(matrix.sample_columns, role, cells)
+        return symbols.remove_categories([name for name in symbols.categories if _NO_SYMBOL.fullmatch(str(name))])
+    headers = _first(genes, _FASTA_HEADERS, numeric=False)
+    if headers is None:
+        return None
+    found = pd.Series(headers).astype(str).str.extract(_FASTA_GENE, expand=False)
+    return pd.Categorical(found) if found.notna().any() else None
+
+
+def _add_flags(matrix: Matrix, flag: str, declared: Names, notes: list[str]) -> None:
+    """Mark the genes that the file's own columns mark, or their ids."""
+    by_id = np.array([_FLAGGED_IDS[flag].match(gene) is not None for gene in matrix.genes], dtype=bool)
+    stated = [flags for flags in map(_flags, _declared(matrix.gene_columns, declared)) if flags is not None]
+    if not stated and not by_id.any():
+        return
+    flags = np.logical_or.reduce([by_id, *stated])
+    matrix.gene_columns = [*(column for column in matrix.gene_columns if column[0] != flag), (flag, flags)]
+    if flags.any():
+        notes.append(f"The column {flag!r} marks {flags.sum():,} of the genes.")
 
 
 def _is_marked_by_plus(name: str, cells: Any) -> bool:
@@ -60,10 +78,8 @@ def _is_marked_by_plus(name: str, cells: Any) -> bool:
 
 def _first(columns: Columns, declared: Names, *, numeric: bool) -> Any:
     """The first declared column that has values of the right kind."""
-    found = (columns[at][1] for at in named([name for name, _ in columns], declared))
-    return next(
-        (cells for cells in found if isinstance(cells, pd.Categorical) != numeric and not pd.isna(cells).all()), None
-    )
+    fitting = (cells for cells in _declared(columns, declared) if isinstance(cells, pd.Categorical) != numeric)
+    return next((cells for cells in fitting if not pd.isna(cells).all()), None)
 
 
 def _add(columns: Columns, name: str, cells: Any) -> None:

@@ -42,7 +42,7 @@ def read_mztab(data: pa.Buffer, reading: Reading) -> Matrix:
 
 def _described(samples: list[str], metadata: dict[str, str]) -> Columns:
     """The name, the file and the study variable of each assay."""
-    groups = {}
+    groups: dict[str, str] = {}
     for key, assays in metadata.items():
         variable, _, field = key.partition("-")
         if variable.startswith("study_variable") and field in ("assay_refs", "description", ""):

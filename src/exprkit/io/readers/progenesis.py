@@ -1,6 +1,6 @@
 """Progenesis's measurements. Above the header, one row starts each quantity's columns and one each condition's."""
 
-from itertools import accumulate, takewhile
+from itertools import takewhile
 
 from exprkit.errors import InputError
 from exprkit.io.declaration import Tool
@@ -24,7 +24,10 @@ def is_progenesis(rows: Rows, header: Row) -> bool:
 
 def _carried(row: Row, width: int) -> list[str]:
     """Each cell, or if it is empty the last before it."""
-    return list(accumulate(map(row.cell, range(width)), lambda last, cell: cell or last))
+    cells = [row.cell(0)]
+    for column in range(1, width):
+        cells.append(row.cell(column) or cells[-1])
+    return cells
 
 
 def read_progenesis(tool: Tool, rows: Rows, header: Row) -> Matrix:

@@ -71,10 +71,14 @@ def _may_lack_chunks(name: str, array: zarr.Array, files: list[Path]) -> bool:
         return True
     if array.ndim == 1:  # A part of a sparse matrix.
         return parts[-1] != "data" and array.size <= math.prod(_file_shape(array))
-    if not files:
-        return parts[0] == "layers"
-    place = files[0].as_posix().replace(".", "/").split("/")[-array.ndim :]
+    if parts[0] == "layers":  # Such as a mask, which may be empty.
+        return True
+    return bool(files) and _share_of_zeros(array, files[0]) >= _FEW_ZEROS
+
+
+def _share_of_zeros(array: zarr.Array, chunk: Path) -> float:
+    """Of the cells in a chunk that is there. An array may have another value than zero for those it does not store."""
+    place = chunk.as_posix().replace(".", "/").split("/")[-array.ndim :]
     starts = (int(index) * step for index, step in zip(place, _file_shape(array), strict=True))
     block = array[tuple(slice(start, start + step) for start, step in zip(starts, array.chunks, strict=True))]
-    fill = array.fill_value or 0
-    return parts[0] == "layers" or np.mean(np.isclose(block, fill, rtol=0, atol=0, equal_nan=True)) >= _FEW_ZEROS
+    return float(np.mean(np.isclose(block, array.fill_value or 0, rtol=0, atol=0, equal_nan=True)))

@@ -68,7 +68,7 @@ def find_within(cells: Sequence[str], names: Sequence[str]) -> Ints:
         for start, end in parts:
             if (row := keys.get(_loosely(name[start:end]))) is not None:
                 found[name[:start], name[end:]][at] = row
-    best, second, *_ = [*sorted(found.values(), key=len, reverse=True), {}, {}]
-    if len(best) > max(len(second), len(cells) / 2, 1):
+    best, *others = sorted(found.values(), key=len, reverse=True) or [{}]
+    if len(best) > max(1, len(cells) / 2, *map(len, others)):
         rows[list(best)] = list(best.values())
     return rows

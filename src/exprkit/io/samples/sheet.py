@@ -29,6 +29,8 @@ SampleSheet: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 #: The column of an SDRF file that names the runs.
 _SDRF_KEY = "comment[data file]"
+#: More names than this for each row of a sheet are those of genes, and slow to search.
+_MOST_NAMES_PER_ROW = 100
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class Sheet:
         """Which of the names are the sheet's samples. A chance match with a class or a number does not count."""
         keys = [column for column in self.columns if column.names_samples]
         keys = keys or [column for column in self.columns if 2 * len(set(column.cells)) > len(column.cells)]
-        found = None if self.by_position else replace(self, columns=keys).find(names)
+        are_too_many = len(names) > _MOST_NAMES_PER_ROW * len(self.columns[0].cells)
+        found = None if self.by_position or are_too_many else replace(self, columns=keys).find(names)
         if found is None or 2 * np.count_nonzero(found[1] >= 0) < min(len(names), len(found[0].cells)):
             return np.zeros(len(names), dtype=bool)
         return found[1] >= 0
@@ -161,4 +164,4 @@ def _from_rows(rows: Rows) -> list[SheetColumn]:
                 rows.reading.notes.append(
                     f"In column {column.name!r}, {quote_some(lost)} was taken as a missing value."
                 )
-    return [column for column in columns if column.name or any(column.cells)]
+    return [column for column in columns if column.name or any(column.cells)] or columns

@@ -51,10 +51,11 @@ def _possible_headers(rows: Rows) -> Iterator[Row]:
         yield stated
         return
     for number, row in enumerate(islice(rows, _TOP_ROWS)):
-        cells = list(filter(None, row.cells[1:][-_TELLING_CELLS:]))
-        if number and row.cells[0] and len(cells) > 1 and 2 * sum(map(looks_like_number, cells)) > len(cells):
-            return
         yield row
+        cells = list(filter(None, row.cells[1:][-_TELLING_CELLS:]))
+        holds_data = row.cells[0] and len(cells) > 1 and 2 * sum(map(looks_like_number, cells)) > len(cells)
+        if number and holds_data:
+            return
 
 
 def _lacking(tool: Tool, header: Row) -> list[str]:

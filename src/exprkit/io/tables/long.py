@@ -126,11 +126,15 @@ def long_matrix(
 
 
 def _possible_keys(table: Table, ids: int, textual: Collection[int], reading: Reading) -> list[_Key]:
-    """The columns of text or whole numbers whose cells repeat. A table with unique ids has none unless it says so."""
+    """The columns of text or whole numbers whose cells repeat. There are none if the table is plainly not long."""
     columns = range(min(len(table.names), _KEY_COLUMNS))
-    is_marked = "sample_column" in reading.given or any(_marks_samples(table.names[at]) for at in columns if at != ids)
-    if not is_marked and not _repeats(table, ids):
-        return []
+    if "sample_column" not in reading.given:
+        has_own_rows = not _repeats(table, ids)
+        says_whose = names_genes(table.names[ids]) or names_samples(table.names[ids])
+        is_marked = any(_marks_samples(table.names[column]) for column in columns if column != ids)
+        is_wide = "transpose" in reading.given or reading.listed(table.names).sum() > 1
+        if is_wide or (has_own_rows and (says_whose or not is_marked)):
+            return []
     return [
         _Key.of(table, column)
         for column in columns
@@ -170,18 +174,21 @@ def _grid(
         return 2 * int(is_listed) + _marks_samples(name(key))
 
     marks = {key.columns[0]: is_sample(key) for key in keys}
+    ids_repeat = _repeats(table, ids)
     crossing = []
     for first, second in combinations(keys, 2):
         columns = (first.columns[0], second.columns[0])
         is_marked = marks[columns[0]] != marks[columns[1]]
         are_names = all(at in textual or at == ids or marks[at] or names_genes(table.names[at]) for at in columns)
         # Two columns of numbers in a table of many are samples.
-        if not are_names and (len(table.names) - len(textual) > 3 or not _repeats(table, ids)):
+        if not are_names and (len(table.names) - len(textual) > 3 or not ids_repeat):
             continue
         pairs = _pairs(first, second)
         is_crossed = pairs >= 1.5 * max(len(first.names), len(second.names))
         is_full = pairs >= (_SPARSE_GRID if are_names else _FULL_GRID) * len(first.names) * len(second.names)
-        if is_crossed and is_full and (is_marked or (pairs > 0.9 * len(table) and _repeats(table, ids))):
+        # A table of peptides has several rows for each pair, but then its ids repeat and its samples are marked.
+        signs = is_marked + ids_repeat + (pairs > _FULL_GRID * len(table))
+        if is_crossed and is_full and signs > 1:
             crossing.append(((is_marked, pairs, max(marks[at] for at in columns), are_names), first, second))
     if not crossing:
         return None
@@ -220,7 +227,8 @@ def _value_column(
         raise InputError("No column beside the ids holds numbers. Is this a sample sheet, or is the separator wrong?")
     raise InputError(
         f"It is a long table with several quantities for each sample and gene: {quote_some(names, 30)}. Choose one, "
-        f"such as {Option('quantity', names[0])}."
+        f"such as {Option('quantity', names[0])}. If those are the genes, and each row is a sample, add "
+        f"{Option('transpose', True)}."
     )
 
 

@@ -84,13 +84,12 @@ def is_class_like(cells: object) -> bool:
 def sample_annotations(matrix: Matrix) -> Bools:
     """In a table with a row per sample, the columns of numbers that are no genes: labels, and codes of classes."""
     is_label = np.array([plain(name) in LABEL_NAMES for name in matrix.samples])
-    is_whole = ~(np.abs(matrix.values - np.round(matrix.values)) > 0).any(axis=1)
+    finite = np.nan_to_num(matrix.values)
+    is_whole = np.asarray((finite == np.round(finite)).all(axis=1))
     if is_whole.mean() < 0.5:
         # Genes with hardly a value are whole too, but they do not stand at the edge.
         for edge in (0, -1):
             cells = matrix.values[edge]
-            levels = np.unique(cells)
-            is_label[edge] |= (
-                is_whole[edge] and np.isfinite(cells).all() and 1 < len(levels) <= min(_FEW_CODES, len(cells) / 3)
-            )
+            has_few_levels = 1 < len(np.unique(cells)) <= min(_FEW_CODES, len(cells) / 3)
+            is_label[edge] |= is_whole[edge] and has_few_levels and np.isfinite(cells).all()
     return is_label

@@ -1,7 +1,7 @@
 """Tables with several quantities for each sample, whose columns are named by both: "A count", "A intensity"."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -40,7 +40,8 @@ _TOTALS = ("total", "combined", "sum")
 
 def quantity_words(name: str) -> frozenset[str]:
     """The words of a name that say what was measured."""
-    found = words(re.sub(r"(?i)\b([pq])[\W_]val", r"\1val", name.replace("_", " ")))
+    without_ending = re.sub(r"(?i)\.raw\b", "", name)
+    found = words(re.sub(r"(?i)\b([pq])[\W_]val", r"\1val", without_ending.replace("_", " ")))
     return frozenset(word for word in found if word in _AMOUNTS or word in _QUALITIES)
 
 
@@ -48,6 +49,21 @@ def is_quantity(name: str) -> bool:
     """Whether a name says what was measured, and not in which sample."""
     found = quantity_words(name)
     return bool(found) and all(word in found or word in ("est", "eff", "p", "q", "peak") for word in words(name))
+
+
+def is_amount(name: str) -> bool:
+    """Whether a name says how much there is of something, and not how well that was measured."""
+    found = quantity_words(name)
+    return bool(found) and found.isdisjoint(_QUALITIES)
+
+
+def common_pattern(names: Sequence[str]) -> str | None:
+    """The pattern of the most columns that name one amount in different samples, unless all do."""
+    splits = (split for name in names for split in _splits(name))
+    counts = Counter(
+        "*".join(parts) for sample, parts in splits if is_amount(" ".join(parts)) and not quantity_words(sample)
+    )
+    return next((pattern for pattern, count in counts.most_common(1) if 1 < count < len(names)), None)
 
 
 def label(template: Template) -> str:
@@ -121,7 +137,8 @@ def _splits(name: str) -> Iterator[tuple[str, Template]]:
         for found in _SEPARATOR.finditer(name):
             if found.start() and found.end() < len(name):
                 yield name[: found.start()], ("", name[found.start() :])
-                yield name[found.end() :].rstrip(")]"), (name[: found.end()], name[len(name.rstrip(")]")) :])
+                end = len(name) - (found[0][-1] + name[-1] in ("()", "[]"))
+                yield name[found.end() : end], (name[: found.end()], name[end:])
 
 
 def _families(matrix: Matrix, reading: Reading) -> dict[str, Family]:
@@ -134,9 +151,9 @@ def _families(matrix: Matrix, reading: Reading) -> dict[str, Family]:
         for sample, template in _splits(name):
             columns[sample][template] = column
     grids: dict[tuple[Template, ...], list[str]] = defaultdict(list)
-    for sample, templates in columns.items():
-        if len(templates) > 1 and not quantity_words(re.sub(r"(?i)\.raw\b", "", sample)):
-            grids[tuple(sorted(templates))].append(sample)
+    for sample, fitting in columns.items():
+        if len(fitting) > 1 and not quantity_words(sample):
+            grids[tuple(sorted(fitting))].append(sample)
 
     def size(templates: tuple[Template, ...]) -> tuple[int, int, int]:
         return len(templates) * len(grids[templates]), len(grids[templates]), -len(grids[templates][0])

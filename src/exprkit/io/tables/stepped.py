@@ -16,7 +16,8 @@ def steps_above(rows: Rows, header: Row) -> tuple[int, list[Row]]:
     above = list(takewhile(lambda row: row.line < header.line, rows))
     starts = Counter(row.start for row in above if row.start and row.filled > 1)
     step = starts.most_common(1)[0][0] if starts else 0
-    return step, [row for row in above if step and row.start == step]
+    # A title may stand to the left of a step.
+    return step, [Row(row.line, [""] * step + row.cells[step:]) for row in above if step and row.cell(step)]
 
 
 def stepped_matrix(tool: Tool, rows: Rows, header: Row, samples: Sequence[int], labels: Iterable[Row]) -> Matrix:

@@ -10,7 +10,7 @@ from exprkit.errors import ExprkitWarning, InputError, Option, quote_some
 from exprkit.io.reading import Matrix, Reading
 from exprkit.io.tables.names import may_name_annotation, plain, words
 from exprkit.io.tables.profiles import Profiles, some_rows
-from exprkit.io.tables.quantities import is_quantity, quantity_words
+from exprkit.io.tables.quantities import common_pattern, is_amount, is_quantity, quantity_words
 from exprkit.io.tables.rows import SUMMARY
 
 #: In the name of a column that was computed from the samples.
@@ -31,7 +31,7 @@ def without_strays(matrix: Matrix, listed: Bools, known: list[str], reading: Rea
     if not listed.any() and len(names) > 1 and all(map(is_quantity, names)):
         raise InputError(
             f"Its columns {quote_some(names)} are quantities, not samples. If it holds one sample, choose its "
-            f"quantity, such as {Option('sample_pattern', names[0])}; if they are samples, add "
+            f"quantity, such as {Option('sample_pattern', max(names, key=is_amount))}; if they are samples, add "
             f"{Option('sample_pattern', '*')}."
         )
     doubtful = ~listed if listed.any() else _doubtful_names(matrix.samples)
@@ -102,6 +102,11 @@ def _contrast(matrix: Matrix, odd: Bools) -> str:
 
 
 def _question(matrix: Matrix, asked: Bools, annotations: list[str]) -> str:
+    if (pattern := common_pattern(matrix.samples)) is not None:
+        return (
+            f"Which columns are the samples? Their numbers are not of one kind: {_contrast(matrix, asked)}. Name them, "
+            f"as in {Option('sample_pattern', pattern)}, or all with {Option('sample_pattern', '*')}."
+        )
     names = quote_some(np.array(matrix.samples, dtype=object)[asked])
     question = f"Is the column {names} a sample?" if asked.sum() == 1 else f"Are the columns {names} samples?"
     return (
