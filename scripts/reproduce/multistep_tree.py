@@ -45,7 +45,12 @@ def selected_first(adata: AnnData, contrast: dict[str, Any], repeats: int) -> pd
     tree = ek.estimators.C45Classifier(min_samples_leaf=0.1)
     return pd.concat(
         ek.tl.compare_classifiers(
-            AnnData(tree_input(X), obs=adata.obs[["group"]]), "group", {name: tree}, repeats=repeats, **contrast
+            AnnData(tree_input(X), obs=adata.obs[["group"]]),
+            "group",
+            {name: tree},
+            n_folds=10,
+            repeats=repeats,
+            **contrast,
         )
         for name, X in zip(METHODS, features, strict=True)
     )
@@ -58,7 +63,7 @@ def both_protocols(adata: AnnData, contrast: dict[str, Any], repeats: int) -> pd
         ek.tl.multistep_tree(adata, "group", n_folds=0, **contrast)
     tables = [
         selected_first(adata, contrast, repeats),
-        ek.tl.compare_classifiers(adata, "group", METHODS, repeats=repeats, **contrast),
+        ek.tl.compare_classifiers(adata, "group", METHODS, n_folds=10, repeats=repeats, **contrast),
     ]
     return pd.concat(table.assign(protocol=name) for name, table in zip(PROTOCOLS, tables, strict=True))
 

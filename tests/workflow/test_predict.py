@@ -57,7 +57,7 @@ def test_loading_unit_level_and_base_change_nothing(classifier, training, form):
     np.testing.assert_allclose(predict(model, changed[[7]]).obsm["probabilities"], expected[[7]], atol=1e-6)
 
 
-@pytest.mark.parametrize("factor", [0.25, 4])
+@pytest.mark.parametrize("factor", [1e-4, 0.25, 4])
 def test_a_factor_changes_nothing_in_data_with_negative_values(factor):
     model, values = trained("linear", "negatives"), 2 ** study(1).X - 60
     expected, found = (predict(model, with_values(values * each)).obsm["probabilities"] for each in (1, factor))

@@ -63,7 +63,7 @@ def predict(
     options: dict[str, Any] = {"align_cohort": align_cohort, "gene_symbols": gene_symbols, "log": log}
     result = ek.predict(fitted, load(source, context.obj), group, **options, verbose=context.obj)
     table = ek.get.predictions(result)
-    files = {
+    files: dict[str, Any] = {
         "predictions.tsv": partial(ek.io.write_table, table),
         "report.html": lambda to: ek.report.write(result, to),
     }

@@ -150,8 +150,9 @@ class GraphClassifier(FewLabelsClassifier):
         if not isinstance(self.bandwidth, Real) or not 0 < self.bandwidth < np.inf:
             raise InputError(f"bandwidth must be a number above 0; got {self.bandwidth!r}.")
         count = default_neighbors(len(X)) if self.n_neighbors is None else check_count("n_neighbors", self.n_neighbors)
+        self.space_: Coordinates | Profiles
         self.space_, points = self._fit_space(X)
-        self.sample_graph_ = SampleGraph(
+        self.sample_graph_: SampleGraph = SampleGraph(
             points, count, bandwidth=self.bandwidth, complete=self.graph == "complete", n_jobs=self.n_jobs
         )
         #: The positions of the genes that passed the filter.

@@ -145,7 +145,7 @@ class LLEKNN(_NearestKnown):
 
     def _fit_space(self, X: Floats, codes: Ints) -> Floats:
         self.training_ = X
-        vars(self).pop("_embedding", None)
+        self.__dict__.pop("_embedding", None)
         return self._embedding.embedding_
 
     @cached_property

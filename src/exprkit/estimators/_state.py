@@ -65,7 +65,7 @@ def _attributes(value: Any) -> dict[str, Any]:
         # A model knows its genes by name, and hands its estimators plain arrays.
         fitted = (name for name in vars(value) if name.endswith("_") and name[0] != "_" and name != "feature_names_in_")
         return value.get_params(deep=False) | {name: getattr(value, name) for name in fitted}
-    return value._asdict() if isinstance(value, tuple) else vars(value)
+    return value._asdict() if hasattr(value, "_asdict") else vars(value)
 
 
 def _array_state(array: np.ndarray, owner: str) -> Any:

@@ -66,7 +66,7 @@ class Model:
     def check_state(self) -> None:
         """Refuse a loaded model whose parts do not agree."""
         require(len(self.classes) == len(self.classifier.classes_), "its classes do not match")
-        per_gene = (self.genes, self.symbols, self.profile and self.profile.means)
+        per_gene = (self.genes, self.symbols, None if self.profile is None else self.profile.means)
         require(all(part is None or len(part) == self.n_genes for part in per_gene), "its genes do not match")
         require(self.needed.size, "it has no genes")
 
@@ -207,7 +207,7 @@ class Model:
                 f"their order; got {frame.shape[1]:,}."
             )
         present = np.flatnonzero(columns >= 0)
-        levels = {place: self._levels[gene] for place, gene in enumerate(present) if gene in self._levels}
+        levels = {place: self._levels[gene] for place, gene in enumerate(present.tolist()) if gene in self._levels}
         X = np.full((len(frame), self.n_genes), np.nan)
         X[:, present] = attribute_values(frame.iloc[:, columns[present]], levels).T
         samples = (data.var if is_turned else data.obs) if is_anndata(data) else pd.DataFrame(index=frame.index)

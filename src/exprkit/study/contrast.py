@@ -55,12 +55,3 @@ def chosen_classes(labels: pd.Categorical, groupby: str, groups: Groups, referen
     side_of = {label: side for side, members in enumerate(sides.values()) for label in members}
     codes = np.array([*(side_of.get(label, -1) for label in known), -1])[labels.codes]
     return pd.Categorical.from_codes(codes, list(sides))
-
-
-def contrast_classes(labels: pd.Categorical, groupby: str, groups: Groups, reference: str | None) -> pd.Categorical:
-    """`chosen_classes`, of which there must be two or more."""
-    classes = chosen_classes(labels, groupby, groups, reference)
-    if len(classes.categories) < 2:
-        found = quote_some(classes.categories) or "none"
-        raise InputError(f"A classifier needs at least two classes in {groupby!r}; got {found}.")
-    return classes

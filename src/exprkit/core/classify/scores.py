@@ -126,7 +126,7 @@ class Predictions:
         is_own, is_called = self.truth[:, None] == classes, self.predicted[:, None] == classes
         sizes, rest = weights @ is_own, weights @ ~is_own
         ranked = np.empty_like(sizes)
-        for code in classes:
+        for code in range(self.n_classes):
             others, own = self._weights_by_level(weights, code)
             ranked[:, code] = np.sum(own * (others.cumsum(axis=1) - others / 2), axis=1)
         with np.errstate(invalid="ignore"):

@@ -38,11 +38,12 @@ def settled_scales(X: Floats, given: Scale, wanted: Scale, profile: Profile | No
         return given, wanted
 
     def misfit(pair: tuple[Scale, Scale]) -> float:
-        ratio = profile.spread_ratio(profile.logs(converted(X, *pair, profile.log)))
+        values = converted(X, *pair, profile.log)
+        ratio = profile.spread_ratio(profile.logs(profile.shifted(values, profile.levels(values))))
         return abs(np.log(ratio)) if ratio > 0 else np.inf
 
     bases = list(LOG_BASES) if profile.has_shape else [wanted.name if wanted.is_log else "log2"]
-    readings = [given, *_other_readings(X, given, bases)] if given.source == "guess" else [given]
+    readings = [given, *_other_readings(X, given, bases, profile.log)] if given.source == "guess" else [given]
     targets = [wanted]
     if wanted.is_log and wanted.source == "guess":
         targets += [replace(wanted, name=base) for base in bases if base != wanted.name]
@@ -56,8 +57,9 @@ def settled_scales(X: Floats, given: Scale, wanted: Scale, profile: Profile | No
     return pairs[best] if is_clear or has_no_rule else pairs[0]
 
 
-def _other_readings(X: Floats, given: Scale, bases: list[str]) -> list[Scale]:
+def _other_readings(X: Floats, given: Scale, bases: list[str], log: Log2 | None) -> list[Scale]:
     names = [] if (X > LARGEST_LOGGED).any() else [base for base in bases if base != given.name]
-    if not given.needs_logs and not (X < 0).any():
+    takes_negatives = log is not None and log.kind == "generalized"
+    if not given.needs_logs and (takes_negatives or not (X < 0).any()):
         names.append("intensities")
     return [Scale(name, source="guess", reason="that makes them spread like the training samples") for name in names]
