@@ -169,3 +169,33 @@ def test_a_damaged_model_of_format_1_is_refused(path, part, entry, value):
     path.write_text(json.dumps(state))
     with pytest.raises(ek.InputError, match="damaged"):
         load_model(path)
+
+
+def of_format_1(path, **changes):
+    state = json.loads((FORMAT_1 / "model.json").read_text()) | changes
+    path.write_text(json.dumps({key: value for key, value in state.items() if value is not None}))
+    return load_model(path)
+
+
+def test_format_1_treats_gaps_and_absent_genes_as_it_did(path):
+    """Here and below, the classes are those that the release which wrote format 1 predicts."""
+    logs = np.log2(ek.read(FORMAT_1 / "input.tsv").to_df())
+    model = of_format_1(path)
+    holed = logs.drop(columns="gene3")
+    holed[["gene6", "gene13", "gene20"]] = np.nan
+    with pytest.warns(ek.ExprkitWarning, match="lack 1 of"):
+        assert "".join(name[0] for name in model.predict(holed)) == "WWWWWtWttttttt"
+    low = of_format_1(path, low_fills=[None] + [2.0] * 19)
+    with pytest.warns(ek.ExprkitWarning, match="lack 1 of"):
+        assert "".join(name[0] for name in low.predict(holed)) == "ttttWttttttttt"
+    save_model(low, path)
+    pd.testing.assert_frame_equal(load_model(path).predict_proba(logs), low.predict_proba(logs))
+
+
+def test_a_c45_tree_of_format_1_with_categories(path):
+    tree = json.loads((FORMAT_1 / "model.json").read_text())["tree"] | {"feature": [0, -1, -1], "test": [2, 0, 0]}
+    levels = {"0": ["a", "b"]}
+    model = of_format_1(path, tree=tree, genes=["kind"], positions=[3], levels=levels, metagenes=None, log2=None)
+    new = pd.DataFrame({"note": "text", "kind": ["b", "a", "b"]})
+    assert model.predict(new).tolist() == ["treated", "WT/KO", "treated"]
+    assert "kind = b: treated (6.0)" in model.export_text()

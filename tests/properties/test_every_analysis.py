@@ -16,6 +16,7 @@ CALLS = {
     "sam multiclass": partial(ek.tl.sam, groupby="three"),
     "sam paired": partial(ek.tl.sam, groupby="group", pairs="patient"),
     "sam quantitative": partial(ek.tl.sam, outcome="dose"),
+    "classify": partial(ek.tl.classify, groupby="three", n_folds=2),
     "multistep_tree": partial(ek.tl.multistep_tree, groupby="group", n_folds=3),
     **{name: partial(ek.tl.select_genes, groupby="group", method=name, n_genes=2, n_folds=3) for name in SELECTORS},
     **{name: partial(ek.tl.propagate_labels, known="known", method=name) for name in METHODS},

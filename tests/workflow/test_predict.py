@@ -103,6 +103,16 @@ def test_unlike_samples_get_a_reason_and_no_class(tmp_path):
     assert_same(ek.get.predictions(ek.read(tmp_path / "result.h5ad")), table)
 
 
+@pytest.mark.parametrize("n_unlogged", [1, 39])
+def test_a_sample_on_another_scale_than_its_file_is_marked_and_harms_no_other(n_unlogged):
+    new = study(1)
+    new.X[:n_unlogged] = 2 ** new.X[:n_unlogged]
+    odd = 0 if n_unlogged == 1 else 39
+    found, expected = (predict(trained(), each).obsm["probabilities"] for each in (with_values(new.X), study(1)))
+    expected[odd] = np.nan
+    np.testing.assert_allclose(found, expected)
+
+
 @pytest.mark.parametrize("samples", [slice(None), slice(16, None)])
 def test_aligning_removes_the_shifts_of_another_platform_even_from_an_uneven_cohort(samples):
     new = with_values(study(1).X + np.random.default_rng(0).normal(0, 3, 300))[samples]

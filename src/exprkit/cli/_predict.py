@@ -88,5 +88,6 @@ def _show_scores(result: "AnnData") -> None:
     if scores is not None:
         confusion = pd.DataFrame(scores["confusion"], pd.Index(classes, name="known / predicted"), classes)
         show_table("Samples by their known and their predicted class:", confusion)
-        show_table("Scores, with 95% intervals:", scores["intervals"].rename_axis("score"))
+        positive = f"; the positive class is {classes[1]}" * (len(classes) == 2)
+        show_table(f"Scores, with 95% intervals{positive}:", scores["intervals"].rename_axis("score"))
         print(f"\n{scores['verdict']}")

@@ -19,5 +19,5 @@ def predictions(result: AnnData) -> pd.DataFrame:
     table = pd.concat([samples[["predicted"]], probabilities, samples[["closest"]]], axis=1)
     table["unlike_training"] = samples["unlike_training"].astype(str)
     if "known" in record:
-        table["known"] = pd.Series(record["known"], samples.index).replace("", None)
+        table["known"] = pd.Series(record["known"], samples.index).where(record["known"] != "")
     return table.rename_axis("sample")

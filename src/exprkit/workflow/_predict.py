@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from exprkit.core.arrays import Floats
+from exprkit.core.arrays import Floats, Ints
 from exprkit.core.classify.cohort import aligned
-from exprkit.core.classify.profile import OTHER_VALUES
+from exprkit.core.classify.profile import OTHER_PATTERN, OTHER_VALUES
 from exprkit.core.classify.scores import Predictions
 from exprkit.core.classify.units import converted, settled_scales
 from exprkit.core.rng.stream import DEFAULT_SEED
@@ -84,13 +84,17 @@ def predict(
     classes = [class_name(name) for name in model.classes.tolist()]
     matching = match_genes(model, view, gene_symbols)
     absent = matching.absent
-    for note in filter(None, (*matching.notes(), model.absence(absent), *_notes_on_columns(model, view))):
-        run.note(note)
-    X = _on_scale_of(model, matching.values(view.unprepared().measured_values()), view.unprepared().scale, log, run)
-    X = _aligned(model, X, run) if align_cohort else X
+    absence, start = model.absence(absent), view.unprepared()
+    X, conversions = _on_scale_of(model, matching.values(start.measured_values()), start.scale, log)
+    X = _aligned(model, X) if align_cohort else X
     found = model.assess(X, absent, view.samples)
-    for note in _notes_on_doubts(found, view.samples.index, may_align=not align_cohort):
-        run.note(note)
+    truth = None if labels is None else _known_codes(model, classes, labels)
+    done = [*matching.notes(), *conversions]
+    notes = [*filter(None, [absence]), *_notes_on_columns(model, view), *_notes_on_doubts(found, view, align_cohort)]
+    if labels is not None and truth is not None:
+        notes += _notes_on_scores(found, labels, truth)
+    for sentence in (*done, *notes):
+        run.note(sentence)
 
     is_unlike = found.doubts != ""
     probabilities = np.where(is_unlike[:, None], np.nan, found.probabilities)
@@ -100,14 +104,13 @@ def predict(
     result.obs["probability"] = probabilities[np.arange(len(X)), found.codes]
     result.obs["closest"] = pd.Categorical.from_codes(found.codes, classes)
     result.obs["unlike_training"] = found.doubts
-    scores = None if labels is None else _scores(model, classes, found, labels, run)
     result.uns["predict"] = record(
         {"groupby": groupby, "align_cohort": align_cohort, "gene_symbols": gene_symbols, "log": log, "layer": layer},
         classes=classes,
-        notes=np.array(run.notes, dtype=object),
-        description=_description(model, align_cohort),
+        notes=np.array(notes, dtype=object),
+        description=" ".join([*done, _description(model, align_cohort)]),
         known=None if labels is None else pd.Series(labels, dtype=object).fillna("").to_numpy(),
-        scores=scores,
+        scores=None if truth is None else _scores(found, truth, classes),
     )
     return result
 
@@ -122,8 +125,8 @@ def _notes_on_columns(model: Model, view: ExpressionView) -> Iterator[str]:
             )
 
 
-def _on_scale_of(model: Model, X: Floats, given: Scale, log: bool | None, run: Log) -> Floats:
-    """The values in the unit and the base of the model's."""
+def _on_scale_of(model: Model, X: Floats, given: Scale, log: bool | None) -> tuple[Floats, list[str]]:
+    """The values in the unit and the base of the model's, and sentences on what that took."""
     if log is not None and log != given.needs_logs:
         given = Scale.named("intensities" if log else "log2")
     elif log is not None:
@@ -131,21 +134,18 @@ def _on_scale_of(model: Model, X: Floats, given: Scale, log: bool | None, run: L
     if given.zeros_are_gaps:
         X = np.where(X == 0, np.nan, X)
     if (recorded := model.scale or _guessed_scale(model)) is None:
-        return X
+        return X, []
     reading, wanted = settled_scales(X, given, recorded, model.profile)
-    if reading.source == "guess" and reading.reason != given.reason:
-        run.note(
-            f"The values were taken as {reading.description}, because {reading.reason}. {Option('scale')} "
-            "states otherwise."
-        )
+    values, done = converted(X, reading, wanted, model.profile.log if model.profile else model.log2), []
+    if reading.reason != given.reason:
+        done.append(f"For this model the values were taken as {reading.description}, because {reading.reason}.")
     if wanted != recorded:
-        run.note(f"The training values were taken as {wanted.description}, because that makes them like the new ones.")
-    values = converted(X, reading, wanted, model.profile.log if model.profile else model.log2)
+        done.append(f"The training values were taken as {wanted.description}, which makes them like the new ones.")
     if reading.needs_logs and model.log2 is not None:
-        run.note(f"The values were transformed as in training, by {model.log2.description}.")
-    elif not np.array_equal(values, X, equal_nan=True) and model.log2 is None:
-        run.note(f"The values were converted from {reading.description} to {wanted.description}, as in training.")
-    return values
+        done.append(f"The values were transformed as in training, by {model.log2.description}.")
+    elif model.log2 is None and not np.array_equal(values, X, equal_nan=True):
+        done.append(f"The values were converted from {reading.description} to {wanted.description}, as in training.")
+    return values, done
 
 
 def _guessed_scale(model: Model) -> Scale | None:
@@ -155,7 +155,7 @@ def _guessed_scale(model: Model) -> Scale | None:
     return None if Scale.guess(model.profile.means[:, None]).needs_logs else Scale("log2", source="guess")
 
 
-def _aligned(model: Model, X: Floats, run: Log) -> Floats:
+def _aligned(model: Model, X: Floats) -> Floats:
     if (profile := model.profile) is None:
         raise InputError(f"{Option('align_cohort', True)} needs the means of the genes, which this model lacks.")
     if len(X) < _LEAST_COHORT:
@@ -163,31 +163,38 @@ def _aligned(model: Model, X: Floats, run: Log) -> Floats:
             f"{Option('align_cohort', True)} needs at least {_LEAST_COHORT} samples; got {len(X)}. "
             "Without it each sample is still brought to the training level."
         )
-    run.note("Each gene's shift from the training data was removed. That is safest with samples of every class.")
     return aligned(X, profile)
 
 
-def _notes_on_doubts(found: Assessment, samples: pd.Index, may_align: bool) -> Iterator[str]:
+def _notes_on_doubts(found: Assessment, view: ExpressionView, is_aligned: bool) -> Iterator[str]:
     for doubt in dict.fromkeys(found.doubts[found.doubts != ""]):
-        marked = found.doubts == doubt
-        note = f"A sample gets no class if {doubt}: {quote_some(samples[marked])}."
-        is_cohort = may_align and marked.sum() >= _LEAST_COHORT / 2 and (doubt == OTHER_VALUES or marked.mean() > 0.5)
-        yield note + f" For a cohort from another platform, add {Option('align_cohort', True)}." * bool(is_cohort)
+        yield f"A sample gets no class if {doubt}: {quote_some(view.samples.index[found.doubts == doubt])}."
+    if is_aligned:
+        yield "Each gene's shift from the training data was removed. That is safest with samples of every class."
+    elif len(found.doubts) >= _LEAST_COHORT and np.isin(found.doubts, [OTHER_PATTERN, OTHER_VALUES]).mean() > 0.5:
+        yield f"If the samples are a cohort from another laboratory or platform, add {Option('align_cohort', True)}."
 
 
-def _scores(model: Model, classes: list[str], found: Assessment, labels: pd.Categorical, run: Log) -> dict[str, Any]:
-    """The scores of the samples whose class the model knows."""
+def _known_codes(model: Model, classes: list[str], labels: pd.Categorical) -> Ints:
+    """Each sample's known class among the model's, or -1."""
     known = pd.Index(classes).get_indexer([(model.pooling or {}).get(name, name) for name in labels.categories])
-    truth = np.append(known, -1)[labels.codes]
-    if not (scored := truth >= 0).any():
+    if not (known >= 0).any():
         raise InputError(
             f"No sample has one of the model's classes, {quote_some(classes)}, in the column of {Option('groupby')}. "
             f"It holds {quote_some(labels.categories) or 'no value'}."
         )
-    if (known < 0).any():
-        run.note(f"The model does not know {quote_some(labels.categories[known < 0])}, so those are not scored.")
-    if (found.doubts[scored] != "").any():
-        run.note("In the scores, a sample without a class counts by the class that comes closest.")
+    return np.append(known, -1)[labels.codes]
+
+
+def _notes_on_scores(found: Assessment, labels: pd.Categorical, truth: Ints) -> Iterator[str]:
+    if (unknown := labels[truth < 0].dropna().unique()).size:
+        yield f"The model does not know {quote_some(unknown)}, so those samples are not scored."
+    if (found.doubts[truth >= 0] != "").any():
+        yield "In the scores, a sample without a class counts by the class that comes closest."
+
+
+def _scores(found: Assessment, truth: Ints, classes: list[str]) -> dict[str, Any]:
+    scored = truth >= 0
     probabilities = found.probabilities[scored]
     priors = np.full_like(probabilities, 1 / len(classes))
     return score_record(Predictions(truth[scored], found.codes[scored], probabilities, priors), classes, DEFAULT_SEED)

@@ -17,8 +17,9 @@ TYPICAL_DEVIATION = 0.6745
 FAR = 2.25
 #: The limits of level and of distance lie this factor beyond those seen in training.
 _MARGIN = 1.5
-#: A sample must reach this share of the correlation with the gene means that a training sample has.
+#: A sample must reach this share of a training sample's SD over the genes, and of its correlation with their means.
 _LEAST_LIKENESS = 0.5
+_TINY = 1e-9
 
 OTHER_PATTERN = "its high and low genes are not those of the training samples"
 OTHER_VALUES = "most of its genes lie far from their training values, as on another scale or platform"
@@ -121,16 +122,15 @@ class Profile:
         doubts = np.full(len(X), "", dtype=object)
         # The median of a few genes strays further by chance.
         n_genes = np.maximum(np.count_nonzero(~np.isnan(logs - self.means), axis=1), 1)
-        doubts[self._distances(logs) > self.distance_limit * np.maximum(1, (ENOUGH_GENES / n_genes) ** (1 / 3))] = (
-            OTHER_VALUES
-        )
+        limits = self.distance_limit * np.maximum(1, np.cbrt(ENOUGH_GENES / n_genes))
+        doubts[self._distances(logs) > limits] = OTHER_VALUES
         if self.has_shape:
             found, expected, total = self._beside_means(logs)
-            shape = means_of_measured(expected**2, axis=1)
-            least = _LEAST_LIKENESS * shape * np.sqrt(means_of_measured(found**2, axis=1) / total)
-            doubts[_is_wide(found) & (means_of_measured(found * expected, axis=1) <= least + 1e-9 * shape)] = (
-                OTHER_PATTERN
-            )
+            ratios = np.sqrt(means_of_measured(found**2, axis=1) / total)
+            # The slope on the means is 1 in a training sample. Over the ratio, it is the share of its correlation.
+            slopes = means_of_measured(found * expected, axis=1) / means_of_measured(expected**2 + _TINY, axis=1)
+            doubts[_is_wide(found) & (ratios < _LEAST_LIKENESS)] = OTHER_VALUES
+            doubts[_is_wide(found) & (slopes < _LEAST_LIKENESS * ratios + _TINY)] = OTHER_PATTERN
         return doubts
 
     def spread_ratio(self, logs: Floats) -> float:

@@ -58,7 +58,8 @@ def settled_scales(X: Floats, given: Scale, wanted: Scale, profile: Profile | No
 
 
 def _other_readings(X: Floats, given: Scale, bases: list[str], log: Log2 | None) -> list[Scale]:
-    names = [] if (X > LARGEST_LOGGED).any() else [base for base in bases if base != given.name]
+    is_too_large = np.mean((X > LARGEST_LOGGED).any(axis=1)) > 0.5
+    names = [] if is_too_large else [base for base in bases if base != given.name]
     takes_negatives = log is not None and log.kind == "generalized"
     if not given.needs_logs and (takes_negatives or not (X < 0).any()):
         names.append("intensities")
