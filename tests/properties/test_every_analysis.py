@@ -69,7 +69,7 @@ def test_result_survives_h5ad_and_carries_its_versions(name, tmp_path):
     ek.write(adata, tmp_path / "result.h5ad")
     assert_same(anndata.read_h5ad(tmp_path / "result.h5ad"), adata)
     (stored,) = (entry for key, entry in adata.uns.items() if key not in ("rank_genes_groups", "scale"))
-    assert (stored["version"], stored["format_version"]) == (ek.__version__, 1)
+    assert (stored["version"], stored["format_version"]) == (ek.__version__, 2)
 
 
 def test_failed_call_changes_nothing(name):
