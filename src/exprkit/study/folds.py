@@ -12,7 +12,7 @@ from sklearn.base import clone
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.classify.profile import Profile
 from exprkit.core.folds import fold_splits, repeated_folds
-from exprkit.core.parallel import task_map
+from exprkit.core.parallel import task_map, thread_map
 from exprkit.core.rng.stream import DEFAULT_SEED
 from exprkit.core.scale import Scale
 from exprkit.errors import InputError, Option
@@ -143,7 +143,17 @@ class Folds:
 
     def whole(self) -> Fold:
         """The steps fitted to all samples of the design. Every other sample is held out."""
-        return self.fold(self.design.samples, np.flatnonzero(self.design.codes < 0))
+        return self.fold(*self._whole_split)
+
+    @property
+    def _whole_split(self) -> tuple[Ints, Ints]:
+        return self.design.samples, np.flatnonzero(self.design.codes < 0)
+
+    def prepare_ahead(self) -> None:
+        """Prepare `whole` and the folds side by side, if there is room to keep them all."""
+        splits = [self._whole_split, *self.splits]
+        if len(splits) * self.X.size <= _KEPT_CELLS:
+            thread_map(lambda split: self.fold(*split), splits, self.n_jobs, label="Preparing the folds")
 
     def fold(self, train: Ints, test: Ints) -> Fold:
         """The steps fitted to these samples, and to the pools, which have no class to give away."""

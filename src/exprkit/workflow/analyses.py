@@ -1,6 +1,7 @@
 """The analyses of `exprkit.analyze`, and which of them the design allows."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ from exprkit.study.folds import Folds
 from exprkit.workflow.run import Run
 
 #: The trial of the imputer hides this share of the values of at most this many genes.
-_TRIAL_RATE, _TRIAL_GENES = 0.03, 2000
+_TRIAL_RATE, _TRIAL_GENES = 0.03, 1000
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,9 @@ def _models(run: Run, choices: Choices) -> None:
         gene_symbols=choices.gene_symbols,
         n_jobs=run.n_jobs,
     )
+    with suppress(InputError):
+        # Each analysis below meets the same error, and records it as its reason.
+        folds.prepare_ahead()
     run.log.say("Choosing a signature")
     signature = {"method": choices.selector, "n_genes": choices.n_genes, "gene_symbols": choices.gene_symbols}
     run.attempt("select_genes", lambda: run.call(ek.tl.select_genes, folds=folds, **signature))
