@@ -11,7 +11,7 @@ from exprkit.core.arrays import Ints
 from exprkit.errors import InputError
 from exprkit.r import shared
 from exprkit.r.shared import DuplicateCorrelation, EList, MArrayLM, SqueezedVariances, TestResults
-from r_reference._limma_data import matrix, model_arguments, numbers
+from r_reference._limma_data import matrix, model_arguments
 from r_reference._session import call, call_raw
 from r_reference._twin import dotted, twin_of
 
@@ -169,7 +169,7 @@ def decideTests(arguments: dict[str, Any]) -> TestResults:
 def p_adjust(arguments: dict[str, Any]) -> Any:
     """`exprkit.r.p_adjust` by R itself."""
     p = arguments["p"]
-    adjusted = call("stats::p.adjust", np.ravel(numbers(p)), arguments["method"]).reshape(np.shape(p))
+    adjusted = call("stats::p.adjust", np.ravel(p).astype(np.float64), arguments["method"]).reshape(np.shape(p))
     return type(p)(adjusted, *p.axes) if isinstance(p, pd.Series | pd.DataFrame) else adjusted
 
 

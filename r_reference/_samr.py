@@ -145,19 +145,19 @@ def SAMseq(arguments: dict[str, Any]) -> SAMOutput:
     return _in_one_call("samr::SAMseq", arguments)
 
 
-@_twin_of(r.samr_pvalues_from_perms)
+@twin_of(r.samr_pvalues_from_perms)
 def samr_pvalues_from_perms(arguments: dict[str, Any]) -> Any:
     """`exprkit.r.samr_pvalues_from_perms` by R itself."""
     return np.ravel(call("samr::samr.pvalues.from.perms", np.ravel(arguments["tt"]), np.asarray(arguments["ttstar"])))
 
 
-@_twin_of(r.samr_estimate_depth)
+@twin_of(r.samr_estimate_depth)
 def samr_estimate_depth(arguments: dict[str, Any]) -> Any:
     """`exprkit.r.samr_estimate_depth` by R itself."""
     return call("samr::samr.estimate.depth", numeric_matrix(arguments["x"], "x"))
 
 
-@_twin_of(r.samr_norm_data)
+@twin_of(r.samr_norm_data)
 def samr_norm_data(arguments: dict[str, Any]) -> Any:
     """`exprkit.r.samr_norm_data` by R itself."""
     x, depth = arguments["x"], arguments["depth"]
@@ -165,7 +165,7 @@ def samr_norm_data(arguments: dict[str, Any]) -> Any:
     return labelled_like(x, call("samr::samr.norm.data", numeric_matrix(x, "x"), *depths))
 
 
-@_twin_of(r.samr_plot)
+@twin_of(r.samr_plot)
 def samr_plot(arguments: dict[str, Any]) -> Any:
     """`exprkit.r.samr_plot` by R itself, for a fit by R. It draws on R's graphics device, whatever ``ax`` is."""
-    call_raw("samr::samr.plot", **_dotted(arguments | {"samr_obj": arguments["samr_obj"].engine.fit, "ax": None}))
+    call_raw("samr::samr.plot", **dotted(arguments | {"samr_obj": arguments["samr_obj"].engine.fit, "ax": None}))

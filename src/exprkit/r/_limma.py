@@ -199,11 +199,12 @@ def squeezeVar(
 
 def _tests(fit: MArrayLM, trend: Any, robust: bool, winsor_tail_p: Any, legacy: bool | None) -> Tests:
     linear = estimates_of(fit)
+    covariate = None
     if np.ndim(trend):
         check_order(trend, "trend", fit.axes[0])
         covariate = _per_gene(trend, "trend", fit.shape[0])
-    else:
-        covariate = linear.mean if trend else None
+    elif trend:
+        covariate = linear.mean
     prior = noted_prior(linear.sigma**2, linear.df_residual, covariate, robust, winsor_tail_p, legacy)
     return Tests(linear, Moderated.of(linear, prior))
 

@@ -30,7 +30,7 @@ class TestResults(pd.DataFrame):
 
     def summary(self) -> pd.DataFrame:
         """How many genes each contrast has Down, NotSig and Up."""
-        return pd.DataFrame({name: (self == sign).sum() for name, sign in (("Down", -1), ("NotSig", 0), ("Up", 1))}).T
+        return pd.DataFrame({name: self.eq(sign).sum() for name, sign in (("Down", -1), ("NotSig", 0), ("Up", 1))}).T
 
 
 def p_adjust(p: Any, method: str = "holm") -> Any:
@@ -132,7 +132,7 @@ def topTable(
         check_choice("With several coefficients, sort_by", sort_by, ("F", "B", "none"))
         f, p = tests.moderated.approximate_f_test(chosen)
         adjusted = adjust_p(p, adjust_method)
-        rows = _passing(adjusted, largest_p, (np.abs(estimates) > least).any(axis=1) if least else None)
+        rows = _passing(adjusted, largest_p, np.fmax.reduce(np.abs(estimates), axis=1) > least if least else None)
         rows = (rows if sort_by == "none" else _ordered(rows, p, "P.Value"))[:count]
         values = np.column_stack([estimates, tests.fit.mean, f, p, adjusted])[rows]
         names = [*fit.axes[1][chosen], "AveExpr", "F", "P.Value", "adj.P.Val"]

@@ -17,7 +17,7 @@ def independent_columns(design: Floats) -> Bools:
     kept = lengths > 0
     while kept.any():
         columns = np.flatnonzero(kept)
-        unexplained = np.abs(np.linalg.qr(design[:, columns], mode="r").diagonal())
+        unexplained = np.abs(np.diagonal(np.linalg.qr(design[:, columns], mode="r")))
         weak = np.flatnonzero(unexplained < RANK_TOLERANCE * lengths[columns[: len(unexplained)]])
         if not len(weak):
             kept[columns[len(unexplained) :]] = False

@@ -68,7 +68,7 @@ class _Decomposition:
         to_coefficients[kept] = np.linalg.inv(triangle)
         lost = np.flatnonzero(~kept)
         null_directions = np.eye(len(kept))[lost] - white[:, lost].T @ basis @ to_coefficients.T
-        return cls(basis, to_coefficients, np.count_nonzero(weights) - len(triangle), lost, null_directions)
+        return cls(basis, to_coefficients, int(np.count_nonzero(weights)) - len(triangle), lost, null_directions)
 
     def solve(self, genes: Ints | slice, white: Floats) -> Solution:
         coordinates = white @ self.basis

@@ -61,7 +61,7 @@ def _natural_spline(x: Floats, knots: Floats) -> Floats:
 def _knots(x: Floats) -> Floats:
     """Evenly spaced quantiles. One that falls on an end moves an eighth of the way to the next knot, as in R."""
     ordered = np.sort(x)
-    count = min(1 + sum(len(x) >= step for step in _SPLINE_STEPS), 1 + np.count_nonzero(np.diff(ordered)))
+    count = min(1 + sum(len(x) >= step for step in _SPLINE_STEPS), len(np.unique(ordered)))
     knots = np.interp(np.linspace(0, len(x) - 1, count), np.arange(len(x)), ordered)
     inner = knots[1:-1]
     for end in knots[[0, -1]]:
@@ -80,8 +80,8 @@ def by_moments(
     centre, residuals, parameters = np.asarray(logs.mean()), logs - logs.mean(), 1
     if covariate is not None and len(knots := _knots(covariate)) > 1:
         basis = _natural_spline(covariate, knots)
-        coefficients, _, parameters, _ = np.linalg.lstsq(basis, logs)
-        residuals = logs - basis @ coefficients
+        coefficients, _, rank, _ = np.linalg.lstsq(basis, logs)
+        residuals, parameters = logs - basis @ coefficients, int(rank)
         centre = (basis if at is None else _natural_spline(at, knots)) @ coefficients
     excess = residuals @ residuals / (len(logs) - parameters) - _per_value(_trigamma, df / 2).mean()
     if excess <= 0:

@@ -83,7 +83,7 @@ class _Weights:
 
 
 def _has_counts(counts: Floats, _: slice) -> Bools:
-    return (counts > 0).any(axis=1)
+    return counts.max(axis=1) > 0
 
 
 @single_threaded_blas()
@@ -96,7 +96,7 @@ def _trend(fit: LinearFit, counted: Bools, offset: float, span: float) -> Trend:
     smoother = Lowess.over(log_counts, span)
     points = np.array([log_counts, np.sqrt(fit.sigma[used])])
     root_sd = smoother.smooth(points[1:])[0]
-    n_exact = np.count_nonzero(counted & (fit.sigma == 0))
+    n_exact = int(np.count_nonzero(counted & (fit.sigma == 0)))
     return Trend(log_counts[smoother.anchors], root_sd[smoother.anchors], points, n_exact)
 
 
