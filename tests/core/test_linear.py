@@ -11,7 +11,8 @@ from exprkit.core.normalise.batch_effects import BatchEffects
 from exprkit.core.normalise.combat import ComBat
 from exprkit.core.normalise.cyclic_loess import cyclic_loess, to_references
 from exprkit.core.normalise.quantile import normalise_quantiles, quantile_target, to_target
-from exprkit.core.normalise.tmm import TmmReference, tmm_factors
+from exprkit.core.normalise.tmm import TmmReference
+from exprkit.errors import InputError
 from tests.parity.limma_cases import DESIGN, counts, logs, weights
 
 X = DESIGN.to_numpy()
@@ -58,6 +59,21 @@ def test_a_gene_is_tested_on_what_it_can_estimate():
     assert np.isnan(p[1])
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_absorbed_levels_act_as_columns_of_the_design(weighted):
+    y = logs(200).to_numpy().copy()
+    y[1:][np.random.default_rng(0).random((199, 12)) < 0.45] = np.nan
+    y[1] = PATIENTS + 0.1
+    w, between = weights(200) if weighted else None, PATIENTS[:, None] // 2
+    full, contrasts = np.hstack([X, between, indicators(PATIENTS)]), np.eye(9)[:, 1:3]
+    expected = fit_linear(y, full, contrasts=contrasts, hypotheses=[contrasts], weights=w)
+    ours = fit_linear(y, full[:, :5], contrasts=contrasts[:5], hypotheses=[contrasts[:5]], weights=w, absorbed=PATIENTS)
+    for name in ("coefficients", "stdev_unscaled", "sigma", "df_residual", "joint_squares", "joint_df"):
+        np.testing.assert_allclose(getattr(ours, name), getattr(expected, name), atol=1e-9, err_msg=name)
+    with pytest.raises(InputError, match="cannot be estimated"):
+        fit_linear(y, full[:, :5], contrasts=np.eye(5)[:, 4:], absorbed=PATIENTS)
+
+
 def test_storage_and_threads_do_not_change_voom():
     y = counts(25_000).to_numpy(dtype=np.float64, copy=True)
     whole = voom(y, X, y.sum(axis=0), n_jobs=1)
@@ -79,10 +95,11 @@ def test_a_sample_alone_gets_what_it_got_in_training():
     y, n, one = logs(200, gaps=True).to_numpy(), counts().to_numpy(dtype=np.float64), slice(7, 8)
     normalised, references = cyclic_loess(y)
     combat, effects = ComBat.fit(y, PATIENTS, X[:, 1:3]), BatchEffects.fit(y, X[:, :3], [PATIENTS], X[:, 3:])
+    reference = TmmReference.choose(n, n.sum(axis=0))
     pairs = [
         (to_references(y[:, one], references), normalised),
         (to_target(y[:, one], quantile_target(y)), normalise_quantiles(y)),
-        (TmmReference.fit(n).factors(n[:, one]), tmm_factors(n)),
+        (reference.factors(n[:, one]), reference.factors(n)),
         (combat.apply(y[:, one], PATIENTS[one], X[one, 1:3]), combat.apply(y, PATIENTS, X[:, 1:3])),
         (effects.apply(y[:, one], [PATIENTS[one]], X[one, 3:]), effects.apply(y, [PATIENTS], X[:, 3:])),
     ]

@@ -7,7 +7,6 @@ the data once.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -39,13 +38,22 @@ class _LocalLines:
         low, high, sizes = x[edges[:-1]], x[edges[1:] - 1], np.diff(edges)
         middle, half = (low + high) / 2, (high - low) / 2
         within = (x - np.repeat(middle, sizes)) / np.repeat(np.where(half > 0, half, 1), sizes)
-        shares = chebyshev.chebvander(within, _DEGREE) @ _TO_NODES
-        self._runs = [(slice(start, stop), shares[start:stop]) for start, stop in pairwise(edges.tolist())]
+        self._shares = chebyshev.chebvander(within, _DEGREE) @ _TO_NODES
+        # A run with few points keeps them as its nodes.
+        long = sizes > len(_NODES)
+        places = np.append(0, np.cumsum(np.where(long, len(_NODES), sizes)))
+        self._points = np.flatnonzero(np.repeat(~long, sizes))
+        self._point_places = np.flatnonzero(np.repeat(~long, np.diff(places)))
+        self._runs = [
+            (slice(edges[run], edges[run + 1]), slice(places[run], places[run + 1])) for run in np.flatnonzero(long)
+        ]
+        nodes = np.empty(places[-1])
+        nodes[self._point_places] = x[self._points]
+        nodes[places[:-1][long, None] + np.arange(len(_NODES))] = middle[long, None] + half[long, None] * _NODES
 
-        nodes = (middle[:, None] + half[:, None] * _NODES).ravel()
         # Powers of the offset x anchors x nodes.
         self._moments = np.zeros((3, len(anchors), len(nodes)))
-        first, flat, flat_end, end = np.searchsorted(edges, [starts[1], starts[0], stops[0], stops[1]]) * len(_NODES)
+        first, flat, flat_end, end = places[np.searchsorted(edges, [starts[1], starts[0], stops[0], stops[1]])]
         for anchor, (centre, radius) in enumerate(zip(centres, np.where(radii > 0, radii, 1), strict=True)):
             window = slice(first[anchor], end[anchor])
             offsets = nodes[window] - centre
@@ -59,11 +67,11 @@ class _LocalLines:
 
     def _sums(self, series: Floats, orders: int) -> list[Floats]:
         """The kernel-weighted sums of each series (a row) times the first powers of the offset from each anchor."""
-        at_nodes = np.empty((len(self._runs), len(_NODES), len(series)))
-        for (run, shares), out in zip(self._runs, at_nodes, strict=True):
-            np.matmul(shares.T, series[:, run].T, out=out)
-        moments = self._moments[:orders].reshape(-1, self._moments.shape[2])
-        return np.hsplit((moments @ at_nodes.reshape(-1, len(series))).T, orders)
+        at_nodes = np.empty((self._moments.shape[2], len(series)))
+        at_nodes[self._point_places] = series[:, self._points].T
+        for points, places in self._runs:
+            np.matmul(self._shares[points].T, series[:, points].T, out=at_nodes[places])
+        return np.hsplit((self._moments[:orders].reshape(-1, len(at_nodes)) @ at_nodes).T, orders)
 
     def fit(self, y: Floats, weights: Floats, least_variance: float = 0.0, least_squares: float = 0.0) -> Floats:
         """Series x anchors. Where x varies less than the limits, a line is flat; without any weight, NaN."""

@@ -47,7 +47,13 @@ def default_tests(
     in_log2 = scale == "log2"
     design, blocks = stratum.matrix, stratum.blocks
     fit = fit_linear(
-        measured, design, contrasts=np.eye(design.shape[1], 1), blocks=blocks, correlation=correlation, n_jobs=n_jobs
+        measured,
+        design,
+        contrasts=np.empty((design.shape[1], 0)),
+        blocks=blocks,
+        correlation=correlation,
+        absorbed=stratum.absorbed,
+        n_jobs=n_jobs,
     )
     levels = fit.mean if fills is None else np.concatenate(map_blocks(partial(_levels, fills), measured, n_jobs))
     variances, df = moderated_variances(fit, levels, peptides)

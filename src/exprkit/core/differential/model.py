@@ -69,6 +69,8 @@ class Stratum:
     subjects: Subjects
     #: Each unit's subject, where the units of one subject are taken to correlate.
     blocks: Ints | None = None
+    #: Each unit's subject, where the matrix has a term for each subject.
+    absorbed: Ints | None = None
 
     @property
     def df_residual(self) -> int:
@@ -152,7 +154,9 @@ def strata(model: Model, subjects: Ints | None) -> list[Stratum]:
 
     found = [plain]
     if is_repeated.any():
-        within = _stratum(units, np.column_stack([matrix, indicators(owners)]), asked, "fixed")
+        within = replace(
+            _stratum(units, np.column_stack([matrix, indicators(owners)]), asked, "fixed"), absorbed=owners
+        )
         across = {place: one for place, one in asked.items() if place not in within.hypotheses and one.kind != "time"}
         between = _stratum(subjects, _unit_means(model.matrix, subjects), across, "means")
         shows_correlation = 0 < within.df_residual < plain.df_residual

@@ -39,6 +39,7 @@ def moderated_tests(
         weights=weights,
         blocks=stratum.blocks,
         correlation=correlation,
+        absorbed=stratum.absorbed,
         n_jobs=n_jobs,
     )
     tests = moderate(fit, trend=trend, robust=robust)

@@ -9,6 +9,7 @@ from exprkit.errors import InputError
 
 #: A column adds nothing if those before it leave less than this share of its length unexplained. The value is R's.
 RANK_TOLERANCE = 1e-7
+_ROUNDING = 1e-13
 
 
 def independent_columns(design: Floats) -> Bools:
@@ -65,6 +66,10 @@ class Errors:
             )
         return cls(membership, correlation)
 
+    def df_absorbed(self, weights: Floats) -> Ints | int:
+        """The degrees of freedom that `whiten` takes from a gene with these weights."""
+        return 0
+
     def whiten(self, values: Floats, weights: Floats) -> Floats:
         """Finite values, samples last, transformed to have independent errors of equal variance; 0 at weight 0."""
         scaled = values * np.sqrt(weights)
@@ -75,3 +80,21 @@ class Errors:
         shared = (1 - np.sqrt((1 - rho) / (1 + (sizes - 1) * rho))) / sizes
         sums = np.tensordot(scaled, self.membership, 1)
         return (scaled - np.tensordot(sums * shared, self.membership.T, 1)) * (used / np.sqrt(1 - rho))
+
+
+@dataclass(frozen=True)
+class BlockLevels(Errors):
+    """Independent errors about a level of each block's own, which `whiten` subtracts instead of estimating."""
+
+    membership: Floats
+
+    def df_absorbed(self, weights: Floats) -> Ints | int:
+        return np.count_nonzero(weights @ self.membership, axis=-1)
+
+    def whiten(self, values: Floats, weights: Floats) -> Floats:
+        totals = np.tensordot(weights, self.membership, 1)
+        means = np.tensordot(values * weights, self.membership, 1) / np.where(totals > 0, totals, 1)
+        within = values - means[..., self.membership.argmax(axis=1)]
+        # What the levels explain must vanish entirely, or its rounding errors would pass for a column of the design.
+        within[np.abs(within) <= _ROUNDING * np.abs(values).max(axis=-1, keepdims=True)] = 0
+        return within * np.sqrt(weights)

@@ -8,7 +8,14 @@ import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.blocks import RowSource, map_blocks
-from exprkit.core.linear.design import RANK_TOLERANCE, Errors, independent_columns, orthonormal_basis
+from exprkit.core.linear.design import (
+    RANK_TOLERANCE,
+    BlockLevels,
+    Errors,
+    independent_columns,
+    indicators,
+    orthonormal_basis,
+)
 from exprkit.core.linear.least_squares import CACHE_CELLS, LeastSquares, Solution
 from exprkit.errors import InputError
 
@@ -136,9 +143,12 @@ def _fit_block(
     }, complete
 
 
-def _on_kept_columns(contrasts: Floats, kept: Bools) -> Floats:
-    if contrasts[~kept].any():
-        raise InputError("A contrast uses a column of the design that repeats others, so it cannot be estimated.")
+def _on_kept_columns(design: Floats, kept: Bools, contrasts: Floats) -> Floats:
+    """The contrasts in terms of the columns that are kept, which the others repeat."""
+    if not kept.all():
+        repeats = np.linalg.lstsq(design[:, kept], design[:, ~kept])[0]
+        if (np.abs(contrasts[~kept] - repeats.T @ contrasts[kept]) > RANK_TOLERANCE * np.abs(contrasts).max(0)).any():
+            raise InputError("A contrast cannot be estimated, because columns of the design repeat each other.")
     return contrasts[kept]
 
 
@@ -151,6 +161,7 @@ def fit_linear(
     weights: RowSource | None = None,
     blocks: Ints | None = None,
     correlation: float = 0.0,
+    absorbed: Ints | None = None,
     n_jobs: int | None = None,
 ) -> LinearFit:
     """Fit the design to each gene's finite values of positive weight.
@@ -167,13 +178,19 @@ def fit_linear(
         One for each sample, or genes x samples.
     blocks, correlation
         Samples with the same code have errors with this correlation.
+    absorbed
+        Instead of ``blocks``: samples with the same code share a level, as if the design began with a column for each
+        code. Those levels are not reported, and hundreds of them cost little time.
     """
-    kept = independent_columns(design)
     errors, equal = Errors.of(blocks, correlation), np.ones(len(design))
+    if absorbed is not None:
+        errors = BlockLevels(indicators(absorbed))
+        design = errors.whiten(design.T, equal).T
+    kept = independent_columns(design)
     per_sample = weights is not None and len(weights.shape) == 1
     model = LeastSquares(design[:, kept], errors, np.asarray(weights, dtype=np.float64) if per_sample else equal)
-    wanted = np.eye(len(kept))[kept] if contrasts is None else _on_kept_columns(contrasts, kept)
-    joint = [orthonormal_basis(_on_kept_columns(hypothesis, kept)) for hypothesis in hypotheses]
+    wanted = np.eye(len(kept))[kept] if contrasts is None else _on_kept_columns(design, kept, contrasts)
+    joint = [orthonormal_basis(_on_kept_columns(design, kept, hypothesis)) for hypothesis in hypotheses]
     work = partial(_fit_block, model, wanted, joint, None if per_sample else weights)
     parts, complete = zip(*map_blocks(work, source, n_jobs, cells=CACHE_CELLS), strict=True)
     merged = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -68,7 +68,8 @@ class _Decomposition:
         to_coefficients[kept] = np.linalg.inv(triangle)
         lost = np.flatnonzero(~kept)
         null_directions = np.eye(len(kept))[lost] - white[:, lost].T @ basis @ to_coefficients.T
-        return cls(basis, to_coefficients, int(np.count_nonzero(weights)) - len(triangle), lost, null_directions)
+        df = int(np.count_nonzero(weights) - errors.df_absorbed(weights)) - len(triangle)
+        return cls(basis, to_coefficients, df, lost, null_directions)
 
     def solve(self, genes: Ints | slice, white: Floats) -> Solution:
         coordinates = white @ self.basis
@@ -176,7 +177,7 @@ class LeastSquares:
             coordinates @ to_coefficients.T,
             to_coefficients @ inverse @ to_coefficients.T,
             _without_noise(squares, np.einsum("gp,gp->g", coordinates, totals)),
-            np.count_nonzero(weights, axis=1) - n_columns,
+            np.count_nonzero(weights, axis=1) - n_columns - self.errors.df_absorbed(weights),
             np.empty(0, dtype=np.intp),
             np.empty((0, n_columns)),
         )

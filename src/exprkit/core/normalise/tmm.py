@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -80,8 +80,6 @@ class TmmReference:
 
     counts: Floats
     library_size: float
-    #: The geometric mean of the training samples' ratios to the reference; factors are divided by it.
-    centre: float = 1.0
     ratio_trim: float = 0.3
     level_trim: float = 0.05
     weighted: bool = True
@@ -91,24 +89,17 @@ class TmmReference:
     def choose(
         cls, counts: Floats, library_sizes: Floats, column: int | None = None, n_jobs: int | None = None
     ) -> "TmmReference":
-        """This column or, by default, the one with the most typical upper quartile; not yet centred."""
+        """This column or, by default, the one with the most typical upper quartile."""
         if len(empty := np.flatnonzero(~(library_sizes > 0))):
             raise InputError(f"Sample {empty[0] + 1} has no counts at all. Leave it out.")
         column = _reference_sample(counts, library_sizes, n_jobs) if column is None else column
         return cls(counts[:, column].copy(), float(library_sizes[column]))
 
-    @classmethod
-    def fit(cls, counts: Floats, library_sizes: Floats | None = None, *, n_jobs: int | None = None) -> "TmmReference":
-        """The reference under which these samples get edgeR's factors."""
-        sizes = _library_sizes(counts, library_sizes)
-        reference = cls.choose(counts, sizes, n_jobs=n_jobs)
-        return replace(reference, centre=geometric_mean(reference.factors(counts, sizes, n_jobs=n_jobs)))
-
     def factors(self, counts: Floats, library_sizes: Floats | None = None, *, n_jobs: int | None = None) -> Floats:
-        """What each sample's library size should be multiplied by. It depends on no other sample given here."""
+        """What each library size should be multiplied by, if the reference's stays. Each sample is treated alone."""
         sizes = _library_sizes(counts, library_sizes)
         ratios = map_columns(lambda column, number: self._ratio(column, sizes[number]), counts, n_jobs)
-        return np.array(ratios) / self.centre
+        return np.array(ratios)
 
     def _ratio(self, counts: Floats, size: float) -> float:
         shared = np.flatnonzero((counts > 0) & (self.counts > 0))
