@@ -43,13 +43,14 @@ html_css_files = ["outputs.css"]
 
 
 class ModuleSummary(Autosummary):
-    """A table of all public names of a module, each with the first sentence of its docstring."""
+    """A table of the public functions and classes of a module, each with the first sentence of its docstring."""
 
     required_arguments = 1
 
     def run(self):
         module = import_module(self.arguments[0])
-        self.content = StringList([f"~{module.__name__}.{name}" for name in module.__all__])
+        names = [name for name in module.__all__ if callable(getattr(module, name))]
+        self.content = StringList([f"~{module.__name__}.{name}" for name in names])
         self.options["nosignatures"] = None
         return super().run()
 
