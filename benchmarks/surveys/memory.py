@@ -1,4 +1,4 @@
-"""The peak memory of imputation and SAM on large matrices, each in a new process. Linux only."""
+"""The peak memory of preparation, imputation and SAM on large matrices, each in a new process. Linux only."""
 
 import subprocess
 import sys
@@ -11,6 +11,9 @@ from benchmarks.measure import measure, print_heading, print_row
 
 SHAPES = {"tall": (400_000, 100), "wide": (20_000, 2000)}
 STEPS = {
+    "normalisation": ek.pp.normalize,
+    "checks of samples": lambda adata: ek.tl.check_samples(adata, "group"),
+    "batch correction": lambda adata: ek.pp.correct_batches(adata, "plate", "group"),
     "default imputation": ek.pp.impute,
     "kNN imputation": lambda adata: ek.pp.impute(adata, "knn", maxp=1500),
     "SAM, 1,000 permutations": lambda adata: ek.tl.sam(adata, "group", nperms=1000),
@@ -22,6 +25,7 @@ STEPS = {
 def _study(step: str, n_genes: int, n_samples: int) -> AnnData:
     adata = ek.datasets.simulate(n_genes, [n_samples // 2] * 2, missing=0.01 * ("imputation" in step))
     adata.layers.pop("truth", None)
+    adata.obs["plate"] = np.arange(n_samples) % 4
     adata.obs["dose"] = np.arange(n_samples)
     if step.startswith("SAMseq"):
         adata.X = np.floor(2 ** (adata.X / 2))

@@ -1,6 +1,7 @@
 """Working through a genes x samples matrix in blocks of rows, whether or not it fits in memory."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -22,6 +23,23 @@ class RowSource(Protocol):
     def shape(self) -> tuple[int, ...]: ...
 
     def __getitem__(self, rows: slice, /) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class DerivedRows:
+    """The `RowSource` of ``function(values, rows)``, computed from each run of another's rows as it is read."""
+
+    source: RowSource
+    function: Callable[[Floats, slice], Floats]
+    #: The number of columns, if the function changes it.
+    width: int | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.source.shape[0], self.source.shape[1] if self.width is None else self.width
+
+    def __getitem__(self, rows: slice, /) -> Floats:
+        return self.function(self.source[rows], rows)
 
 
 def row_blocks(shape: tuple[int, ...], cells: int = BLOCK_CELLS) -> list[slice]:

@@ -1,6 +1,6 @@
 """Batch correction, as a step of a pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +12,11 @@ from exprkit.core.correction.batches import (
     BatchProfiles,
     batch_offsets,
     confounded_classes,
-    evident_effects,
+    less_product,
     membership,
+    without_evident,
 )
-from exprkit.core.linear.design import independent_columns
+from exprkit.core.linear.design import independent_columns, indicators
 from exprkit.core.normalise.combat import ComBat
 from exprkit.errors import InputError, check_choice
 from exprkit.estimators._corrector_base import BaseCorrector
@@ -90,7 +91,7 @@ class BatchCorrector(BaseCorrector):
     ) -> Floats:
         """Fit, and correct X. With ComBat the result is R's, which uses each sample's class as `transform` cannot."""
         check_choice("method", self.method, METHODS)
-        x, logs = self._values_and_logs(X, reset=True)
+        x = self._values(X, reset=True)
         n_samples = x.shape[1]
         classes = class_codes(y, n_samples)
         classes = classes if self.by_class else np.minimum(classes, 0)
@@ -107,38 +108,51 @@ class BatchCorrector(BaseCorrector):
             )
         used = (classes >= 0) & (batches >= 0)
         protected = [membership(classes[used])[:, 1:], covariate_matrix(samples, self.covariates, n_samples)[used]]
-        measured = (logs if filled is None else np.where(filled.T, np.nan, logs))[:, used]
-        if self.method == "combat":
-            kept = _beyond_batches(np.hstack(protected), batches[used])
-            as_in_r = ComBat.fit(measured, batches[used], kept, n_jobs=1)
-            own_shifts = logs[:, used] - as_in_r.apply(logs[:, used], batches[used], kept, n_jobs=1)
-            # R's adjustment protects chance differences too, and would hand them on to held-out samples.
-            unexplained = measured - evident_effects(measured, batches[used], protected)
-            self.combat_ = ComBat.fit(unexplained, batches[used], n_jobs=1)
-            self.offsets_ = self.combat_.shifts
+        measured, own = self._measured_logs(x, filled, used), batches[used]
+        if self.method == "means":
+            self.offsets_ = batch_offsets(measured, own, protected)
         else:
-            self.offsets_ = batch_offsets(measured, batches[used], protected)
-            own_shifts = self.offsets_[:, batches[used]]
-        self.profiles_ = BatchProfiles.of(measured - own_shifts, self.offsets_, classes[used])
-        shifts = np.empty(x.shape)
-        shifts[:, used], shifts[:, ~used] = own_shifts, self._shifts(logs[:, ~used], batches[~used])
-        return self.encoding_.lowered(x, np.nan_to_num(shifts)).T
+            # R's adjustment protects chance differences too, and would hand them on to held-out samples.
+            self.combat_ = ComBat.fit(without_evident(measured, own, protected), own, n_jobs=1)
+            self.offsets_ = self.combat_.shifts
+        corrected = less_product(measured, self.offsets_, membership(own).T)
+        self.profiles_ = BatchProfiles.of(corrected, self.offsets_, classes[used])
+        shifts = self._shifts(x, batches)
+        if self.combat_ is None:
+            return self._lowered(x, shifts)
+        kept = _beyond_batches(np.hstack(protected), own)
+        combat = ComBat.fit(measured, own, kept, n_jobs=1)
 
-    def _shifts(self, logs: Floats, batches: Ints) -> Floats:
-        shifts = self.offsets_[:, batches]
-        if self.combat_ is not None and batches.size:
-            shifts = logs - self.combat_.apply(logs, batches, n_jobs=1)
-        shifts[:, batches < 0] = self.profiles_.likely_offsets(logs[:, batches < 0])
-        return shifts
+        def as_in_r(rows: slice) -> Floats:
+            found, logs = shifts(rows), self._logs(x[rows][:, used])
+            found[:, used] = logs - combat.apply(logs, own, kept, rows, n_jobs=1)
+            return found
+
+        return self._lowered(x, as_in_r)
+
+    def _shifts(self, x: Floats, batches: Ints) -> Callable[[slice], Floats]:
+        """What to take from a block of genes, without knowing the classes."""
+        mixtures = self._mixtures(x, batches < 0)
+        if (combat := self.combat_) is None:
+            mixtures += indicators(batches, len(self.batches_)).T
+            return lambda rows: self.offsets_[rows] @ mixtures
+
+        def by_combat(rows: slice) -> Floats:
+            logs = self._logs(x[rows])
+            return self.offsets_[rows] @ mixtures + np.nan_to_num(
+                logs - combat.apply(logs, batches, None, rows, n_jobs=1)
+            )
+
+        return by_combat
 
     def transform(self, X: Any, samples: pd.DataFrame | None = None) -> Floats:
         """Each sample corrected by itself."""
         check_is_fitted(self)
-        x, logs = self._values_and_logs(X, reset=False)
+        x = self._values(X, reset=False)
         if len(self.batches_) < 2:
             return x.T.copy()
         batches = codes_among(new_column(samples, self.batch, x.shape[1]), self.batches_)
-        return self.encoding_.lowered(x, np.nan_to_num(self._shifts(logs, batches))).T
+        return self._lowered(x, self._shifts(x, batches))
 
 
 def _beyond_batches(columns: Floats, batches: Ints) -> Floats:

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from exprkit.core.arrays import Bools, Floats, Ints
-from exprkit.core.correction.batches import BatchProfiles, group_means
+from exprkit.core.correction.batches import BatchProfiles, group_means, less_product
 from exprkit.core.correction.drift import LEAST_POOLS, Drift
 from exprkit.errors import InputError
 from exprkit.estimators._corrector_base import BaseCorrector
@@ -57,7 +57,7 @@ class DriftCorrector(BaseCorrector):
 
     def fit(self, X: Any, y: Any = None, samples: pd.DataFrame | None = None, filled: Bools | None = None) -> Self:
         """Estimate the drift from the pools in X (samples x genes). Cells marked as ``filled`` count as gaps."""
-        x, logs = self._values_and_logs(X, reset=True)
+        x = self._values(X, reset=True)
         n_samples = x.shape[1]
         self.drift_: Drift | None = None
         if self.order is None:
@@ -73,11 +73,11 @@ class DriftCorrector(BaseCorrector):
             raise InputError(
                 f"Drift is read from at least {LEAST_POOLS} pools with a value in {self.order!r}; got {pools.sum()}."
             )
-        measured = logs if filled is None else np.where(filled.T, np.nan, logs)
-        self.drift_ = drift = Drift.fit(measured[:, pools], order[pools], batches[pools])
+        self.drift_ = drift = Drift.fit(self._measured_logs(x, filled, pools), order[pools], batches[pools])
         has_unit = self.encoding_.scale.is_log or self.encoding_.scale.needs_logs
         self.pool_cv_ = drift.pool_cv if has_unit else np.full(len(x), np.nan)
-        corrected = measured - drift.curves @ drift.shares(order, batches)
+        measured = self._measured_logs(x, filled, np.ones(n_samples, dtype=bool))
+        corrected = less_product(measured, drift.curves, drift.shares(order, batches))
         self.profiles_ = BatchProfiles.of(
             corrected, group_means(drift.curves, drift.batches), class_codes(y, n_samples)
         )
@@ -91,10 +91,9 @@ class DriftCorrector(BaseCorrector):
     def transform(self, X: Any, samples: pd.DataFrame | None = None) -> Floats:
         """Each sample corrected by itself."""
         check_is_fitted(self)
-        x, logs = self._values_and_logs(X, reset=False)
-        if self.drift_ is None:
+        x = self._values(X, reset=False)
+        if (drift := self.drift_) is None:
             return x.T.copy()
         order, batches = numbers_of(new_column(samples, self.order, x.shape[1])), self._batches(samples, x.shape[1])
-        shifts = self.drift_.curves @ self.drift_.shares(order, batches)
-        shifts[:, batches < 0] = self.profiles_.likely_offsets(logs[:, batches < 0])
-        return self.encoding_.lowered(x, shifts).T
+        shares, mixtures = drift.shares(order, batches), self._mixtures(x, batches < 0)
+        return self._lowered(x, lambda rows: drift.curves[rows] @ shares + self.profiles_.batches[rows] @ mixtures)

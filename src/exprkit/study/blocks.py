@@ -1,13 +1,14 @@
 """The matrix of a view in blocks, so that neither a sparse one nor one on disk is ever dense as a whole."""
 
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from exprkit.core.arrays import Floats, check_no_infinity
-from exprkit.core.blocks import RowSource, row_blocks
+from exprkit.core.arrays import Floats, Names, check_no_infinity
+from exprkit.core.blocks import DerivedRows, RowSource, row_blocks
 from exprkit.core.two_ways import TwoWays
 from exprkit.errors import InputError
 from exprkit.study.matrix import MatrixView
@@ -23,31 +24,20 @@ def two_ways(view: MatrixView) -> TwoWays:
     return TwoWays(LazyRows(view.stored, view.genes_in_obs), LazyRows(view.stored, not view.genes_in_obs))
 
 
-@dataclass(frozen=True)
-class _MeasuredRows:
-    values: RowSource
-    filled: RowSource | None
-    zeros_are_gaps: bool
-    genes: np.ndarray
-    samples: np.ndarray
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape
-
-    def __getitem__(self, rows: slice, /) -> Floats:
-        block = self.values[rows]
-        check_no_infinity(block, self.genes[rows], self.samples)
-        if self.filled is not None:
-            block = np.where(self.filled[rows] > 0, np.nan, block)
-        return np.where(block == 0, np.nan, block) if self.zeros_are_gaps else block
+def _measured(
+    filled: RowSource | None, zeros_are_gaps: bool, genes: Names, samples: Names, block: Floats, rows: slice
+) -> Floats:
+    check_no_infinity(block, genes[rows], samples)
+    if filled is not None:
+        block = np.where(filled[rows] > 0, np.nan, block)
+    return np.where(block == 0, np.nan, block) if zeros_are_gaps else block
 
 
 def measured_rows(view: ExpressionView) -> RowSource:
     """Genes x samples, with gaps for fills and for zeros that mean "not detected". Reading an infinity is an error."""
     filled = None if (mask := view.mask) is None else two_ways(mask).by_gene
     names = view.genes.index.to_numpy(), view.samples.index.to_numpy()
-    return _MeasuredRows(two_ways(view).by_gene, filled, view.scale.zeros_are_gaps, *names)
+    return DerivedRows(two_ways(view).by_gene, partial(_measured, filled, view.scale.zeros_are_gaps, *names))
 
 
 @dataclass(frozen=True)

@@ -63,9 +63,9 @@ def dropped_record(view: ExpressionView, drop: Bools, reasons: np.ndarray) -> di
 
 
 def storable_table(table: pd.DataFrame) -> pd.DataFrame:
-    """A copy in which text is categorical. In ``uns``, h5ad cannot hold text with gaps otherwise."""
+    """A copy in which text and times are categorical. In ``uns``, h5ad cannot hold them otherwise."""
     table = table.copy()
     for name, column in table.items():
-        if column.dtype != "category" and column.dtype.kind in "OUT":
+        if column.dtype != "category" and column.dtype.kind in "OUTMm":
             table[name] = column.astype(object).map(str, na_action="ignore").astype(object).astype("category")
     return table

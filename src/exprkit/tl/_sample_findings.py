@@ -111,7 +111,7 @@ class SampleChecks:
     @cached_property
     def resembles(self) -> Ints:
         classes = np.where(self.failed, -1, self.design.codes)[self.compared]
-        return self._for_all(resembled_classes(self._without_batches, self._neighbours, classes), -1)
+        return self._for_all(resembled_classes(self._without_batches, classes), -1)
 
     def findings(self) -> Iterator[Finding]:
         for sample in np.flatnonzero(self.unlogged).tolist():

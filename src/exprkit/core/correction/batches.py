@@ -8,6 +8,7 @@ from scipy import special
 
 from exprkit.core import gappy
 from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.blocks import DerivedRows, RowSource, row_blocks
 from exprkit.core.linear.adjust import adjust_p
 from exprkit.core.linear.design import independent_columns, indicators
 from exprkit.core.linear.fit import LinearFit, fit_linear
@@ -52,10 +53,10 @@ def _evident_terms(fit: LinearFit) -> Bools:
     return adjust_p(special.fdtrc(fit.joint_df.T, error_df, ratios)) < _EVIDENT
 
 
-def evident_effects(logs: Floats, batches: Ints, protected: list[Floats]) -> Floats:
-    """Genes x samples: what the protected terms add to the genes in which they are found within the batches.
+def without_evident(logs: RowSource, batches: Ints, protected: list[Floats]) -> RowSource:
+    """The logs less what the protected terms add to the genes in which they are found within the batches.
 
-    Each term is samples x columns, without an intercept. An effect that may be chance is left out: where a term goes
+    Each term is samples x columns, without an intercept. An effect that may be chance stays in: where a term goes
     with the batches, its error would be written into the batches' means, and from there into every sample, held-out
     ones too. It would then pass for a difference between the classes.
     """
@@ -65,15 +66,21 @@ def evident_effects(logs: Floats, batches: Ints, protected: list[Floats]) -> Flo
     design, term_of = design[:, kept], term_of[kept]
     terms = np.unique(term_of[term_of > 0])
     if not terms.size:
-        return np.zeros(logs.shape)
+        return logs
     fit = fit_linear(logs, design, hypotheses=[np.eye(term_of.size)[:, term_of == term] for term in terms], n_jobs=1)
     is_evident = _evident_terms(fit).T @ (terms[:, None] == term_of)
-    return np.where(is_evident, np.nan_to_num(fit.solution), 0) @ gappy.centred(design, axis=0).T
+    return less_product(logs, np.where(is_evident, np.nan_to_num(fit.solution), 0), gappy.centred(design, axis=0).T)
 
 
-def batch_offsets(logs: Floats, batches: Ints, protected: list[Floats]) -> Floats:
-    """Genes x batches: how far each lies above their mean apart from `evident_effects`, or 0 where it has no value."""
-    means = group_means(logs - evident_effects(logs, batches, protected), batches)
+def less_product(logs: RowSource, per_gene: Floats, per_sample: Floats) -> RowSource:
+    """``logs - per_gene @ per_sample``, computed as it is read."""
+    return DerivedRows(logs, lambda block, rows: block - per_gene[rows] @ per_sample)
+
+
+def batch_offsets(logs: RowSource, batches: Ints, protected: list[Floats]) -> Floats:
+    """Genes x batches: how far each lies above their mean, `without_evident` effects; 0 where it has no value."""
+    rest = without_evident(logs, batches, protected)
+    means = np.vstack([group_means(rest[rows], batches) for rows in row_blocks(rest.shape)])
     return np.nan_to_num(gappy.centred(means, axis=1))
 
 
@@ -88,21 +95,22 @@ class BatchProfiles:
     classes: Floats
 
     @classmethod
-    def of(cls, corrected: Floats, offsets: Floats, classes: Ints) -> Self:
+    def of(cls, corrected: RowSource, offsets: Floats, classes: Ints) -> Self:
         """From corrected genes x samples, the offsets that were taken from them, and class codes (-1 for none)."""
-        centre = gappy.mean(corrected, axis=1)
-        residuals = corrected - centre[:, None]
-        variances = np.nan_to_num(gappy.mean(np.square(residuals), axis=1))
-        weights = 2 / (variances + np.median(variances) + _TINY)
-        return cls(centre, weights, offsets, np.nan_to_num(group_means(residuals, classes)))
+        centre, variances = np.empty((2, len(offsets)))
+        means = []
+        for rows in row_blocks(corrected.shape):
+            block = corrected[rows]
+            centre[rows] = gappy.mean(block, axis=1)
+            residuals = block - centre[rows, None]
+            variances[rows] = np.nan_to_num(gappy.mean(np.square(residuals), axis=1))
+            means.append(np.nan_to_num(group_means(residuals, classes)))
+        return cls(centre, 2 / (variances + np.median(variances) + _TINY), offsets, np.vstack(means))
 
-    def likely_offsets(self, logs: Floats) -> Floats:
-        """For each column alone, the mixture of known batches that it seems to hold, whatever its class and level."""
-        patterns = np.column_stack([self.batches, self.classes, np.ones(len(logs))])
-        offsets = np.empty(logs.shape)
-        for sample, residuals in enumerate(logs.T - self.centre):
-            weighted = patterns.T * np.where(np.isnan(residuals), 0, self.weights)
-            # The ridge says that a sample holds about one batch's worth of each pattern at most.
-            mixture = np.linalg.solve(weighted @ patterns + np.eye(len(weighted)), weighted @ np.nan_to_num(residuals))
-            offsets[:, sample] = self.batches @ mixture[: self.batches.shape[1]]
-        return offsets
+    def mixture(self, sample: Floats) -> Floats:
+        """How much of each batch's effect the logs of one sample seem to hold, whatever its class and level."""
+        patterns, residuals = np.column_stack([self.batches, self.classes, np.ones(sample.size)]), sample - self.centre
+        weighted = patterns.T * np.where(np.isnan(residuals), 0, self.weights)
+        # The ridge says that a sample holds about one batch's worth of each pattern at most.
+        system = weighted @ patterns + np.eye(len(weighted))
+        return np.linalg.lstsq(system, weighted @ np.nan_to_num(residuals))[0][: self.batches.shape[1]]

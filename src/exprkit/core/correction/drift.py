@@ -1,12 +1,14 @@
 """The drift of an instrument over a run, read from injections of one pooled sample."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from exprkit.core import gappy
 from exprkit.core.arrays import Floats, Ints
+from exprkit.core.blocks import DerivedRows, RowSource, map_blocks
 
 LEAST_POOLS = 3
 #: The widths of the smoothers that each gene chooses from, as shares of the run. A level without drift is a choice too.
@@ -19,6 +21,7 @@ _LEAST_FOR_CURVE = 4
 _REACH = 6.0
 #: Keeps a line through pools that lie close together from swinging far.
 _SLOPE_RIDGE = 1e-3
+_BLOCK_CELLS = 2**17
 
 
 def _smooth(logs: Floats, weights: Floats, order: Floats, width: float | None, *, leave_out: bool) -> Floats:
@@ -59,6 +62,21 @@ def _robust_weights(logs: Floats, order: Floats, batches: Ints) -> Floats:
     return np.where(np.isnan(logs), 0, np.square(np.maximum(1 - np.square(scaled), 0)) + 1e-6)
 
 
+def _best_curves(order: Floats, batches: Ints, logs: Floats, rows: slice) -> tuple[Floats, Floats]:
+    """Each gene's curve by the smoother that predicts left-out pools best, and the size of its errors."""
+    weights = _robust_weights(logs, order, batches)
+    curves, errors, least = np.zeros_like(logs), np.zeros_like(logs), np.full(len(logs), np.inf)
+    for width in (None, *_WIDTHS):
+        missed = logs - _smooth_batches(logs, weights, order, batches, width, leave_out=True)
+        loss = np.nansum(weights * np.square(missed), axis=1)
+        better = loss < _BETTER * least
+        least[better], errors[better] = loss[better], missed[better]
+        curves[better] = _smooth_batches(logs[better], weights[better], order, batches, width, leave_out=False)
+    counted = np.where(np.isnan(errors), 0, weights).sum(axis=1)
+    pool_sd = np.sqrt(gappy.quotient(least, np.where(counted > 1, counted, 0)))
+    return np.nan_to_num(gappy.centred(curves, axis=1)), pool_sd
+
+
 @dataclass(frozen=True)
 class Drift:
     """Each gene's departure from its usual level at each pool, in the order of injection within each batch."""
@@ -71,21 +89,14 @@ class Drift:
     pool_sd: Floats
 
     @classmethod
-    def fit(cls, logs: Floats, order: Floats, batches: Ints) -> Self:
+    def fit(cls, logs: RowSource, order: Floats, batches: Ints) -> Self:
         """From genes x pools of log2 values, with each pool's place in the run and its batch."""
         in_turn = np.lexsort((order, batches))
-        logs, order, batches = logs[:, in_turn], order[in_turn], batches[in_turn]
-        weights = _robust_weights(logs, order, batches)
-        curves, errors, least = np.zeros_like(logs), np.zeros_like(logs), np.full(len(logs), np.inf)
-        for width in (None, *_WIDTHS):
-            missed = logs - _smooth_batches(logs, weights, order, batches, width, leave_out=True)
-            loss = np.nansum(weights * np.square(missed), axis=1)
-            better = loss < _BETTER * least
-            least[better], errors[better] = loss[better], missed[better]
-            curves[better] = _smooth_batches(logs[better], weights[better], order, batches, width, leave_out=False)
-        counted = np.where(np.isnan(errors), 0, weights).sum(axis=1)
-        pool_sd = np.sqrt(gappy.quotient(least, np.where(counted > 1, counted, 0)))
-        return cls(order, batches, np.nan_to_num(gappy.centred(curves, axis=1)), pool_sd)
+        order, batches = order[in_turn], batches[in_turn]
+        sorted_logs = DerivedRows(logs, lambda block, rows: block[:, in_turn])
+        parts = map_blocks(partial(_best_curves, order, batches), sorted_logs, 1, cells=_BLOCK_CELLS)
+        curves, pool_sd = (np.concatenate(part) for part in zip(*parts, strict=True))
+        return cls(order, batches, curves, pool_sd)
 
     def shares(self, order: Floats, batches: Ints) -> Floats:
         """Pools x samples: ``curves @ shares`` is the drift, which is level before the first pool and after the last.
