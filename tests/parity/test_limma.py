@@ -142,6 +142,14 @@ def test_options_of_ebayes(from_r):
     assert_same(from_r, lambda r: fields(r.eBayes(r.lmFit(logs(), MEANS), trend=covariate, **options), "lods"))
 
 
+def test_a_trend_in_a_skewed_covariate(from_r):
+    rng = np.random.default_rng(0)
+    covariate, df = np.exp(rng.normal(0, 4, 60)), np.full(60, 4)
+    variances = np.sqrt(covariate) * rng.f(4, 5, 60)
+    df[[covariate.argmin(), covariate.argsort()[30]]] = 0
+    assert_same(from_r, lambda r: vars(r.squeezeVar(variances, df, covariate)))
+
+
 def test_log_odds_beyond_the_smallest_float(from_r):
     rng = np.random.default_rng(0)
     x = rng.normal(10, 0.3, (20, 300)) * rng.uniform(0.7, 1.4, (20, 1))

@@ -50,12 +50,23 @@ def _inverse_trigamma(value: float) -> float:
 
 
 def _natural_spline(x: Floats, knots: Floats) -> Floats:
-    """A basis of the cubic splines with these knots that are straight beyond the outer ones."""
-    x, knots = (x - knots[0]) / np.ptp(knots), (knots - knots[0]) / np.ptp(knots)
-    past = np.maximum(x - knots[:, None], 0)
-    cubes = past * past * past
-    slopes = (cubes[:-1] - cubes[-1]) / (1 - knots[:-1, None])
-    return np.vstack([np.ones(len(x)), x, slopes[:-1] - slopes[-1]]).T
+    """A basis of the cubic splines with these knots that are straight beyond the outer ones.
+
+    It is built from B-splines, by de Boor's recursion, because powers lose many digits on a skewed covariate.
+    """
+    inside, padded = np.clip(x, knots[0], knots[-1]), np.pad(knots, 3, mode="edge")
+    interval = np.searchsorted(knots[1:-1], inside, side="right") + 3
+    splines = (np.arange(len(padded) - 1)[:, None] == interval).astype(np.float64)
+    for degree in (1, 2, 3):
+        widths = padded[degree:] - padded[:-degree]
+        rising = splines * (inside - padded[:-degree, None]) / np.where(widths > 0, widths, 1)[:, None]
+        splines = rising[:-1] + (splines - rising)[1:]
+    # There is no curvature at an end if the three control points nearest to it lie on a line.
+    controls = (padded[1:-3] + padded[2:-2] + padded[3:-1]) / 3
+    free = np.delete(controls, [1, -2])
+    natural = np.array([np.interp(controls, free, unit) for unit in np.eye(len(free))])
+    slopes = (np.diff(natural) / np.diff(controls))[:, [0, -1]]
+    return (natural @ splines + slopes @ np.array([np.minimum(x - inside, 0), np.maximum(x - inside, 0)])).T
 
 
 def _knots(x: Floats) -> Floats:

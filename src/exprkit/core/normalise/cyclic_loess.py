@@ -8,7 +8,7 @@ from exprkit.core.lowess import Lowess
 from exprkit.core.normalise.columns import column_groups
 from exprkit.core.parallel import single_threaded_blas, thread_map
 
-_GROUP = 50
+_GROUP = 25
 
 
 @single_threaded_blas()
