@@ -8,7 +8,7 @@ from exprkit.io.tables.declared import state_scale
 from exprkit.io.tables.matrix import matrix_of
 from exprkit.io.tables.names import named
 from exprkit.io.tables.rows import Row, Rows
-from exprkit.io.tables.stepped import stepped_matrix, steps_above
+from exprkit.io.tables.stepped import described_columns, stepped_matrix, steps_above
 
 #: The rows that may name the samples, in order of preference.
 _SAMPLE_NAMES = ("SAMPLE NAME", "PARENT SAMPLE NAME", "CLIENT IDENTIFIER", "SAMPLE ID")
@@ -37,11 +37,16 @@ def read_stepped(tool: Tool, rows: Rows, header: Row) -> Matrix:
         raise InputError(f"It lacks the rows above the header in which {tool.description} names the samples.")
     step, labels = steps_above(rows, header)
     naming = labels[[*named([row.corner for row in labels], _SAMPLE_NAMES), 0][0]]
-    samples = [column for column in range(step + 1, header.extent) if naming.cell(column)] or [step + 1]
+    samples = range(step + 1, header.extent)
     corner = header.cells[step].split(maxsplit=1)
-    names = [*header.cells[:step], corner[-1] if corner else "", *map(naming.cell, range(step + 1, header.extent))]
-    matrix = stepped_matrix(tool, rows, Row(header.line, names), samples, [row for row in labels if row != naming])
-    groups = [header.cells[column] for column in samples]
+    names = [
+        *header.cells[:step],
+        corner[-1] if corner else "",
+        *(naming.cell(at) or header.cells[at] for at in samples),
+    ]
+    matrix = stepped_matrix(tool, rows, Row(header.line, names), samples, labels)
+    matrix.sample_columns = [column for column in matrix.sample_columns if column[0] != naming.corner]
+    groups = [header.cells[column] for column in described_columns(samples, labels)]
     if groups != matrix.samples:
         matrix.sample_columns.append(("Group", annotation(groups)))
     _state_scale(tool, rows)

@@ -33,7 +33,7 @@ def read_wide(tool: Tool, rows: Rows, header: Row) -> Matrix:
     assays = [column for column in range(width) if _ASSAY.fullmatch(header.cell(column))]
     names = [header.cell(column) or by_name["assay"].cell(column) for column in range(width)]
     label_lines = {row.line for row in labels}
-    body = ListedRows([row for row in rows if row.line not in label_lines], reading)
+    body = ListedRows([row for row in rows if row.line not in label_lines and row.cells[0]], reading)
     table = body.table(Row(header.line, names))
     table.separator, table.labels = rows.separator, labels
     others = [column for column in range(1, width) if column not in assays]

@@ -254,8 +254,10 @@ def _pivot(
             gene_columns.append((name, _count(genes, key, typed(key.names, table, reading))))
             continue
         owners = [(genes, gene_columns), (samples, sample_columns)]
-        # A column with one value in all says as much of either.
-        for owner, columns in owners[:: -1 if _marks_samples(words(name or "x")[0]) else 1]:
+        # A column with one value in all says as much of either, so its name decides: SampleType.
+        if any(map(names_samples, words(name)[:1])):
+            owners.reverse()
+        for owner, columns in owners:
             if owner.determines(key):
                 columns.append((name, typed([key.names[code] for code in key.codes[owner.first_rows]], table, reading)))
                 break

@@ -62,7 +62,7 @@ def _expression(name: str) -> str:
         if part == "*":
             pieces.append("(.*?)")
         elif part.isalnum():
-            pieces.append(part)
+            pieces.append(re.sub("(?<=[a-z])(?=[A-Z])", "[ ._]?", part))  # MaxLFQ may have become max_lfq.
         elif "*" not in parts[max(at - 1, 0) : at + 2]:
             # R puts an X in front of a name that starts with punctuation.
             pieces.append(("X?" if at == 0 else "") + f"{_PUNCTUATION}*")

@@ -36,9 +36,10 @@ def has_samples_in_rows(matrix: Matrix, corner: str, reading: Reading) -> bool:
     if names_samples(corner):
         has_classes = has_labels or any(is_class_like(cells) for _, cells in matrix.gene_columns[:1])
         is_wide = columns > rows >= _FEWEST_ROWS
-        if genes_in_columns or (not genes_in_rows and (has_classes or is_wide)):
+        # A corner "Sample" may as well head the row of sample names, but "Patient" hardly does.
+        is_plain = not plain(corner).startswith(("sample", "run", "file"))
+        if genes_in_columns or (not genes_in_rows and (has_classes or is_wide or is_plain)):
             return _turn(f"its first column is named {corner!r}", reading)
-        # A corner "Sample" may as well head the row of sample names.
         is_doubtful = not genes_in_rows and rows >= _FEWEST_ROWS and (plain(corner) != "sample" or columns > rows / 2)
     elif rows > _FAR_LONGER * columns:
         return False

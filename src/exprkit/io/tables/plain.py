@@ -15,7 +15,7 @@ from exprkit.io.tables.cells import MISSING_NUMBERS, annotation, looks_like_numb
 from exprkit.io.tables.declared import id_candidates, id_column, state_scale
 from exprkit.io.tables.long import long_matrix
 from exprkit.io.tables.matrix import column_kinds, matrix_of, position
-from exprkit.io.tables.names import LABEL_NAMES, annotation_names, named, names_ids, names_samples, plain
+from exprkit.io.tables.names import LABEL_NAMES, annotation_names, named, names_genes, names_ids, names_samples, plain
 from exprkit.io.tables.orientation import has_samples_in_rows, sample_annotations
 from exprkit.io.tables.quantities import one_quantity
 from exprkit.io.tables.rows import Row, Rows, Table
@@ -128,6 +128,7 @@ def _likely_ids(table: Table, present: list[int], counts_rows: bool, textual: se
     if says_ids or first in textual or not _are_values(table.text(first)):
         return first
     candidates = [column for column in textual if names_ids(table.names[column])]
+    candidates = [column for column in candidates if names_genes(table.names[column])] or candidates
     if len(candidates) != 1:
         raise InputError(
             f"The first column, {name!r}, holds numbers, so it may be a sample rather than the gene ids. Name the "

@@ -1,7 +1,7 @@
 """Tables with a stepped header: rows that describe the samples, whose names stand in the last column of annotations."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 
 from exprkit.io.declaration import Tool
@@ -20,10 +20,17 @@ def steps_above(rows: Rows, header: Row) -> tuple[int, list[Row]]:
     return step, [Row(row.line, [""] * step + row.cells[step:]) for row in above if step and row.cell(step)]
 
 
-def stepped_matrix(tool: Tool, rows: Rows, header: Row, samples: Sequence[int], labels: Iterable[Row]) -> Matrix:
-    """The matrix of these samples, with the columns before them as annotations."""
-    table = rows.table(header, range(samples[0]))
+def described_columns(columns: Sequence[int], labels: Sequence[Row]) -> list[int]:
+    """Without the columns that users added, of which the rows above say nothing."""
+    return [column for column in columns if any(row.cell(column) for row in labels)] or list(columns)
+
+
+def stepped_matrix(tool: Tool, rows: Rows, header: Row, columns: Sequence[int], labels: Sequence[Row]) -> Matrix:
+    """The matrix of the samples among these columns. The others, and those before them, are annotations."""
+    samples = described_columns(columns, labels)
+    added = sorted(set(columns) - set(samples))
+    table = rows.table(header, [*range(samples[0]), *added])
     table.labels = list(labels)
     ids = id_column(tool, table, rows.reading) or 0
     annotations = [column for column in kept_columns(tool, header.cells[: samples[0]]) if column != ids]
-    return matrix_of(table, ids, samples, annotations, rows.reading)
+    return matrix_of(table, ids, samples, [*annotations, *added], rows.reading)
