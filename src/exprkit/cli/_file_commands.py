@@ -41,12 +41,19 @@ def _mind_annotations(context: Context, adata: Any, source: Source, out: Path, l
     if ek.io.keeps_annotations(out):
         return
     view = expression_view(adata, layer)
-    if not (names := [*view.genes.columns, *(view.samples.columns if source.samples is None else ())]):
+    genes = view.genes.columns.difference(adata.uns["read"].get("from_ids", []), sort=False)
+    if not (names := [*genes, *(view.samples.columns if source.samples is None else ())]):
         return
     lost = f"Plain text holds only names and values, not the annotations {quote_some(names)}."
     if source.file is not None and out.exists() and out.samefile(source.file):
         raise ek.InputError(f"{lost} {out} is the input, so choose another name with -o.")
     context.obj.note(f"{lost} h5ad, xlsx and gct keep them.")
+
+
+def _say_written(out: Path) -> None:
+    print(f"Wrote {out}")
+    if (beside := ek.io.companion_path(out)).exists():
+        print(f"Keep {beside.name} beside it: it records which cells are fills, and the scale.")
 
 
 def impute(
@@ -66,7 +73,7 @@ def impute(
 ) -> None:
     """Fill the gaps of a matrix.
 
-    h5ad and zarr output also says which cells were filled, and with what standard error.
+    Which cells were filled, and with what standard error, is kept in h5ad and zarr, and beside any other file.
 
     \b
     Examples:
@@ -85,7 +92,7 @@ def impute(
             take_logs(run)
         fill_gaps(run, method, **options)
         ek.write(run.adata, out, overwrite=overwrite)
-    print(f"Wrote {out}")
+    _say_written(out)
 
 
 def convert(
@@ -107,4 +114,4 @@ def convert(
     adata = load(source, context.obj, backed=backed)
     _mind_annotations(context, adata, source, out, layer)
     ek.write(adata, out, layer=layer, overwrite=overwrite)
-    print(f"Wrote {out}")
+    _say_written(out)

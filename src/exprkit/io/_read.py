@@ -113,8 +113,9 @@ def read(
     -------
     Samples x genes as float64 with NaN for gaps, under indexes named "sample" and "gene". h5ad and zarr keep their
     stored type and orientation. ``uns["read"]`` has ``file``, ``format``, the options given in ``params``, whichever
-    of ``separator``, ``decimal``, ``header_row``, ``sheet``, ``object``, ``assay``, ``quantity``, ``platform`` and
-    ``sample_sheet`` apply, and ``notes``: sentences that say what was read and assumed. ``uns["scale"]`` has the scale.
+    of ``separator``, ``decimal``, ``header_row``, ``sheet``, ``object``, ``assay``, ``quantity``, ``platform``,
+    ``sample_sheet`` and ``from_ids`` (gene columns made from the ids) apply, and ``notes``: sentences that say what was
+    read and assumed. ``uns["scale"]`` has the scale.
     """
     path = Path(path).expanduser()
     reading = _reading(
@@ -209,7 +210,7 @@ def _read_matrix(path: Path, kind: Format, data: pa.Buffer, backed: bool, readin
             matrix.sample_columns[at] = column, merged
             reading.notes.append(doubt)
             warnings.warn(doubt, ExprkitWarning, stacklevel=3)
-    add_standard_columns(matrix, reading.tool, reading.notes)
+    add_standard_columns(matrix, reading)
     return assemble(matrix, reading.notes)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from exprkit.core.arrays import Bools
 from exprkit.io.declaration import Names, Tool
-from exprkit.io.reading import Columns, Matrix
+from exprkit.io.reading import Columns, Matrix, Reading
 from exprkit.io.registry import PLAIN
 from exprkit.io.tables.names import named
 
@@ -27,15 +27,15 @@ _FASTA_GENE = r"\bGN=([^\s;]+)"
 _GENOTYPE = re.compile(r"[a-z]|(([a-z])/?\2[ ;,]*)+")
 
 
-def add_standard_columns(matrix: Matrix, tool: Tool | None, notes: list[str]) -> None:
+def add_standard_columns(matrix: Matrix, reading: Reading) -> None:
     """Add each that the file gives grounds for and lacks. The file's own columns stay."""
-    tool = tool or PLAIN
+    tool = reading.tool or PLAIN
     genes = matrix.gene_columns
     genes[:] = [(name, np.asarray(cells == "+") if _is_marked_by_plus(name, cells) else cells) for name, cells in genes]
     _add(genes, "symbol", _symbols(genes, tool))
     _add(genes, "peptides", _first(genes, (*tool.peptides, *PLAIN.peptides), numeric=True))
-    _add_flags(matrix, "decoy", (*tool.decoy, *PLAIN.decoy), notes)
-    _add_flags(matrix, "contaminant", (*tool.contaminant, *PLAIN.contaminant), notes)
+    _add_flags(matrix, "decoy", (*tool.decoy, *PLAIN.decoy), reading)
+    _add_flags(matrix, "contaminant", (*tool.contaminant, *PLAIN.contaminant), reading)
     for role, declared in tool.roles.items():
         sources = _declared(matrix.sample_columns, declared)
         if sources and pd.Series(sources[0]).nunique() > 1:
@@ -58,16 +58,18 @@ def _symbols(genes: Columns, tool: Tool) -> pd.Categorical | None:
     return pd.Categorical(found) if found.notna().any() else None
 
 
-def _add_flags(matrix: Matrix, flag: str, declared: Names, notes: list[str]) -> None:
+def _add_flags(matrix: Matrix, flag: str, declared: Names, reading: Reading) -> None:
     """Mark the genes that the file's own columns mark, or their ids."""
     by_id = np.array([_FLAGGED_IDS[flag].match(gene) is not None for gene in matrix.genes], dtype=bool)
     stated = [flags for flags in map(_flags, _declared(matrix.gene_columns, declared)) if flags is not None]
     if not stated and not by_id.any():
         return
+    if not stated:
+        reading.facts.setdefault("from_ids", []).append(flag)
     flags = np.logical_or.reduce([by_id, *stated])
     matrix.gene_columns = [*(column for column in matrix.gene_columns if column[0] != flag), (flag, flags)]
     if flags.any():
-        notes.append(f"The column {flag!r} marks {flags.sum():,} of the genes.")
+        reading.notes.append(f"The column {flag!r} marks {flags.sum():,} of the genes.")
 
 
 def _is_marked_by_plus(name: str, cells: Any) -> bool:

@@ -1,7 +1,7 @@
 """Telling which tool wrote a table, and handing it to the reader of that layout."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import filterfalse, islice
 
 from exprkit.errors import InputError, Option, quote_some
 from exprkit.io.declaration import Tool, resolve
@@ -10,7 +10,7 @@ from exprkit.io.registry import PLAIN, TOOLS
 from exprkit.io.tables.cells import looks_like_number
 from exprkit.io.tables.header import accept_header, find_header, likely_header, stated_header
 from exprkit.io.tables.long import read_long
-from exprkit.io.tables.names import pattern, plain
+from exprkit.io.tables.names import NameList, plain
 from exprkit.io.tables.plain import read_plain
 from exprkit.io.tables.rows import Row, Rows
 from exprkit.io.tables.wide import read_wide
@@ -29,14 +29,14 @@ def read_rows(rows: Rows) -> Matrix:
     if named or forced == PLAIN.name:
         reading.used.add("format")
     candidates = [] if forced == PLAIN.name else named or TOOLS
-    found = ((tool, row) for row in _possible_headers(rows) for tool in candidates if _marks(tool, rows, row))
-    tool, header = next(found, (named[0] if named else None, None))
-    reading.tool = tool
-    if tool is None:
-        return read_plain(PLAIN, rows, find_header(rows))
-    if header is None:
+    if found := next(_recognised(candidates, rows), None):
+        tool, header = found
+    elif named:
         header = stated_header(rows) or likely_header(rows.head)
-        tool = reading.tool = _nearest(named, header)
+        tool = _nearest(named, header)
+    else:
+        return read_plain(PLAIN, rows, find_header(rows))
+    reading.tool = tool
     if tool.reader:
         return resolve(tool.reader)(tool, rows, header)
     header = accept_header(rows, header)
@@ -58,14 +58,17 @@ def _possible_headers(rows: Rows) -> Iterator[Row]:
             return
 
 
+def _recognised(candidates: Sequence[Tool], rows: Rows) -> Iterator[tuple[Tool, Row]]:
+    for row in _possible_headers(rows):
+        names = NameList(row.cells)
+        for tool in candidates:
+            if all(map(names.has, tool.signature)) and (tool.test is None or resolve(tool.test)(rows, row)):
+                yield tool, row
+
+
 def _lacking(tool: Tool, header: Row) -> list[str]:
     """The names of the tool's signature that the header does not have."""
-    lines = "\n".join(name[:500] for name in header.cells)
-    return [declared for declared in tool.signature if not pattern(declared).search(lines)]
-
-
-def _marks(tool: Tool, rows: Rows, header: Row) -> bool:
-    return not _lacking(tool, header) and (tool.test is None or resolve(tool.test)(rows, header))
+    return list(filterfalse(NameList(header.cells).has, tool.signature))
 
 
 def _nearest(layouts: list[Tool], header: Row) -> Tool:

@@ -58,7 +58,8 @@ def _typed(column: pa.Array) -> pa.Array:
         return column
     if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
         numbers = column.cast(pa.float64())
-        return pc.if_else(pc.is_nan(numbers), None, numbers)
+        is_nan = pc.is_nan(numbers)
+        return pc.if_else(is_nan, None, numbers) if pc.any(is_nan).as_py() else numbers
     if pa.types.is_nested(column.type):
         return pa.array(["" if cell is None else str(cell) for cell in column.to_pylist()], TEXT)
     return pc.utf8_trim_whitespace(column.cast(TEXT).fill_null(""))

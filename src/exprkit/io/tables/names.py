@@ -6,6 +6,7 @@ from functools import cache
 
 from exprkit.io.registry import TOOLS
 
+_LONGEST_NAME = 500
 _PUNCTUATION = r"(?:[^\w\n]|_)"
 _NOT_PLAIN = re.compile(r"[\W_]+")
 _ID_NAME = re.compile(
@@ -72,6 +73,20 @@ def _expression(name: str) -> str:
             # No more than was declared, since the name of a sample may start or end with a sign.
             pieces.append(f"{_PUNCTUATION}{{1,{len(part)}}}")
     return "".join(pieces)
+
+
+class NameList:
+    """The names of a header, to be searched for many declared ones."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._lines = "\n".join(name[:_LONGEST_NAME] for name in names)
+        self._letters = plain(self._lines)
+
+    def has(self, declared: str) -> bool:
+        # Looking for the letters first is far quicker than the pattern.
+        spellings = (map(plain, name.split("*")) for name in declared.split("|"))
+        may_have = any(all(part in self._letters for part in parts) for parts in spellings)
+        return may_have and pattern(declared).search(self._lines) is not None
 
 
 def named(names: Sequence[str], declared: Iterable[str]) -> list[int]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -35,9 +36,11 @@ _QUALITIES = {
 _BARE = "bare"
 _SEPARATOR = re.compile(r"[\s_.:;,|/()\[\]-]+")
 _LONGEST_NAME = 300
+_MOST_QUANTITIES = 50
 _TOTALS = ("total", "combined", "sum")
 
 
+@lru_cache(maxsize=2**14)
 def quantity_words(name: str) -> frozenset[str]:
     """The words of a name that say what was measured."""
     without_ending = re.sub(r"(?i)\.raw\b", "", name)
@@ -152,7 +155,7 @@ def _families(matrix: Matrix, reading: Reading) -> dict[str, Family]:
             columns[sample][template] = column
     grids: dict[tuple[Template, ...], list[str]] = defaultdict(list)
     for sample, fitting in columns.items():
-        if len(fitting) > 1 and not quantity_words(sample):
+        if 1 < len(fitting) <= _MOST_QUANTITIES and not quantity_words(sample):
             grids[tuple(sorted(fitting))].append(sample)
 
     def size(templates: tuple[Template, ...]) -> tuple[int, int, int]:
@@ -161,8 +164,8 @@ def _families(matrix: Matrix, reading: Reading) -> dict[str, Family]:
     # A grid of under a third of the columns is an accident, or a few annotations.
     large = [templates for templates in grids if 3 * size(templates)[0] >= len(matrix.samples)]
     for templates in sorted(large, key=size, reverse=True):
-        grid = np.array([[columns[sample][template] for sample in grids[templates]] for template in templates])
         samples = grids[templates]
+        grid = np.array([[columns[sample][template] for sample in samples] for template in templates])
         # Bare numbers are replicates.
         are_names = len(samples) > 1 and not all(map(str.isdecimal, samples))
         if _differ_in_words(templates) or (
