@@ -31,7 +31,7 @@ def test_two_chosen_classes_are_named_and_the_others_are_not_unlabelled(written)
     ek.tl.differential(adata, "group", groups=["g3"], reference="g1", fdr=0.125)
     text = written(adata)
     assert text.startswith("g3 vs g1 200 genes in 10 samples, by “group”: g1 (n = 4) and g3 (n = 6).")
-    assert "Left out of the tests: 5 samples (5 g2)." in text
+    assert "Left out of the tests: g2 (n = 5)." in text
     methods = between(text, "The data were analysed", "References")
     assert "g1 (n = 4) and g3 (n = 6)" in methods
     assert "false discovery rate of 12.5%" in methods

@@ -45,7 +45,7 @@ def roc(adata: AnnData, *, key: str | None = None, ax: Axes | None = None) -> Ax
     ``"select_genes"`` and ``"multistep_tree"`` have one too.
     """
     scores, classes = _scores(adata, key)
-    ax = _square(ax, "Other samples taken for the class", "Samples of the class found", (7.0, 4.4))
+    ax = _square(ax, "False positive rate (1 - specificity)", "True positive rate (sensitivity)", (7.0, 4.4))
     curves = {}
     for name, curve in scores["roc"].groupby("class", sort=False, observed=True):
         code = classes.index(name)

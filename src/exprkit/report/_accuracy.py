@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exprkit.pl.shown.colours import DOWN, colour
+from exprkit.pl.shown.colours import DOWN, TINT, colour
 from exprkit.report._charts import SHARES, Chart, chart, dots, guide, line, named_ticks, plain
 from exprkit.report._section import Finding, Section, Table, numbers
 from exprkit.report._words import percent
 
 _SCORES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "sensitivity": "Sensitivity"}
 _SCORES |= {"specificity": "Specificity", "auc": "Area under the ROC curve", "brier": "Brier score (lower is better)"}
-_BOUNDS = {"value": "Value", "low": "95% interval from", "high": "to", "baseline": "Always naming the largest class"}
 _WHOLE = {"range": [-0.02, 1.02], **SHARES}
 #: With more classes than this, the table of confusions takes the width of the page.
 _MOST_IN_HALF = 8
@@ -59,9 +58,7 @@ class Accuracy:
         section.figures[f"{name}-confusion"] = self._confusion()
         if curves and "roc" in self.scores:
             section.figures |= {f"{name}-roc": self._roc(), f"{name}-calibration": self._calibration()}
-            table = self.scores["intervals"].reindex(list(_SCORES)).dropna(subset="value").rename(index=_SCORES)
-            table = table[list(_BOUNDS)].rename(columns=_BOUNDS).rename_axis("Score").reset_index()
-            section.tables[f"{name}-scores"] = Table(f"{name} scores", table)
+            section.tables[f"{name}-scores"] = Table(f"{name} scores", self._scores())
         counts = self.confusion
         return {
             "name": name,
@@ -71,6 +68,12 @@ class Accuracy:
             "wide": len(self.classes) > _MOST_IN_HALF,
             "n_classes": len(self.classes),
         }
+
+    def _scores(self) -> pd.DataFrame:
+        scores = self.scores["intervals"].reindex(list(_SCORES)).dropna(subset="value").rename(index=_SCORES)
+        intervals = [f"{low:.2f} to {high:.2f}" for low, high in zip(scores["low"], scores["high"], strict=True)]
+        columns = {"Value": scores["value"], "95% interval": intervals, "Naming the largest class": scores["baseline"]}
+        return pd.DataFrame({"Score": scores.index, **columns})
 
     def _confusion(self) -> Chart:
         counts = self.confusion
@@ -84,13 +87,13 @@ class Accuracy:
             "xgap": 2,
             "ygap": 2,
         }
-        cells |= {"colorscale": [[0, "#f4f7f9"], [1, DOWN]], "texttemplate": "%{text}", "hoverinfo": "skip"}
+        cells |= {"colorscale": [[0, "#f4f7f9"], [1, TINT]], "texttemplate": "%{text}", "hoverinfo": "skip"}
         cells["text"] = np.where(counts > 0, counts.astype(str), "").tolist()
         return chart(
             [cells],
             named_ticks(self.classes, title="Predicted class", showline=False),
             named_ticks(self.classes, title="True class", showline=False, autorange="reversed"),
-            height=max(270, 70 + _ROW * len(self.classes)),
+            height=max(330, 70 + _ROW * len(self.classes)),
         )
 
     def _roc(self) -> Chart:
@@ -102,8 +105,8 @@ class Accuracy:
             traces.append(line(curve["fpr"], curve["tpr"], colour(self.classes.index(name)), name=label, **told))
         return chart(
             traces,
-            {"title": "Other samples taken for the class", **_WHOLE},
-            {"title": "Samples of the class found", **_WHOLE},
+            {"title": "False positive rate (1 - specificity)", **_WHOLE},
+            {"title": "True positive rate (sensitivity)", **_WHOLE},
         )
 
     def _calibration(self) -> Chart:

@@ -9,7 +9,6 @@ from exprkit.report._words import counted, listed, number, quoted
 
 #: With more classes than this, the title and the first paragraph count them.
 _MOST_IN_TITLE, _MOST_IN_SUMMARY = 4, 8
-_ALLOWED_FOR = {"batch": "the batch", "subject": "the subject", "pairs": "the pairs", "blocks": "the blocks"}
 
 
 def source(study: Study) -> str:
@@ -62,8 +61,8 @@ def compared(study: Study) -> str:
     else:
         text = f"{size}, over {times(study)}." if "time" in params else f"{size}. No classes were compared."
     allowed = [quoted(name) for name in params.get("covariates", ())]
-    allowed += [f"{words} ({quoted(params[option])})" for option, words in _ALLOWED_FOR.items() if option in params]
-    text += f" The test allows for {listed(allowed)}." if allowed and study.tests else ""
+    allowed += [quoted(params[option]) for option in ("batch", "subject", "pairs", "blocks") if option in params]
+    text += f" The test allows for {listed(dict.fromkeys(allowed))}." if allowed and study.tests else ""
     return text + _left_aside(study)
 
 
@@ -71,7 +70,8 @@ def _left_aside(study: Study) -> str:
     others = np.flatnonzero(study.design.codes < 0)
     if not others.size:
         return ""
-    kinds = {} if study.labels is None else study.labels[others].value_counts(dropna=False).items()
-    named = [f"{count} {name}" if name == name else f"{count} without a class" for name, count in kinds if count]
-    which = f" ({listed(named, _MOST_IN_SUMMARY)})" if named else ""
-    return f" Left out of the tests: {counted(others.size, 'sample')}{which}."
+    if study.labels is None:
+        return f" Left out of the tests: {counted(others.size, 'sample')}."
+    kinds = study.labels[others].value_counts(dropna=False).items()
+    named = [f"{name if name == name else 'samples without a class'} (n = {count})" for name, count in kinds if count]
+    return f" Left out of the tests: {listed(named, _MOST_IN_SUMMARY)}."

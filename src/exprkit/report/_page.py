@@ -114,7 +114,7 @@ def _facts(study: Study, parts: list[_Part]) -> dict[str, Any]:
         "parts": parts,
         "cautions": [(part, caution) for part in parts for caution in part.section.cautions],
         "gene_names": study.gene_names,
-        "methods": f"The data were analysed with exprkit {__version__}. {methods}",
+        "methods": " ".join([f"The data were analysed with exprkit {__version__}.", methods, *study.alarms]),
         "references": references(methods),
         "command": _without_folders(study.run.get("command", "")),
         "seed": study.run.get("params", {}).get("rng"),

@@ -80,7 +80,7 @@ class Study:
             return None
         own = pd.Series(self.view.groups(self.design.params["groupby"]), dtype=object)
         roles = pd.Series(sample_roles(self.view))
-        labels = pd.Series(classes, dtype=object).combine_first(own.where(roles == "study", roles))
+        labels = pd.Series(classes, dtype=object).combine_first(own.where(roles == "study", roles.replace({"pool": "QC pool"})))
         return pd.Categorical(labels, list(dict.fromkeys([*classes.categories, *labels.dropna()])))
 
     @cached_property

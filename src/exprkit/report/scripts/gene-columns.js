@@ -3,7 +3,7 @@
 import { opener } from "exprkit/choice.js";
 import { element } from "exprkit/dom.js";
 import * as genes from "exprkit/genes.js";
-import { decimals, shortened } from "exprkit/text.js";
+import { decimals, rounded, shortened } from "exprkit/text.js";
 
 /** With more classes than this, their means are only in the download. */
 const MOST_CLASSES = 4;
@@ -11,11 +11,11 @@ const TONES = { [genes.HIGHER]: "up", [genes.LOWER]: "down", [genes.DIFFERENT]: 
 
 /** The page holds its numbers to about five digits. */
 const trusted = (number, digits = 4) => Number(number.toPrecision(digits));
-const orBlank = (number) => (Number.isNaN(number) ? "" : decimals(number));
+const orBlank = (number, format = decimals) => (Number.isNaN(number) ? "" : format(number));
 
 function nameColumns() {
-  const show = (gene) => opener("gene", gene, shortened(genes.nameOf(gene), 26));
-  const name = { title: "Gene", value: genes.nameOf, show, className: "name" };
+  const show = (gene) => opener("gene", gene, shortened(genes.nameOf(gene), 60));
+  const name = { title: "Gene", value: genes.nameOf, show };
   const id = { title: "ID", value: (gene) => genes.ids[gene], show: (gene) => shortened(genes.ids[gene], 18), className: "name quiet" };
   return genes.symbols ? [name, id] : [name];
 }
@@ -34,7 +34,7 @@ function resultColumns(comparison) {
     ...(comparison.highest ? [lowest] : []),
     comparison.hasEffect ? effect : { title: comparison.evidenceTitle, numeric: true, value: (gene) => trusted(comparison.evidence[comparison.rows[gene]]) },
     { ...numbers("p-value", "pval", 3), only: "file" },
-    numbers("q-value", "qvalue", 3),
+    { ...numbers("q-value", "qvalue", 3), show: (gene) => orBlank(result(gene).qvalue, rounded) },
   ];
 }
 

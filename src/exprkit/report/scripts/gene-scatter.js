@@ -70,6 +70,7 @@ export class GeneScatter {
 
   zoom(ranges) {
     this.ranges = ranges;
+    this.cloud = uncovered(this.points, ranges);
     this.traces = traces(this.comparison, this.points, ranges, false);
   }
 
@@ -77,7 +78,7 @@ export class GeneScatter {
     this.prepare(comparison);
     const chosen = this.byGene.get(gene);
     const points = [...new Set([gene, ...named])].map((each) => this.byGene.get(each)).filter(Boolean);
-    const label = (point) => ({ ...point, text: plain(shortened(genes.nameOf(point.gene), 16)), chosen: point === chosen });
+    const label = (point) => ({ ...point, text: plain(shortened(genes.nameOf(point.gene), Math.round(width / 22))), chosen: point === chosen });
     const axis = (name) => ({
       title: plain(this.kind[name].title(comparison)),
       range: [...this.ranges[name]],
@@ -90,7 +91,7 @@ export class GeneScatter {
       layout: {
         xaxis: axis("x"),
         yaxis: axis("y"),
-        annotations: labels(points.map(label), this.ranges, width),
+        annotations: labels(points.map(label), this.ranges, width, this.cloud),
         shapes: chosen ? [ring(chosen.x, chosen.y)] : [],
       },
     };

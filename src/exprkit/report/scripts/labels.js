@@ -3,6 +3,8 @@
 import { INK, fontSize } from "exprkit/theme.js";
 import { widthOf } from "exprkit/text.js";
 
+const MOST_COVERED = 1;
+
 /** An axis range that holds the values with a little to spare. */
 export function span(values, spare = 0.06) {
   let [low, high] = [Infinity, -Infinity];
@@ -16,20 +18,22 @@ export function span(values, spare = 0.06) {
 
 /**
  * Annotations for `points` ({ x, y, text, chosen }), the most important first. A name that would print over another
- * is left out. `ranges` are those of the axes, and `width` the figure's.
+ * name, or over more than a few points of the `cloud`, is left out. `ranges` are those of the axes, and `width` the figure's.
  */
-export function labels(points, ranges, width) {
+export function labels(points, ranges, width, cloud = []) {
   const size = fontSize(width) - 1;
   const area = { width: width - 75, height: width < 400 ? 210 : 270 };
   const pixel = (value, [low, high], length) => ((value - low) / (high - low)) * length;
-  const places = points.map(({ x, y }) => [pixel(x, ranges.x, area.width), pixel(y, ranges.y, area.height)]);
+  const placeOf = ({ x, y }) => [pixel(x, ranges.x, area.width), pixel(y, ranges.y, area.height)];
+  const [places, others] = [points.map(placeOf), cloud.map(placeOf)];
   // A name must not hide another of these points either.
   const taken = places.map(([x, y]) => ({ left: x - 4, right: x + 4, y, height: 4 }));
   const isFree = (box) =>
     box.left >= 0 &&
     box.right <= area.width &&
     Math.abs(box.y - area.height / 2) < area.height / 2 &&
-    !taken.some((other) => box.left < other.right && other.left < box.right && Math.abs(box.y - other.y) < box.height + other.height);
+    !taken.some((other) => box.left < other.right && other.left < box.right && Math.abs(box.y - other.y) < box.height + other.height) &&
+    others.filter(([x, y]) => x > box.left && x < box.right && Math.abs(y - box.y) < box.height).length <= MOST_COVERED;
 
   return points.flatMap(({ x, y, text, chosen }, i) => {
     const [across, up] = places[i];

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from exprkit.pl.shown.colours import TINT
 from exprkit.report._charts import Chart, chart, named_ticks
 from exprkit.report._section import Section, Table, numbers
 from exprkit.report._study import Study
@@ -49,7 +50,7 @@ def build(study: Study) -> Section:
 def _associations(associations: pd.DataFrame, shares: list[float]) -> Chart:
     explained = associations.pivot_table("r2", "column", "component", sort=False, observed=True)
     cells = {"type": "heatmap", "z": numbers(explained), "zmin": 0, "zmax": 1, "showscale": False, "xgap": 2, "ygap": 2}
-    cells |= {"colorscale": [[0, "#f4f7f9"], [1, "#0072B2"]], "texttemplate": "%{z:.0%}", "hoverinfo": "skip"}
+    cells |= {"colorscale": [[0, "#f4f7f9"], [1, TINT]], "texttemplate": "%{z:.0%}", "hoverinfo": "skip"}
     components = [f"{component} ({shares[component - 1]:.0%})" for component in explained.columns]
     return chart(
         [cells],

@@ -21,6 +21,9 @@ def build(study: Study) -> Section:
         )
     if "genes" in record:
         genes = record["genes"][record["genes"]["gene"].isin(study.view.genes.index)]
+        if len(record["classes"]) == 2:
+            # The other class has the same genes, the other way round.
+            genes = genes[genes["class"] == record["classes"][1]]
         positions = study.positions(genes["gene"])
         shown = genes.assign(
             Gene=study.gene_names[positions], direction=genes["direction"].map({"up": "higher", "down": "lower"})

@@ -71,7 +71,7 @@ def _drawing(tree: ShownTree) -> Chart:
         hidden,
         hidden | {"range": [rows.max() + 0.6, -0.6]},
         annotations=notes,
-        height=max(270, _ROW * (rows.max() + 2)),
+        height=max(330, _ROW * (rows.max() + 2)),
         margin={"l": 10, "b": 10},
     )
 
