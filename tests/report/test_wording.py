@@ -30,7 +30,7 @@ def test_two_chosen_classes_are_named_and_the_others_are_not_unlabelled(written)
     adata = ek.datasets.simulate(200, (4, 5, 6), changed=0.2, effect=3)
     ek.tl.differential(adata, "group", groups=["g3"], reference="g1", fdr=0.125)
     text = written(adata)
-    assert text.startswith("g3 vs g1 200 genes in 10 samples, by “group”: g1 (n = 4) and g3 (n = 6).")
+    assert text.startswith("g3 vs g1 10 samples were compared by “group”: g1 (n = 4) and g3 (n = 6).")
     assert "Left out of the tests: g2 (n = 5)." in text
     methods = between(text, "The data were analysed", "References")
     assert "g1 (n = 4) and g3 (n = 6)" in methods

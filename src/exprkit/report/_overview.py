@@ -7,8 +7,9 @@ import numpy as np
 from exprkit.report._study import Study
 from exprkit.report._words import counted, listed, number, quoted
 
-#: With more classes than this, the title and the first paragraph count them.
-_MOST_IN_TITLE, _MOST_IN_SUMMARY = 4, 8
+#: Classes whose names take more letters than this are counted in the title.
+_TITLE_LETTERS = 50
+_MOST_IN_SUMMARY = 8
 
 
 def source(study: Study) -> str:
@@ -24,7 +25,7 @@ def title(study: Study) -> str:
         subject = f"{names[1]} vs {names[0]}"
     elif names:
         subject = (
-            listed(names) if len(names) <= _MOST_IN_TITLE else f"{len(names)} classes of {quoted(params['groupby'])}"
+            listed(names) if len(listed(names)) <= _TITLE_LETTERS else f"{len(names)} classes of {quoted(params['groupby'])}"
         )
     elif "outcome" in params:
         subject = f"Genes and {quoted(params['outcome'])}"
@@ -52,14 +53,16 @@ def times(study: Study) -> str:
 def compared(study: Study) -> str:
     """The study in two or three sentences."""
     design, params = study.design, study.design.params
-    size = f"{counted(len(study.view.genes), 'gene')} in {counted(design.samples.size, 'sample')}"
+    # With a test, the one total of genes is that of those it tested, which the findings give.
+    genes = "" if study.tests else f"{counted(len(study.view.genes), 'gene')} in "
+    size = genes + counted(design.samples.size, "sample")
     if design.class_names:
-        text = f"{size}, by {quoted(params['groupby'])}: {class_sizes(study, _MOST_IN_SUMMARY)}."
+        text = f"{size} were compared by {quoted(params['groupby'])}: {class_sizes(study, _MOST_IN_SUMMARY)}."
         text += f" They were followed over {times(study)}." if "time" in params else ""
     elif "outcome" in params:
-        text = f"{size}, tested against {quoted(params['outcome'])}."
+        text = f"{size} were tested against {quoted(params['outcome'])}."
     else:
-        text = f"{size}, over {times(study)}." if "time" in params else f"{size}. No classes were compared."
+        text = f"{size} were followed over {times(study)}." if "time" in params else f"{size}. No classes were compared."
     allowed = [quoted(name) for name in params.get("covariates", ())]
     allowed += [quoted(params[option]) for option in ("batch", "subject", "pairs", "blocks") if option in params]
     text += f" The test allows for {listed(dict.fromkeys(allowed))}." if allowed and study.tests else ""

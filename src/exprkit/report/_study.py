@@ -38,6 +38,10 @@ class Study:
         """The record of `exprkit.analyze`; empty if the steps were called one by one."""
         return self.view.adata.uns.get("analyze", {})
 
+    @property
+    def is_batch_corrected(self) -> bool:
+        return any(step.name == "correct_batches" for step in self.view.lineage.steps)
+
     @cached_property
     def values(self) -> Values:
         return Values.of(self.view)

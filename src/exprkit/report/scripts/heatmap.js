@@ -18,7 +18,7 @@ function standardised(cells) {
 
 function groupsInOrder(classNames, width) {
   const along = sheet.axisColumn?.values;
-  const groups = sheet.groupsOf(sheet.classColumn, sheet.everySample, width < 500 ? 16 : 30);
+  const groups = sheet.groupsOf(sheet.classColumn, sheet.everySample, width < 500 ? 16 : classNames.length > 2 ? 30 : 50);
   let end = 0;
   return groups
     .filter((group) => !classNames.length || classNames.includes(group.name))

@@ -11,7 +11,7 @@ function described({ title, numeric, isTiny, values, opens, positions }) {
   const column = { title, numeric, value: (row) => values[row] };
   if (opens) column.show = (row) => opener(opens, positions[row], values[row]);
   const hasFractions = numeric && values.some((value) => value % 1);
-  if (hasFractions && !isTiny) column.show = (row) => values[row]?.toFixed(2) ?? "";
+  if (hasFractions && !isTiny) column.show = (row) => values[row]?.toFixed(2).replace("-0.00", "0.00") ?? "";
   return column;
 }
 

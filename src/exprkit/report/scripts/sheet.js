@@ -4,6 +4,9 @@ import { data } from "exprkit/embedded.js";
 import { MUTED, colour, shape } from "exprkit/theme.js";
 import { plain, rounded, shortNames } from "exprkit/text.js";
 
+/** A legend of this many entries has room for long names. */
+const FEW_LEVELS = 8;
+
 export const { names, columns } = data.sheet;
 export const everySample = names.map((_, sample) => sample);
 export const classColumn = columns[data.sheet.classColumn];
@@ -12,7 +15,7 @@ export const axisColumn = columns[data.sheet.axisColumn];
 export const columnChoices = columns.map((column, i) => [i, column.name]);
 
 /** The samples of each level that has any, with how to draw them. Without a column there is one nameless group. */
-export function groupsOf(column, samples = everySample, letters = 30) {
+export function groupsOf(column, samples = everySample, letters = column?.levels.length > FEW_LEVELS ? 30 : 60) {
   if (!column) return [{ label: "", colour: colour(0), shape: shape(0), samples }];
   const labels = shortNames(column.levels, letters);
   const groups = column.levels.map((name, code) => ({ name, code, label: labels[code], colour: colour(code), shape: shape(code) }));

@@ -54,6 +54,7 @@ def build(study: Study) -> Section:
         "has_effects": any(each["hasEffect"] for each in data["comparisons"]),
         "has_gaps": bool(np.isnan(study.measured).any()),
         "has_fills": data["hasFills"],
+        "is_corrected": study.is_batch_corrected,
         "has_classes": bool(design.class_names),
         "n_genes": len(view.genes),
         "n_with_values": kept.size,

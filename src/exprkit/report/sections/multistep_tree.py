@@ -8,8 +8,9 @@ import pandas as pd
 
 from exprkit import tl
 from exprkit.core.c45.tree import LEAF
-from exprkit.pl.shown.colours import INK, MUTED, colour
+from exprkit.pl.shown.colours import MUTED, colour
 from exprkit.pl.shown.tree import ShownTree
+from exprkit.pl.shown.values import shortened
 from exprkit.report._accuracy import Accuracy, cross_validation
 from exprkit.report._charts import Chart, chart, line, plain
 from exprkit.report._section import Section, Table
@@ -20,7 +21,9 @@ TITLE = "Decision tree"
 HAS_RECORD = True
 
 _GENES_OF_EACH = 5
-_ROW = 46
+_ROW, _LEAST_ROWS, _LETTERS = 24, 6, 24
+#: The width of the drawing, in steps of indentation.
+_LEAST_STEPS = 28
 _SETS = {"metagene": "Metagene", "gene_set": "Gene set", "overlap": "Shared genes", "set_size": "Genes in set"}
 _SETS |= {"fold": "Times expected", "qvalue": "q-value"}
 
@@ -48,36 +51,33 @@ def build(study: Study) -> Section:
 
 
 def _drawing(tree: ShownTree) -> Chart:
-    """The tree from left to right, so that each leaf has a line of its own for a name of any length."""
-    nodes, (rows, depth) = tree.nodes, tree.places()
-    xs: list[float] = []
-    ys: list[float] = []
-    notes = []
-    for node, (x, y) in enumerate(zip(depth.tolist(), rows.tolist(), strict=True)):
-        text = {"x": x, "y": y, "showarrow": False, "bgcolor": "#fff"}
+    """The tree as an outline, with a line for each answer, which stays legible at any depth and for any name."""
+    nodes = tree.nodes
+    texts, path = [], []
+    # Each entry is a node, its parent's line, the answer that leads to it, and its depth.
+    pending = [(0, 0, "All samples", 0)]
+    while pending:
+        node, parent_row, answer, depth = pending.pop()
+        row, text = len(texts), {"text": plain(answer)}
+        path += [(depth - 0.6, parent_row + 0.35), (depth - 0.6, row), (depth, row), (np.nan, np.nan)] if depth else []
         if nodes.test[node] == LEAF:
-            frame = {"bordercolor": colour(nodes.label[node]), "borderwidth": 2, "xanchor": "left", "align": "left"}
-            notes.append(text | frame | {"text": _lines(tree.leaf_text(node)), "borderpad": 3})
-            continue
-        notes.append(text | {"text": _lines(tree.question(node)), "bordercolor": INK, "borderpad": 3})
-        for child, condition in zip(nodes.children(node), tree.conditions(node), strict=True):
-            xs += [x, x, x + 1, np.nan]
-            ys += [y, rows[child], rows[child], np.nan]
-            beside = {"y": rows[child], "xanchor": "left", "yanchor": "bottom", "xshift": 3, "bgcolor": None}
-            notes.append(text | beside | {"text": plain(condition), "font": {"size": 10}})
+            name, share = tree.leaf_text(node).rsplit("\n", 1)
+            dot = f'<span style="color:{colour(nodes.label[node])}">■</span>'
+            text["text"] += f"  →  {dot} <b>{plain(shortened(name, _LETTERS))}</b> ({share})"
+        else:
+            asked = tree.question(node).partition("\n")[0]
+            answers = zip(nodes.children(node), tree.conditions(node), strict=True)
+            pending += reversed([(child, row, f"{asked} {condition}", depth + 1) for child, condition in answers])
+        texts.append({"x": depth, "y": row, "xanchor": "left", "showarrow": False, **text})
     hidden = {"visible": False, "fixedrange": True}
     return chart(
-        [line(xs, ys, MUTED, width=1.2, hoverinfo="skip")],
-        hidden,
-        hidden | {"range": [rows.max() + 0.6, -0.6]},
-        annotations=notes,
-        height=max(330, _ROW * (rows.max() + 2)),
-        margin={"l": 10, "b": 10},
+        [line(*np.reshape(path, (-1, 2)).T, MUTED, width=1.2, hoverinfo="skip")],
+        hidden | {"range": [0, max(_LEAST_STEPS, 3 * tree.places()[1].max())]},
+        hidden | {"range": [max(len(texts), _LEAST_ROWS) - 0.5, -0.5]},
+        annotations=texts,
+        height=_ROW * max(len(texts), _LEAST_ROWS) + 20,
+        margin={"l": 14, "b": 10},
     )
-
-
-def _lines(text: str) -> str:
-    return plain(text).replace("\n", "<br>")
 
 
 def _methods(record: Mapping[str, Any]) -> str:

@@ -35,8 +35,7 @@ def _components(study: Study) -> list[dict[str, Any]]:
         _pair(f"Components {first + 1} and {second + 1}", points, shares, first, second) for first, second in pairs
     ]
     checked = study.view.sample_arrays.get("check_samples_pca")
-    is_corrected = any(step.name == "correct_batches" for step in study.view.lineage.steps)
-    if is_corrected and checked is not None and checked.shape[1] > 1:
+    if study.is_batch_corrected and checked is not None and checked.shape[1] > 1:
         shares = study.records["check_samples"]["variance_ratio"]
         views.append(_pair("As checked, before batch correction", np.asarray(checked), shares, 0, 1))
     return views
