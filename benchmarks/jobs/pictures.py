@@ -21,6 +21,8 @@ def _analysed(adata):
         ek.pp.impute(adata, "mice", key_added="chains", m=2, maxit=2)
         ek.pp.impute(adata, "gene_mean")
         ek.tl.sam(adata, "group")
+        ek.tl.differential(adata, "group")
+        ek.tl.classify(adata, "group", n_folds=3)
         ek.tl.select_genes(adata, "group", n_folds=3)
         ek.tl.propagate_labels(adata, "known")
         ek.tl.multistep_tree(adata, "group", n_folds=3)
@@ -31,8 +33,9 @@ def _analysed(adata):
 
 def _draw(name, data):
     adata, tables = data
-    options = {"time_course": {"time": "time"}, "mice_traces": {"layer": "chains"}}.get(name, {})
-    getattr(ek.pl, name)(tables.get(name, adata), **options)
+    options = {"time_course": {"time": "time"}, "mice_traces": {"layer": "chains"}}
+    options["gene_values"] = {"gene": adata.var_names[0]}
+    getattr(ek.pl, name)(tables.get(name, adata), **options.get(name, {}))
     pyplot.gcf().canvas.draw()
     pyplot.close("all")
 

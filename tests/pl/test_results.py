@@ -63,6 +63,8 @@ def test_curves_are_the_stored_ones(result):
         ek.pl.roc(result).lines[1].get_xydata(), scores["roc"].query("`class` == 'g1'")[["fpr", "tpr"]]
     )
     np.testing.assert_array_equal(ek.pl.calibration(result).lines[1].get_ydata(), scores["calibration"]["accuracy"])
+    curve = result.uns["select_genes"]["curve"]
+    np.testing.assert_array_equal(ek.pl.signature_curve(result).lines[0].get_ydata(), curve["balanced_accuracy"])
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,13 @@ def test_classes_that_are_batches_come_first_and_no_list_is_trusted(written):
     assert text.count("Do not rely on these results") == 2
 
 
+def test_only_the_leading_test_is_in_the_summary(written):
+    adata = ek.datasets.simulate(200, (6, 6), changed=0.2, effect=1)
+    result = ek.analyze(adata, "group", test="sam", verbose=False)
+    found = between(written(result), "What was found", "What to distrust")
+    assert re.findall(r"(\d+) of 200 genes", found) == [str(result.varm["sam"]["significant"].sum())]
+
+
 def test_noise_gets_its_verdict_in_the_summary(written):
     adata = ek.datasets.simulate(100, (6, 6), changed=0, n_factors=0).T
     ek.tl.sam(adata, "group")
@@ -94,6 +101,13 @@ def test_a_stored_result_gives_the_same_page(result, report, tmp_path):
     result.copy().write_h5ad(tmp_path / "result.h5ad")
     ek.report.write(read_h5ad(tmp_path / "result.h5ad"), tmp_path / "again.html")
     assert text_of(tmp_path / "again.html") == text_of(report)
+
+
+def test_predictions_get_a_short_page(written, result):
+    text = written(ek.predict(ek.estimators.load_model(result), result, "group"))
+    assert text.startswith("Predictions for new samples")
+    assert "Better than guessing. On these samples" in text
+    assert "Volcano" not in text
 
 
 def test_tables_have_symbols_beside_ids_and_mark_untested_genes(result):

@@ -17,7 +17,7 @@ from exprkit.pl.shown.values import Values, gene_names
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
 _COLOURS = {Call.UNCHANGED: MUTED, Call.HIGHER: UP, Call.DIFFERENT: UP, Call.LOWER: DOWN}
-_TITLE_LETTERS, _LEGEND_LETTERS = 50, 26
+_TITLE_LETTERS, _LEGEND_LETTERS = 40, 26
 _SIZE = (7.5, 4.2)
 
 

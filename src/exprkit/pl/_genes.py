@@ -93,7 +93,7 @@ def gene_values(
     along_numbers = by is not None and by != groupby and view.column(by).dtype.kind in "iuf"
     color = color or (groupby if along_numbers else by)
     codes, names = _classes(view, color)
-    ax = axes(ax)
+    ax = axes(ax, (max(6.0, 0.28 * len(names)), 4.2))
     if by is not None and along_numbers:
         x = view.column(by).to_numpy(dtype=float, na_value=np.nan)
         for code in range(len(names)) if by != _tested_column(adata, "outcome") else ():
@@ -129,10 +129,10 @@ def _in_strips(ax: Axes, measured: pd.Series, strips: Ints, names: list[str]) ->
 
 
 def _name_classes(ax: Axes, places: Floats | Ints, names: list[str], room: float) -> None:
-    """Level if each name fits in three lines of this many letters, and else upright."""
+    """Level if each name fits in five lines of this many letters, and else upright."""
     labels = [wrapped(name, max(int(room), 1)) for name in names]
     if all(
-        label.count("\n") < 3 and label.split() == plain(name).split()
+        label.count("\n") < 5 and label.split() == plain(name).split()
         for label, name in zip(labels, names, strict=True)
     ):
         ax.set_xticks(places, labels)

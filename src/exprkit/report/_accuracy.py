@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 from exprkit.pl.shown.colours import DOWN, TINT, colour
 from exprkit.report._charts import SHARES, Chart, chart, dots, guide, line, named_ticks, plain
 from exprkit.report._section import Finding, Section, Table, numbers
-from exprkit.report._words import percent
+from exprkit.report._study import Study
+from exprkit.report._words import percent, quoted
 
 _SCORES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "sensitivity": "Sensitivity"}
 _SCORES |= {"specificity": "Specificity", "auc": "Area under the ROC curve", "brier": "Brier score (lower is better)"}
@@ -26,6 +28,8 @@ class Accuracy:
 
     scores: Mapping[str, Any]
     classes: list[str]
+    #: What the predicted samples are called.
+    samples: str = "held-out samples"
 
     @property
     def confusion(self) -> Any:
@@ -44,12 +48,12 @@ class Accuracy:
         high = betaincinv(right + 1, wrong, 0.975) if wrong else 1.0
         return "accuracy", self.scores["accuracy"], low, high, self.scores["majority_share"]
 
-    def finding(self, subject: str = "", on: str = "held-out samples", genes: tuple[int, ...] = ()) -> Finding:
+    def finding(self, subject: str = "", genes: tuple[int, ...] = ()) -> Finding:
         """The verdict, with the figure and its interval."""
         name, value, low, high, guessing = self._headline()
         is_better = self.scores.get("better_than_chance", low > guessing)
         verdict = "Better than guessing" if is_better else "Not clearly better than guessing"
-        text = f"{verdict}. On {on} its {name} is {percent(value)} (95% interval {percent(low)} to {percent(high)}); "
+        text = f"{verdict}. On {self.samples} its {name} is {percent(value)} (95% interval {percent(low)} to {percent(high)}); "
         text += f"guessing gives {percent(guessing)}."
         return Finding(f"{value:.0%}", text, "found" if is_better else "doubtful", subject, genes=genes)
 
@@ -123,10 +127,18 @@ class Accuracy:
         return chart([guide([0, 1], [0, 1]), points], x, {"title": "Predictions that were right", **_WHOLE})
 
 
-def cross_validation(params: Mapping[str, Any], n_folds: int) -> str:
-    """How the samples were held out, as a clause for the methods."""
-    unit = params.get("subject", params.get("pairs"))
-    together = f", holding out the samples of one “{unit}” together" if unit else ""
-    return (
-        f"{n_folds}-fold cross-validation{together}, with every step from the preparation onwards refitted in each fold"
-    )
+def _scheme(record: Mapping[str, Any]) -> tuple[int, str | None]:
+    """The number of folds, and the column whose samples were held out together."""
+    return record["cv"]["n_folds"], record["params"].get("subject", record["params"].get("pairs"))
+
+
+def cross_validation(study: Study, key: str) -> list[str]:
+    """The methods' sentence on how a result was cross-validated, if it was."""
+    if "cv" not in study.records[key]:
+        return []
+    n_folds, unit = scheme = _scheme(study.records[key])
+    earlier = takewhile(lambda other: other != key, study.records)
+    if any("cv" in study.records[other] and _scheme(study.records[other]) == scheme for other in earlier):
+        return ["It was cross-validated in the same way, with the genes chosen anew in each fold."]
+    together = f", holding out the samples of one {quoted(unit)} together" if unit else ""
+    return [f"It was assessed by {n_folds}-fold cross-validation{together}, with every step refitted in each fold."]

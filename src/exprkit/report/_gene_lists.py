@@ -7,7 +7,8 @@ from exprkit.report._section import Finding
 from exprkit.report._study import Study
 from exprkit.report._words import counted, exact_percent, listed
 
-_NAMED_GENES = 4
+#: A line of the summary names this many genes.
+NAMED_GENES = 4
 #: The summary has a line for this many comparisons of a test; of more, it shows those with most genes.
 _MOST_FINDINGS = 4
 #: Fewer measured values than this in a class say little about its level.
@@ -54,7 +55,7 @@ def findings(study: Study, key: str) -> list[Finding]:
         count = comparison.n_significant
         share = f"{count:,}" if count else "None"
         text = f"{share} of {counted(comparison.n_tested, 'gene')} at {fdr} FDR{_directions(comparison)}."
-        top = tuple(comparison.table.index[: min(count, _NAMED_GENES)])
+        top = tuple(comparison.table.index[: min(count, NAMED_GENES)])
         lines.append(Finding(f"{count:,}", text, "found" if count else "plain", comparison.title, place, top))
     return lines
 

@@ -25,7 +25,9 @@ def title(study: Study) -> str:
         subject = f"{names[1]} vs {names[0]}"
     elif names:
         subject = (
-            listed(names) if len(listed(names)) <= _TITLE_LETTERS else f"{len(names)} classes of {quoted(params['groupby'])}"
+            listed(names)
+            if len(listed(names)) <= _TITLE_LETTERS
+            else f"{len(names)} classes of {quoted(params['groupby'])}"
         )
     elif "outcome" in params:
         subject = f"Genes and {quoted(params['outcome'])}"
@@ -62,7 +64,9 @@ def compared(study: Study) -> str:
     elif "outcome" in params:
         text = f"{size} were tested against {quoted(params['outcome'])}."
     else:
-        text = f"{size} were followed over {times(study)}." if "time" in params else f"{size}. No classes were compared."
+        text = (
+            f"{size} were followed over {times(study)}." if "time" in params else f"{size}. No classes were compared."
+        )
     allowed = [quoted(name) for name in params.get("covariates", ())]
     allowed += [quoted(params[option]) for option in ("batch", "subject", "pairs", "blocks") if option in params]
     text += f" The test allows for {listed(dict.fromkeys(allowed))}." if allowed and study.tests else ""

@@ -61,7 +61,7 @@ def write(adata: AnnData, path: str | os.PathLike[str], *, gene_axis: GeneAxis =
     view = expression_view(adata, None, gene_axis)
     modules = sections_for(adata.uns)
     records = {name: adata.uns[name] for name, module in modules.items() if module.HAS_RECORD}
-    tests = [name for name in records if getattr(modules[name], "TESTS_GENES", False)]
+    tests = [name for name in records if hasattr(modules[name], "TEST")]
     leading = adata.uns.get("analyze", {}).get("test")
     study = Study(view, records, tuple(sorted(tests, key=lambda name: name != leading)))
     environment = _environment()

@@ -56,15 +56,15 @@ class Study:
         return gene_names(self.view)
 
     def positions(self, genes: Any) -> Ints:
-        """Where these genes are; for an id that repeats, its first row."""
+        """Where these genes are, all of which must be there; for an id that repeats, its first row."""
         ids = self.view.genes.index
         first = np.flatnonzero(~ids.duplicated())
         return first[ids[first].get_indexer(genes)]
 
     @cached_property
     def design(self) -> Design:
-        """The design of the first result that has one."""
-        for record in (*self.records.values(), self.run):
+        """The design of the leading test, or else of the first result that has one."""
+        for record in (*(self.records[key] for key in self.tests), *self.records.values(), self.run):
             params = record.get("params", {})
             given = {"groupby": params.get("known")} | {
                 name: params[name] for name in _DESIGN_OPTIONS if name in params
@@ -84,7 +84,9 @@ class Study:
             return None
         own = pd.Series(self.view.groups(self.design.params["groupby"]), dtype=object)
         roles = pd.Series(sample_roles(self.view))
-        labels = pd.Series(classes, dtype=object).combine_first(own.where(roles == "study", roles.replace({"pool": "QC pool"})))
+        labels = pd.Series(classes, dtype=object).combine_first(
+            own.where(roles == "study", roles.replace({"pool": "QC pool"}))
+        )
         return pd.Categorical(labels, list(dict.fromkeys([*classes.categories, *labels.dropna()])))
 
     @cached_property

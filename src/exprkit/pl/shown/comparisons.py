@@ -14,7 +14,7 @@ from exprkit.get import contrasts as stored_contrasts
 from exprkit.study.view import ExpressionView
 
 OVERALL = "Any difference between the classes"
-_FOLD_CHANGE = "log2 fold change"
+FOLD_CHANGE = "log2 fold change"
 _LEAST_PVAL = 1e-300
 
 
@@ -162,7 +162,7 @@ def stored_comparison(view: ExpressionView, key: str, name: str | None = None) -
 def _from_model(view: ExpressionView, key: str, name: str) -> Comparison:
     record = view.adata.uns[key]
     contrasts, column = record["contrasts"], record["effect"]
-    effect = _FOLD_CHANGE if column == "log2fc" else "difference"
+    effect = FOLD_CHANGE if column == "log2fc" else "difference"
     if name == OVERALL:
         classes = record["classes"]
         against_first = contrasts.query("kind == 'classes'")["contrast"][: len(classes) - 1]
@@ -185,11 +185,16 @@ def _model_wording(contrast: pd.Series, params: Mapping[str, Any], effect: str) 
     if contrast["kind"] == "outcome":
         return _of_outcome(params["outcome"], effect)
     classes = tuple(filter(None, (reference, group)))
-    if contrast["kind"] == "time":
-        directions, title = ("rising above the start", "falling below the start"), f"Change over {contrast['contrast']}"
-        return _Wording(classes, directions, effect, ", the largest from the first time", title)
-    directions, title = (f"gaining in {group}", f"losing in {group}"), f"Course over {contrast['contrast']}"
-    return _Wording(classes, directions, effect, f", {contrast['contrast']}", title)
+    if contrast["kind"] == "interaction":
+        is_at_one_level = contrast["contrast"].startswith(f"{group} vs {reference} in ")
+        directions = _of_two(group, reference, effect).directions if is_at_one_level else ("positive", "negative")
+        return _Wording(classes, directions, effect, f", {contrast['contrast']}")
+    title = f"Change over {contrast['contrast']}"
+    if reference:
+        directions = (f"gaining in {group}", f"losing in {group}")
+        return _Wording(classes, directions, effect, f" from the first time, {group} vs {reference}", title)
+    directions = ("rising above the start", "falling below the start")
+    return _Wording(classes, directions, effect, ", the largest from the first time", title)
 
 
 def _from_sam(view: ExpressionView, key: str, name: str) -> Comparison:
@@ -212,13 +217,13 @@ def _from_sam(view: ExpressionView, key: str, name: str) -> Comparison:
 def _sam_wording(record: Mapping[str, Any]) -> _Wording:
     params, classes = record["params"], record["classes"]
     if record["design"] == "multiclass":
-        return _of_many(classes, _FOLD_CHANGE)
+        return _of_many(classes, FOLD_CHANGE)
     if record["design"] == "survival":
-        return _Wording((), ("higher risk", "lower risk"), _FOLD_CHANGE, "")
+        return _Wording((), ("with higher risk", "with lower risk"), FOLD_CHANGE, "", "Survival")
     if record["design"] == "quantitative":
-        return _of_outcome(params["outcome"], _FOLD_CHANGE)
+        return _of_outcome(params["outcome"], FOLD_CHANGE)
     if len(classes) == 2:
         return _of_two(
-            classes[1], classes[0], f"difference in {params['summary']}" if "time" in params else _FOLD_CHANGE
+            classes[1], classes[0], f"difference in {params['summary']}" if "time" in params else FOLD_CHANGE
         )
     return _Wording((), ("above 0", "below 0"), f"mean {params['summary'] if 'time' in params else 'log2 value'}", "")

@@ -18,7 +18,9 @@ function csvCell(value) {
   if (isMissing(value)) return "";
   if (typeof value === "number") return String(value);
   // An apostrophe is all that keeps a spreadsheet from running such text as a formula.
-  return `"${String(value).replace(/^(?=[=+\-@\t\r])/, "'").replaceAll('"', '""')}"`;
+  return `"${String(value)
+    .replace(/^(?=[=+\-@\t\r])/, "'")
+    .replaceAll('"', '""')}"`;
 }
 
 export function saveCsv(rows, name) {

@@ -36,8 +36,12 @@ function scatterFigure(id, kind) {
   return figure;
 }
 
-const values = new Figure(byId("gene-values"), ({ width }) => describeValues(state.gene, sheet.columns[alongMenu.value], width));
-const scatters = Object.entries({ volcano: VOLCANO, ma: MA }).filter(([id]) => byId(id)).map(([id, kind]) => scatterFigure(id, kind));
+const values = new Figure(byId("gene-values"), ({ width }) =>
+  describeValues(state.gene, sheet.columns[alongMenu.value], width),
+);
+const scatters = Object.entries({ volcano: VOLCANO, ma: MA })
+  .filter(([id]) => byId(id))
+  .map(([id, kind]) => scatterFigure(id, kind));
 const table = new Table(byId("gene-table"), { printed: 40, onDraw: markChosenRow });
 const heatmap = new Figure(
   byId("heatmap"),
@@ -108,7 +112,8 @@ function showScatter(id) {
   document.querySelector(`#${id} [data-scatter=${id}]`).focus();
 }
 
-for (const choice of document.querySelectorAll("[data-scatter]")) choice.onclick = () => showScatter(choice.dataset.scatter);
+for (const choice of document.querySelectorAll("[data-scatter]"))
+  choice.onclick = () => showScatter(choice.dataset.scatter);
 offer(alongMenu, sheet.columns.length ? sheet.columnChoices : [["", "nothing"]]);
 alongMenu.selectedIndex = Math.max(0, sheet.columns.indexOf(sheet.axisColumn ?? sheet.classColumn));
 alongMenu.onchange = () => values.redraw();

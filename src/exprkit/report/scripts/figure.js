@@ -33,7 +33,11 @@ export class Figure {
   constructor(box, describe, events = {}) {
     Object.assign(this, { box, describe, events, plot: box.querySelector(".plot") });
     this.size = box.classList.contains("wide") ? "wide" : "half";
-    box.querySelector(".save").append("Save", button("SVG", () => this.save("svg")), button("PNG", () => this.save("png")));
+    box.querySelector(".save").append(
+      "Save",
+      button("SVG", () => this.save("svg")),
+      button("PNG", () => this.save("png")),
+    );
     new ResizeObserver(() => printing || this.width === box.clientWidth || this.redraw()).observe(box);
     addEventListener("beforeprint", () => this.draw(PAPER[this.size]));
     addEventListener("afterprint", () => this.redraw());

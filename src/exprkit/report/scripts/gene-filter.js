@@ -19,7 +19,10 @@ export function adaptTo(comparison) {
   const directions = comparison.highest
     ? comparison.classes.map((name) => `highest in ${name}`)
     : [genes.HIGHER, genes.LOWER].filter((call) => totals[call]).map((call) => words[call]);
-  const choices = [["significant", `significant (${count(significant)})`], ...directions.map((text) => [`is ${text}`, text])];
+  const choices = [
+    ["significant", `significant (${count(significant)})`],
+    ...directions.map((text) => [`is ${text}`, text]),
+  ];
   const untested = totals[genes.UNTESTED] ? [[`is ${words[genes.UNTESTED]}`, words[genes.UNTESTED]]] : [];
   // "All" stays chosen only if the reader chose it.
   if (controls.show.selectedIndex === 0) controls.show.replaceChildren();
@@ -32,7 +35,9 @@ function passes(comparison) {
   const most = controls.qvalue.value === "" ? Infinity : Number(controls.qvalue.value);
   return (gene) => {
     const { call, effect, qvalue } = genes.resultOf(comparison, gene);
-    const wanted = shown === "all" || (shown === "significant" ? call > genes.UNCHANGED : shown === `is ${genes.verdict(comparison, gene)}`);
+    const wanted =
+      shown === "all" ||
+      (shown === "significant" ? call > genes.UNCHANGED : shown === `is ${genes.verdict(comparison, gene)}`);
     return wanted && (least <= 0 || Math.abs(effect) >= least) && (most === Infinity || qvalue <= most);
   };
 }
@@ -52,7 +57,9 @@ function searchWords(comparison, found, unknown) {
   const absent = found.filter((gene) => !genes.resultOf(comparison, gene)).length;
   return [
     ` found${comparison.tested ? ", significant or not" : ""}.`,
-    unknown.length ? ` Not among the analysed genes: ${unknown.slice(0, MOST_UNKNOWN).map(withReason).join(", ")}${more}.` : "",
+    unknown.length
+      ? ` Not among the analysed genes: ${unknown.slice(0, MOST_UNKNOWN).map(withReason).join(", ")}${more}.`
+      : "",
     absent ? ` The results of ${count(absent)} more are left out of this page.` : "",
   ].join("");
 }

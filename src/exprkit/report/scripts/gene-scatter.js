@@ -1,7 +1,7 @@
 // The volcano and the MA plot: a point for each gene of a comparison.
 
 import * as genes from "exprkit/genes.js";
-import { labels, ring, span } from "exprkit/labels.js";
+import { labels, notice, ring, span } from "exprkit/labels.js";
 import { count, decimals, plain, rounded, shortened } from "exprkit/text.js";
 import { DOWN, MUTED, UP } from "exprkit/theme.js";
 
@@ -11,7 +11,10 @@ const GRID = { x: 170, y: 110 };
 const COLOURS = { [genes.UNCHANGED]: MUTED, [genes.LOWER]: DOWN, [genes.HIGHER]: UP, [genes.DIFFERENT]: UP };
 
 const EFFECT = { value: (comparison, row) => comparison.effect[row], title: (comparison) => comparison.effectTitle };
-const EVIDENCE = { value: (comparison, row) => (comparison.evidence ?? comparison.logP)[row], title: (comparison) => comparison.evidenceTitle };
+const EVIDENCE = {
+  value: (comparison, row) => (comparison.evidence ?? comparison.logP)[row],
+  title: (comparison) => comparison.evidenceTitle,
+};
 const LEVEL = { value: (comparison, row) => genes.level[comparison.genes[row]], title: () => `Mean ${genes.unit}` };
 export const VOLCANO = { name: "volcano", x: EFFECT, y: EVIDENCE };
 export const MA = { name: "MA", x: LEVEL, y: EFFECT };
@@ -25,7 +28,8 @@ function hoverText(comparison, gene) {
 
 function uncovered(points, ranges) {
   const seen = new Set();
-  const cell = (point, axis) => Math.floor(((point[axis] - ranges[axis][0]) / (ranges[axis][1] - ranges[axis][0])) * GRID[axis]);
+  const cell = (point, axis) =>
+    Math.floor(((point[axis] - ranges[axis][0]) / (ranges[axis][1] - ranges[axis][0])) * GRID[axis]);
   return points.filter((point) => {
     const [x, y] = [cell(point, "x"), cell(point, "y")];
     const place = x * (GRID.y + 1) + y;
@@ -60,10 +64,23 @@ export class GeneScatter {
   prepare(comparison) {
     if (comparison === this.comparison) return;
     const { x, y } = this.kind;
-    const point = (gene, row) => ({ gene, call: comparison.calls[row], x: x.value(comparison, row), y: y.value(comparison, row) });
-    this.points = Array.from(comparison.genes, point).filter((each) => each.call !== genes.UNTESTED && Number.isFinite(each.x + each.y));
+    const point = (gene, row) => ({
+      gene,
+      call: comparison.calls[row],
+      x: x.value(comparison, row),
+      y: y.value(comparison, row),
+    });
+    this.points = Array.from(comparison.genes, point).filter(
+      (each) => each.call !== genes.UNTESTED && Number.isFinite(each.x + each.y),
+    );
     this.byGene = new Map(this.points.map((each) => [each.gene, each]));
-    this.home = { x: span(this.points.map((each) => each.x), 0.1), y: span(this.points.map((each) => each.y)) };
+    this.home = {
+      x: span(
+        this.points.map((each) => each.x),
+        0.1,
+      ),
+      y: span(this.points.map((each) => each.y)),
+    };
     this.comparison = comparison;
     this.zoom(this.home);
   }
@@ -78,7 +95,11 @@ export class GeneScatter {
     this.prepare(comparison);
     const chosen = this.byGene.get(gene);
     const points = [...new Set([gene, ...named])].map((each) => this.byGene.get(each)).filter(Boolean);
-    const label = (point) => ({ ...point, text: plain(shortened(genes.nameOf(point.gene), Math.round(width / 22))), chosen: point === chosen });
+    const label = (point) => ({
+      ...point,
+      text: plain(shortened(genes.nameOf(point.gene), Math.round(width / 22))),
+      chosen: point === chosen,
+    });
     const axis = (name) => ({
       title: plain(this.kind[name].title(comparison)),
       range: [...this.ranges[name]],
@@ -91,7 +112,9 @@ export class GeneScatter {
       layout: {
         xaxis: axis("x"),
         yaxis: axis("y"),
-        annotations: labels(points.map(label), this.ranges, width, this.cloud),
+        annotations: this.points.length
+          ? labels(points.map(label), this.ranges, width, this.cloud)
+          : [notice("No gene has a size of change here.")],
         shapes: chosen ? [ring(chosen.x, chosen.y)] : [],
       },
     };

@@ -1,6 +1,7 @@
 // One gene's value in every sample, by class or along any column of the sheet. Filled values are hollow.
 
 import * as genes from "exprkit/genes.js";
+import { notice } from "exprkit/labels.js";
 import * as sheet from "exprkit/sheet.js";
 import { decimals, plain, shortened, widest } from "exprkit/text.js";
 import { HOLLOW, INK, fontSize } from "exprkit/theme.js";
@@ -9,7 +10,11 @@ const GOLDEN = 0.618034;
 const ROW = 17;
 
 const mean = (numbers) => numbers.reduce((sum, number) => sum + number, 0) / numbers.length;
-const measured = (cells, samples) => samples.map((sample) => cells[sample]).filter((cell) => !cell.filled).map((cell) => cell.value);
+const measured = (cells, samples) =>
+  samples
+    .map((sample) => cells[sample])
+    .filter((cell) => !cell.filled)
+    .map((cell) => cell.value);
 
 function points(cells, group, place, column) {
   const samples = group.samples.filter((sample) => place[sample] !== null);
@@ -35,18 +40,35 @@ function key(name, marker) {
 }
 
 function classKeys(classes) {
-  return classes.filter((group) => group.label).map((group) => key(group.label, { color: group.colour, symbol: group.shape }));
+  return classes
+    .filter((group) => group.label)
+    .map((group) => key(group.label, { color: group.colour, symbol: group.shape }));
 }
 
 function alongNumbers(cells, classes, column) {
   const lines = classes.map((group) => {
-    const at = (x) => measured(cells, group.samples.filter((sample) => column.values[sample] === x));
-    const x = [...new Set(group.samples.map((sample) => column.values[sample]))].filter((each) => each !== null && at(each).length);
+    const at = (x) =>
+      measured(
+        cells,
+        group.samples.filter((sample) => column.values[sample] === x),
+      );
+    const x = [...new Set(group.samples.map((sample) => column.values[sample]))].filter(
+      (each) => each !== null && at(each).length,
+    );
     x.sort((a, b) => a - b);
-    return { x, y: x.map((each) => mean(at(each))), mode: "lines", line: { color: group.colour, width: 1.5 }, hoverinfo: "skip" };
+    return {
+      x,
+      y: x.map((each) => mean(at(each))),
+      mode: "lines",
+      line: { color: group.colour, width: 1.5 },
+      hoverinfo: "skip",
+    };
   });
   const dots = classes.map((group) => points(cells, group, column.values, column));
-  return { data: [...(column.isTime ? lines : []), ...dots, ...classKeys(classes)], layout: { xaxis: { title: plain(column.name) } } };
+  return {
+    data: [...(column.isTime ? lines : []), ...dots, ...classKeys(classes)],
+    layout: { xaxis: { title: plain(column.name) } },
+  };
 }
 
 function inStrips(cells, classes, column, width) {
@@ -61,7 +83,13 @@ function inStrips(cells, classes, column, width) {
     means.y.push(centre, centre, null);
   });
   const ticktext = strips.map((strip) => strip.label);
-  const xaxis = { tickvals: strips.map((_, i) => i), ticktext, tickangle: 0, ticks: "", range: [-0.6, strips.length - 0.4] };
+  const xaxis = {
+    tickvals: strips.map((_, i) => i),
+    ticktext,
+    tickangle: 0,
+    ticks: "",
+    range: [-0.6, strips.length - 0.4],
+  };
   const dots = classes.map((group) => points(cells, group, place, column));
   return {
     data: [...dots, means, ...(column === sheet.classColumn ? [] : classKeys(classes))],
@@ -84,11 +112,13 @@ export function describeValues(gene, column, width) {
   const title = plain(shortened(name, 50));
   const cells = genes.valuesOf(gene);
   if (!cells) {
-    const text = "This gene’s values are left out,<br>to keep the page small.";
-    const annotations = [{ text, showarrow: false, xref: "paper", yref: "paper" }];
+    const annotations = [notice("This gene’s values are left out,<br>to keep the page small.")];
     return { name, data: [], layout: { title, annotations, xaxis: { visible: false }, yaxis: { visible: false } } };
   }
-  const classes = sheet.groupsOf(sheet.classColumn, sheet.everySample.filter((sample) => !Number.isNaN(cells[sample].value)));
+  const classes = sheet.groupsOf(
+    sheet.classColumn,
+    sheet.everySample.filter((sample) => !Number.isNaN(cells[sample].value)),
+  );
   const figure = column?.values ? alongNumbers(cells, classes, column) : inStrips(cells, classes, column, width);
   // The key stays for a gene without fills, so that the table below does not jump.
   if (genes.hasFills) figure.data.push(key("filled, not measured", { color: HOLLOW, line: { color: INK, width: 1 } }));

@@ -11,7 +11,10 @@ const { values, dropped } = data.sections.genes;
 export const [UNTESTED, UNCHANGED, HIGHER, LOWER, DIFFERENT] = [0, 1, 2, 3, 4];
 
 export const nameOf = (gene) => symbols?.[gene] || ids[gene];
-export const search = searcher(symbols ? [symbols, ids] : [ids], notes.map((note) => note.values));
+export const search = searcher(
+  symbols ? [symbols, ids] : [ids],
+  notes.map((note) => note.values),
+);
 
 const searchDropped = searcher(dropped.names);
 

@@ -32,7 +32,10 @@ export function labels(points, ranges, width, cloud = []) {
     box.left >= 0 &&
     box.right <= area.width &&
     Math.abs(box.y - area.height / 2) < area.height / 2 &&
-    !taken.some((other) => box.left < other.right && other.left < box.right && Math.abs(box.y - other.y) < box.height + other.height) &&
+    !taken.some(
+      (other) =>
+        box.left < other.right && other.left < box.right && Math.abs(box.y - other.y) < box.height + other.height,
+    ) &&
     others.filter(([x, y]) => x > box.left && x < box.right && Math.abs(y - box.y) < box.height).length <= MOST_COVERED;
 
   return points.flatMap(({ x, y, text, chosen }, i) => {
@@ -61,3 +64,6 @@ export function ring(x, y) {
   const box = { xsizemode: "pixel", ysizemode: "pixel", x0: -6, x1: 6, y0: -6, y1: 6 };
   return { type: "circle", xanchor: x, yanchor: y, ...box, line: { color: INK, width: 1.5 } };
 }
+
+/** Words in the middle of a plot that has nothing to show. */
+export const notice = (text) => ({ text, showarrow: false, xref: "paper", yref: "paper" });

@@ -46,20 +46,37 @@ function coloured(view, column, width) {
 
 function bars({ x, low, high }) {
   const line = { color: "#c5ced6", width: Math.min(3, 200 / x.length) };
-  return { x: x.flatMap((at) => [at, at, null]), y: x.flatMap((_, i) => [low[i], high[i], null]), mode: "lines", line, hoverinfo: "skip" };
+  return {
+    x: x.flatMap((at) => [at, at, null]),
+    y: x.flatMap((_, i) => [low[i], high[i], null]),
+    mode: "lines",
+    line,
+    hoverinfo: "skip",
+  };
 }
 
 function describe(view, width) {
   const chosen = controls.sample.value === "" ? [] : [Number(controls.sample.value)];
-  const ranges = { x: span(view.x, view.inOrder ? 0.04 : 0.1), y: span([...view.y, ...(view.low ?? []), ...(view.high ?? [])], 0.1) };
+  const ranges = {
+    x: span(view.x, view.inOrder ? 0.04 : 0.1),
+    y: span([...view.y, ...(view.low ?? []), ...(view.high ?? [])], 0.1),
+  };
   const others = !view.inOrder && isSmall ? sheet.everySample : [];
   const drawn = (samples) => [...new Set(samples)].filter((sample) => view.y[sample] !== null);
-  const label = (sample) => ({ x: view.x[sample], y: view.y[sample], text: shortName[sample], chosen: chosen.includes(sample) });
+  const label = (sample) => ({
+    x: view.x[sample],
+    y: view.y[sample],
+    text: shortName[sample],
+    chosen: chosen.includes(sample),
+  });
   const column = sheet.columns[controls.colour.value];
   return {
     data: [...(view.low ? [bars(view)] : []), ...coloured(view, column, width)],
     layout: {
-      xaxis: { range: ranges.x, ...(view.inOrder && isSmall ? { names: sheet.names, first: 1 } : { title: plain(view.xTitle) }) },
+      xaxis: {
+        range: ranges.x,
+        ...(view.inOrder && isSmall ? { names: sheet.names, first: 1 } : { title: plain(view.xTitle) }),
+      },
       yaxis: { title: plain(view.yTitle), range: ranges.y },
       annotations: labels(drawn([...chosen, ...flagged, ...others]).map(label), ranges, width),
       shapes: drawn([...chosen, ...flagged]).map((sample) => ring(view.x[sample], view.y[sample])),
@@ -78,7 +95,11 @@ offer(controls.sample, [["", "none"], ...sheet.names.entries()]);
 
 const figures = Object.entries(plots).map(([id, views]) => {
   const menu = document.querySelector(`#${id} select`);
-  if (menu) offer(menu, views.map((view, i) => [i, view.name]));
+  if (menu)
+    offer(
+      menu,
+      views.map((view, i) => [i, view.name]),
+    );
   const shown = ({ width }) => describe(views[menu?.value ?? 0], width);
   return new Figure(document.getElementById(id), shown, { plotly_click: choose });
 });

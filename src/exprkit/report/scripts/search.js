@@ -2,7 +2,10 @@
 
 const LINES = /[\n\r\t;]+/;
 const SEPARATORS = /[\s,;|]+/;
-const fold = (text) => String(text ?? "").trim().toLowerCase();
+const fold = (text) =>
+  String(text ?? "")
+    .trim()
+    .toLowerCase();
 
 /** A search over rows 0, 1, ...; `names` and `notes` are lists of columns. Notes match only at the start of a word. */
 export function searcher(names, notes = []) {
@@ -50,7 +53,14 @@ export function searcher(names, notes = []) {
     // Names may hold spaces and commas, so the coarsest split that finds any name is tried first.
     if (!rowsNamed(text).size) {
       for (const separator of [LINES, /,/, SEPARATORS]) {
-        const list = [...new Set(query.split(separator).map((name) => name.trim()).filter(Boolean))];
+        const list = [
+          ...new Set(
+            query
+              .split(separator)
+              .map((name) => name.trim())
+              .filter(Boolean),
+          ),
+        ];
         const isPasted = list.length > 1 && separator === LINES;
         if (isPasted || list.some((name) => rowsNamed(fold(name)).size)) {
           const asPhrase = separator === SEPARATORS && byText(rows, text);
@@ -68,7 +78,10 @@ export function searcher(names, notes = []) {
 export function acceptLists(field) {
   field.addEventListener("paste", (event) => {
     event.preventDefault();
-    const list = event.clipboardData.getData("text").trim().replace(/\s*[\n\r\t]+\s*/g, "; ");
+    const list = event.clipboardData
+      .getData("text")
+      .trim()
+      .replace(/\s*[\n\r\t]+\s*/g, "; ");
     field.setRangeText(list, field.selectionStart, field.selectionEnd, "end");
     field.dispatchEvent(new Event("input", { bubbles: true }));
   });

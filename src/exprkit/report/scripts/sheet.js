@@ -18,7 +18,13 @@ export const columnChoices = columns.map((column, i) => [i, column.name]);
 export function groupsOf(column, samples = everySample, letters = column?.levels.length > FEW_LEVELS ? 30 : 60) {
   if (!column) return [{ label: "", colour: colour(0), shape: shape(0), samples }];
   const labels = shortNames(column.levels, letters);
-  const groups = column.levels.map((name, code) => ({ name, code, label: labels[code], colour: colour(code), shape: shape(code) }));
+  const groups = column.levels.map((name, code) => ({
+    name,
+    code,
+    label: labels[code],
+    colour: colour(code),
+    shape: shape(code),
+  }));
   groups.push({ name: "not given", code: -1, label: "not given", colour: MUTED, shape: shape(0) });
   return groups
     .map((group) => ({ ...group, samples: samples.filter((sample) => column.codes[sample] === group.code) }))
@@ -29,7 +35,9 @@ export function groupsOf(column, samples = everySample, letters = column?.levels
 export function sampleText(sample, ...shown) {
   const entries = [...new Set([classColumn, ...shown])].filter(Boolean).flatMap((column) => {
     const value = column.levels ? column.levels[column.codes[sample]] : column.values[sample];
-    return value == null ? [] : [plain(`${column.name}: ${column.levels ? value : (column.told?.[sample] ?? rounded(value))}`)];
+    return value == null
+      ? []
+      : [plain(`${column.name}: ${column.levels ? value : (column.told?.[sample] ?? rounded(value))}`)];
   });
   return [`<b>${plain(names[sample])}</b>`, ...entries].join("<br>");
 }

@@ -6,4 +6,8 @@ import { Figure } from "exprkit/figure.js";
 import { describeHeatmap } from "exprkit/heatmap.js";
 
 const { genes, classes } = data.sections.select_genes;
-new Figure(document.getElementById("signature-heatmap"), ({ width }) => describeHeatmap(genes, classes, width), chooseOnClick);
+new Figure(
+  document.getElementById("signature-heatmap"),
+  ({ width }) => describeHeatmap(genes, classes, width),
+  chooseOnClick,
+);

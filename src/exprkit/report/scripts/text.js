@@ -41,7 +41,12 @@ const ruler = document.createElement("canvas").getContext("2d");
 /** The width in pixels of a plot's text. */
 export function widthOf(text, size = 12) {
   ruler.font = `${size}px ${FONT}`;
-  return Math.max(...text.replace(/&\w+;/g, "&").split("<br>").map((line) => ruler.measureText(line).width));
+  return Math.max(
+    ...text
+      .replace(/&\w+;/g, "&")
+      .split("<br>")
+      .map((line) => ruler.measureText(line).width),
+  );
 }
 
 export const widest = (texts, size) => Math.max(0, ...texts.map((text) => widthOf(text, size)));

@@ -23,7 +23,8 @@ const AXIS = {
 export const colour = (index) => data.look.colours[index % data.look.colours.length];
 
 /** When the colours run out, the shape changes. */
-export const shape = (index) => data.look.shapes[Math.floor(index / data.look.colours.length) % data.look.shapes.length];
+export const shape = (index) =>
+  data.look.shapes[Math.floor(index / data.look.colours.length) % data.look.shapes.length];
 
 export const fontSize = (width) => (width < 400 ? 10 : 12);
 
@@ -51,7 +52,12 @@ function withTicks(layout, width, size) {
   const longest = widest(xaxis.ticktext, size);
   const upright = { tickangle: -90, tickfont: { size: Math.min(size, room) } };
   const isLevel = longest + 6 < room;
-  return { ...layout, xaxis: { ...xaxis, ...(isLevel ? { tickangle: 0 } : upright) }, yaxis, height: height + (isLevel ? 0 : longest - size) };
+  return {
+    ...layout,
+    xaxis: { ...xaxis, ...(isLevel ? { tickangle: 0 } : upright) },
+    yaxis,
+    height: height + (isLevel ? 0 : longest - size),
+  };
 }
 
 function legendHeight(names, width, size) {
@@ -86,7 +92,13 @@ export function styled({ data: traces, layout: given }, width) {
       width,
       height,
       margin: { l: 50, r: 14, b: 40, ...layout.margin, t: top + (layout.margin?.t ?? 10) },
-      title: { text: title, font: { size: size + 1, weight: 700 }, x: 12 / width, y: 1 - (size + 4) / height, yanchor: "bottom" },
+      title: {
+        text: title,
+        font: { size: size + 1, weight: 700 },
+        x: 12 / width,
+        y: 1 - (size + 4) / height,
+        yanchor: "bottom",
+      },
       showlegend: top > titleHeight,
       legend: {
         orientation: "h",

@@ -1,8 +1,8 @@
 """The sections of the page. A step adds one with a module here, a template of the same name, and a line in `SECTIONS`.
 
 A module has a ``TITLE`` and a function ``build(study)`` that returns a `Section`. With ``HAS_RECORD`` it is built only
-if ``uns`` holds a record under the module's name. With ``TESTS_GENES`` that record's comparisons join the explorer.
-With ``STANDS_ALONE`` it is the whole page.
+if ``uns`` holds a record under the module's name. With ``TEST``, which names its test of genes, the record's
+comparisons join the explorer. With ``STANDS_ALONE`` it is the whole page.
 """
 
 from collections.abc import Container

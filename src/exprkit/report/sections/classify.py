@@ -1,6 +1,6 @@
 """`exprkit.tl.classify`: how well it predicts, and which genes it leans on."""
 
-from exprkit.report._accuracy import Accuracy, cross_validation
+from exprkit.report._accuracy import Accuracy
 from exprkit.report._section import Section, Table
 from exprkit.report._study import Study
 
@@ -16,9 +16,6 @@ def build(study: Study) -> Section:
         accuracy = Accuracy(record["cv"], list(record["classes"]))
         section.findings.append(accuracy.finding())
         facts["scored"] = accuracy.add_to(section, "classifier")
-        section.methods.append(
-            f"Its accuracy was estimated by {cross_validation(record['params'], record['cv']['n_folds'])}."
-        )
     if "genes" in record:
         genes = record["genes"][record["genes"]["gene"].isin(study.view.genes.index)]
         if len(record["classes"]) == 2:

@@ -15,7 +15,7 @@ from exprkit.report._words import counted, exact_percent
 
 TITLE = "Contrasts"
 HAS_RECORD = True
-TESTS_GENES = True
+TEST = "the linear model"
 
 #: The work to cite after a sentence of the test's description that has these words.
 _CITATIONS = {
@@ -39,34 +39,33 @@ _SETS |= {"qvalue": "q-value", "significant": "Significant"}
 
 def build(study: Study) -> Section:
     record = study.records["differential"]
-    section = Section(
-        findings=_gene_lists.findings(study, "differential"),
-        cautions=[*record["notes"], *_gene_lists.cautions(study, "differential")],
-        methods=_methods(record),
-        explained_in="genes",
-        rests_on_classes=True,
-    )
-    if (count := len(record["contrasts"])) > 1:
+    section = Section(methods=_methods(record), explained_in="genes", rests_on_classes=True)
+    if len(record["contrasts"]) > 1:
         shown = record["contrasts"][list(_CONTRASTS)].rename(columns=_CONTRASTS)
         places = {place: position for position, place in enumerate(study.comparisons)}
         positions = np.array([places["differential", name] for name in shown["Contrast"]])
         section.tables["contrast-table"] = Table("contrasts", shown, comparisons=positions)
-    if count > _MANY_CONTRASTS:
-        section.cautions.append(
-            f"The false discovery rate holds within each of the {count:,} contrasts, not over all of them: a gene that "
-            "is significant in only one or two is more likely to be false."
-        )
-    if len(section.findings) < count:
-        with_genes = (record["contrasts"]["significant"] > 0).sum()
-        text = (
-            f"Those with most genes are above; {'all' if with_genes == count else with_genes} of the {count} have some."
-        )
-        section.findings.append(Finding(f"{count:,}", text, "plain"))
+    if study.tests[0] == "differential":
+        _summarise(section, study, record)
     if "gene_sets" in record:
         _add_gene_sets(section, record["gene_sets"])
     if not section.tables:
         section.facts = None
     return section
+
+
+def _summarise(section: Section, study: Study, record: Mapping[str, Any]) -> None:
+    count, with_genes = len(record["contrasts"]), (record["contrasts"]["significant"] > 0).sum()
+    section.findings = _gene_lists.findings(study, "differential")
+    if len(section.findings) < count + ("overall" in record):
+        text = f"Those with most genes are above. {with_genes:,} of the {count:,} have significant genes."
+        section.findings.append(Finding(f"{count:,}", text, "plain"))
+    section.cautions = [*record["notes"], *_gene_lists.cautions(study, "differential")]
+    if count > _MANY_CONTRASTS:
+        section.cautions.append(
+            f"The false discovery rate holds within each of the {count:,} contrasts, not over all of them: a gene that "
+            "is significant in only one or two is more likely to be false."
+        )
 
 
 def _add_gene_sets(section: Section, sets: pd.DataFrame) -> None:

@@ -8,11 +8,11 @@ from anndata import AnnData
 
 from exprkit.core import gappy
 from exprkit.core.arrays import Ints
-from exprkit.pl.shown.comparisons import OVERALL, Call, Comparison
+from exprkit.pl.shown.comparisons import FOLD_CHANGE, OVERALL, Call, Comparison
 from exprkit.pl.shown.values import spreads
 from exprkit.report import tables
-from exprkit.report._gene_lists import result_sentence
-from exprkit.report._section import Section, texts
+from exprkit.report._gene_lists import NAMED_GENES, result_sentence
+from exprkit.report._section import Finding, Section, texts
 from exprkit.report._study import Study
 from exprkit.report.sections import every_section
 from exprkit.study.dropped import dropped_genes
@@ -32,7 +32,8 @@ def build(study: Study) -> Section:
     view, design = study.view, study.design
     comparisons = {_label(study, key, each.title): each for (key, _), each in study.comparisons.items()}
     comparisons = comparisons or {"Most variable genes": _by_spread(study)}
-    kept = _strongest_first(study, list(comparisons.values()))[: max(1, MOST_VALUES // len(view.samples))]
+    strongest = _strongest_first(study, list(comparisons.values()))
+    kept = strongest[: max(1, MOST_VALUES // len(view.samples))]
     fdrs = [study.records[key]["params"]["fdr"] for key, _ in study.comparisons] or [None]
     data = {
         "ids": texts(view.genes.index),
@@ -54,17 +55,22 @@ def build(study: Study) -> Section:
         "has_effects": any(each["hasEffect"] for each in data["comparisons"]),
         "has_gaps": bool(np.isnan(study.measured).any()),
         "has_fills": data["hasFills"],
+        "has_fold_changes": any(each.effect_name == FOLD_CHANGE for each in comparisons.values()),
         "is_corrected": study.is_batch_corrected,
         "has_classes": bool(design.class_names),
         "n_genes": len(view.genes),
         "n_with_values": kept.size,
         "n_with_results": min(len(each.table) for each in comparisons.values()),
     }
-    return Section(facts, script="explorer.js", data=data, rests_on_classes=bool(study.tests))
+    section = Section(facts, script="explorer.js", data=data, rests_on_classes=bool(study.tests))
+    if not study.tests:
+        text = "None was tested, so this page only describes the data. The genes that vary most come first."
+        section.findings.append(Finding(f"{len(view.genes):,}", text, "plain", genes=tuple(strongest[:NAMED_GENES])))
+    return section
 
 
 def _label(study: Study, key: str, name: str) -> str:
-    return name if key == study.tests[0] else f"{name}, by {every_section()[key].TITLE}"
+    return name if key == study.tests[0] else f"{name}, by {every_section()[key].TEST}"
 
 
 def _opening(study: Study) -> int:

@@ -21,7 +21,7 @@ TITLE = "Decision tree"
 HAS_RECORD = True
 
 _GENES_OF_EACH = 5
-_ROW, _LEAST_ROWS, _LETTERS = 24, 6, 24
+_ROW, _LEAST_ROWS, _LETTERS = 26, 12, 24
 #: The width of the drawing, in steps of indentation.
 _LEAST_STEPS = 28
 _SETS = {"metagene": "Metagene", "gene_set": "Gene set", "overlap": "Shared genes", "set_size": "Genes in set"}
@@ -31,7 +31,9 @@ _SETS |= {"fold": "Times expected", "qvalue": "q-value"}
 def build(study: Study) -> Section:
     record = study.records["multistep_tree"]
     facts = {"record": record, "scored": None}
-    section = Section(facts, methods=[_methods(record)], rests_on_classes=True)
+    section = Section(
+        facts, methods=[_methods(record), *cross_validation(study, "multistep_tree")], rests_on_classes=True
+    )
     if record["n_genes"]:
         section.figures["tree"] = _drawing(ShownTree.of(study.view.adata, "multistep_tree"))
     if "cv" in record:
@@ -40,6 +42,7 @@ def build(study: Study) -> Section:
         section.findings.append(accuracy.finding())
     if len(record["used"]):
         traced = tl.trace_metagenes(study.view.adata, top=_GENES_OF_EACH)
+        traced = traced[traced["gene"].isin(study.view.genes.index)]
         positions = study.positions(traced["gene"])
         columns = {"Metagene": traced["metagene"], "Gene": study.gene_names[positions], "Loading": traced["loading"]}
         section.tables["metagene-table"] = Table("metagenes", pd.DataFrame(columns), positions)
@@ -69,11 +72,12 @@ def _drawing(tree: ShownTree) -> Chart:
             answers = zip(nodes.children(node), tree.conditions(node), strict=True)
             pending += reversed([(child, row, f"{asked} {condition}", depth + 1) for child, condition in answers])
         texts.append({"x": depth, "y": row, "xanchor": "left", "showarrow": False, **text})
+    spare = max(0, _LEAST_ROWS - len(texts)) / 2
     hidden = {"visible": False, "fixedrange": True}
     return chart(
         [line(*np.reshape(path, (-1, 2)).T, MUTED, width=1.2, hoverinfo="skip")],
         hidden | {"range": [0, max(_LEAST_STEPS, 3 * tree.places()[1].max())]},
-        hidden | {"range": [max(len(texts), _LEAST_ROWS) - 0.5, -0.5]},
+        hidden | {"range": [len(texts) + spare - 0.5, -spare - 0.5]},
         annotations=texts,
         height=_ROW * max(len(texts), _LEAST_ROWS) + 20,
         margin={"l": 14, "b": 10},
@@ -82,12 +86,9 @@ def _drawing(tree: ShownTree) -> Chart:
 
 def _methods(record: Mapping[str, Any]) -> str:
     params = record["params"]
-    text = (
+    return (
         f"For a multistep decision tree, the genes that SAM (Tusher et al., 2001) called were grouped into at most "
         f"{params['n_clusters']} clusters by complete linkage on their correlations, each cluster was reduced to the "
         f"principal components that hold {exact_percent(params['variance'])} of its variance, and a C4.5 tree "
         "(Quinlan, 1993) was grown on those."
     )
-    if "cv" in record:
-        text += f" Its accuracy was estimated by {cross_validation(params, record['cv']['n_folds'])}."
-    return text

@@ -33,8 +33,8 @@ def build(study: Study) -> Section:
         ),
     )
     if "scores" in record:
-        accuracy = Accuracy(record["scores"], classes)
-        section.findings.insert(0, accuracy.finding("The model", on="these samples"))
+        accuracy = Accuracy(record["scores"], classes, "these samples")
+        section.findings.insert(0, accuracy.finding("The model"))
         facts["scored"] = accuracy.add_to(section, "prediction")
     return section
 

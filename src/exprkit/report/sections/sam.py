@@ -15,7 +15,7 @@ from exprkit.report._words import exact_percent, number, quoted
 
 TITLE = "SAM"
 HAS_RECORD = True
-TESTS_GENES = True
+TEST = "SAM"
 
 #: The plot draws about this many genes. They lie on one curve, and all those at its ends are among them.
 _DRAWN, _AT_EACH_END = 1200, 200

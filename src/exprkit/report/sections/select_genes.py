@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from exprkit.pl.shown.colours import DOWN, UP
 from exprkit.report import tables
 from exprkit.report._accuracy import Accuracy, cross_validation
 from exprkit.report._charts import SHARES, Chart, chart, guide, line
+from exprkit.report._gene_lists import NAMED_GENES
 from exprkit.report._section import Finding, Section, Table
 from exprkit.report._study import Study
 from exprkit.report._words import counted, percent
@@ -19,11 +21,16 @@ HAS_RECORD = True
 
 #: A signature whose genes are chosen again less often than this is one of many that would do.
 _STABLE = 0.7
-_NAMED_GENES, _MOST_IN_HEATMAP = 4, 60
+_MOST_IN_HEATMAP = 60
 _METHODS = {
+    "forward": "forward selection, adding in turn the gene that most widened the distance between the classes",
     "ks_relief": "a Kolmogorov-Smirnov filter, Relief weights (Kira and Rendell, 1992) and the removal of "
     "correlated genes",
+    "ks": "the Kolmogorov-Smirnov test",
     "relief": "Relief weights (Kira and Rendell, 1992)",
+    "fscore": "the F-score",
+    "s2n": "the signal-to-noise ratio",
+    "svm_rfe": "recursive elimination with a support vector machine",
 }
 _HEADINGS = {"rank": "Rank", "frequency": "Share of repeats", "ks_statistic": "K-S statistic", "ks_pval": "K-S p-value"}
 
@@ -31,9 +38,11 @@ _HEADINGS = {"rank": "Rank", "frequency": "Share of repeats", "ks_statistic": "K
 def build(study: Study) -> Section:
     record = study.records["select_genes"]
     chosen = tables.signature(study.view.adata, gene_axis="obs" if study.view.genes_in_obs else "var")
-    positions = study.positions(chosen.index)
+    positions = np.argsort(study.view.genes[record["columns"]["rank"]].to_numpy(float))[: len(chosen)]
     facts = {"record": record, "count": len(chosen), "in_heatmap": min(len(chosen), _MOST_IN_HEATMAP), "scored": None}
-    section = Section(facts, methods=[_methods(record)], rests_on_classes=True)
+    section = Section(
+        facts, methods=[_methods(record), *cross_validation(study, "select_genes")], rests_on_classes=True
+    )
     if not len(chosen):
         section.findings.append(Finding("0", "No gene separates the classes well enough to be chosen.", "plain"))
         return section
@@ -41,7 +50,7 @@ def build(study: Study) -> Section:
     section.script = "signature.js"
     section.data = {"genes": positions[:_MOST_IN_HEATMAP].tolist(), "classes": study.design.class_names}
     section.tables["signature-table"] = Table("signature", _shown(chosen, study.gene_names[positions]), positions)
-    subject, top = f"Signature of {counted(len(chosen), 'gene')}", tuple(positions[:_NAMED_GENES])
+    subject, top = f"Signature of {counted(len(chosen), 'gene')}", tuple(positions[:NAMED_GENES])
     if "cv" in record:
         accuracy = Accuracy(record["cv"], list(record["classes"]))
         section.findings.append(accuracy.finding(subject, genes=top))
@@ -84,7 +93,4 @@ def _curve(curve: pd.DataFrame, size: int, n_classes: int) -> Chart:
 def _methods(record: Mapping[str, Any]) -> str:
     method = record["params"]["method"]
     how = _METHODS.get(method, f"the method “{method}”")
-    text = record.get("description") or f"A signature of {counted(len(record['genes']), 'gene')} was chosen by {how}."
-    if "cv" in record:
-        text += f" Its accuracy was estimated by {cross_validation(record['params'], record['n_folds'])}."
-    return text
+    return f"A signature of {counted(len(record['genes']), 'gene')} was chosen by {how}."
