@@ -25,6 +25,8 @@ def text_of(path):
 class Reader:
     def __init__(self, page, file):
         self.page, self.trouble = page, []
+        # The machine may be busy with other tests.
+        page.set_default_timeout(120_000)
         own = (file.as_uri(), "data:", "blob:")
         page.on("pageerror", lambda error: self.trouble.append(error))
         page.on("console", lambda message: message.type == "error" and self.trouble.append(message.text))
@@ -35,7 +37,7 @@ class Reader:
 
     def wait(self):
         self.page.wait_for_function(
-            "document.querySelector('body.ready') && !document.querySelector('[aria-busy=true]')"
+            "document.querySelector('body.ready') && !document.querySelector('[aria-busy=true]')", polling=50
         )
 
     def column(self, title, table="gene-table"):

@@ -48,7 +48,7 @@ def gaps_by_intensity(
     """The share of gaps against a gene's mean measured value. A fall to the right points to a detection limit."""
     genes, trend = gaps_and_levels(expression_view(adata, layer, gene_axis).measured_values())
     ax = axes(ax)
-    ax.scatter(*genes.T, s=6, color="grey", alpha=0.25, linewidths=0, rasterized=True, label="a gene")
+    ax.scatter(genes[:, 0], genes[:, 1], s=6, color="grey", alpha=0.25, linewidths=0, rasterized=True, label="a gene")
     ax.plot(*trend.T, "o-", color=colour(1), markersize=4, label="mean of genes at that level")
     ax.set(xlabel="Mean of the gene's measured values", ylabel="Values missing")
     ax.yaxis.set_major_formatter(PercentFormatter(1))

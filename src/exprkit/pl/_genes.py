@@ -201,7 +201,7 @@ def draw_heatmap(
         ax.axvline(start - 0.5, color="black", lw=0.8)
     room = _LETTERS_ACROSS * sizes.min() / samples.size
     _name_classes(ax, starts + (sizes - 1) / 2, [names[code] for code in present], room)
-    named = gene_names(view, gene_symbols)[genes] if genes.size <= _MOST_NAMES else []
+    named = gene_names(view, gene_symbols)[genes if genes.size <= _MOST_NAMES else genes[:0]]
     ax.set_yticks(range(len(named)), [short(name, 28) for name in named], size="small")
     ax.set(xlim=(-0.5, samples.size - 0.5), ylim=(genes.size - 0.5, -0.5))
     ax.tick_params(length=0)

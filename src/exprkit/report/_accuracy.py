@@ -53,7 +53,8 @@ class Accuracy:
         name, value, low, high, guessing = self._headline()
         is_better = self.scores.get("better_than_chance", low > guessing)
         verdict = "Better than guessing" if is_better else "Not clearly better than guessing"
-        text = f"{verdict}. On {self.samples} its {name} is {percent(value)} (95% interval {percent(low)} to {percent(high)}); "
+        interval = f"95% interval {percent(low)} to {percent(high)}"
+        text = f"{verdict}. On {self.samples} its {name} is {percent(value)} ({interval}); "
         text += f"guessing gives {percent(guessing)}."
         return Finding(f"{value:.0%}", text, "found" if is_better else "doubtful", subject, genes=genes)
 
@@ -105,7 +106,7 @@ class Accuracy:
         traces = [guide([0, 1], [0, 1])]
         for name, curve in self.scores["roc"].groupby("class", sort=False, observed=True):
             label = f"{plain(name)} (area {areas[name]:.2f})" if len(self.classes) <= _MOST_IN_HALF else ""
-            told = {"text": f"{plain(name)}: area {areas[name]:.2f}", "hoverinfo": "text+x+y"}
+            told: Chart = {"text": f"{plain(name)}: area {areas[name]:.2f}", "hoverinfo": "text+x+y"}
             traces.append(line(curve["fpr"], curve["tpr"], colour(self.classes.index(name)), name=label, **told))
         return chart(
             traces,

@@ -15,11 +15,16 @@ const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "reset" };
 const waiting = new Set();
 let printing = false;
 
-/** One figure a turn, so that the page answers while the rest are drawn. */
+function isInView({ box }) {
+  const { top, bottom } = box.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
+}
+
+/** One figure a turn, those in view first, so that the page answers while the rest are drawn. */
 function drawNext() {
-  const [figure] = waiting;
-  figure?.draw();
-  if (waiting.size) setTimeout(drawNext);
+  const figures = [...waiting];
+  if (figures.length > 1) setTimeout(drawNext);
+  (figures.find(isInView) ?? figures[0])?.draw();
 }
 
 addEventListener("beforeprint", () => (printing = true));

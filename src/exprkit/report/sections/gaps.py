@@ -64,7 +64,7 @@ def _pattern(study: Study, gaps: Bools) -> Chart:
         for name, share in zip(study.view.samples.index, gaps.mean(axis=0), strict=True)
     ]
     names = dots(np.arange(1, len(told) + 1), np.full(len(told), count / 2), "rgba(0,0,0,0)", text=told)
-    x = (
+    x: Chart = (
         named_ticks(list(study.view.samples.index), first=1)
         if len(told) <= _MOST_NAMED
         else {"title": "Samples, in the order of the file"}
@@ -77,7 +77,7 @@ def _by_level(study: Study) -> Chart:
     genes, trend = gaps_and_levels(study.measured)
     drawn = genes[:: max(1, len(genes) // _DRAWN_GENES)].round(4)
     traces = [
-        dots(*drawn.T, MUTED, size=4, opacity=0.5, name="a gene", hoverinfo="skip"),
-        line(*trend.T, UP, name="mean of genes at that level"),
+        dots(drawn[:, 0], drawn[:, 1], MUTED, size=4, opacity=0.5, name="a gene", hoverinfo="skip"),
+        line(trend[:, 0], trend[:, 1], UP, name="mean of genes at that level"),
     ]
     return chart(traces, {"title": f"Mean measured {study.values.unit}"}, {"title": "Values missing", **SHARES})

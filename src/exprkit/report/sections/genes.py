@@ -35,7 +35,7 @@ def build(study: Study) -> Section:
     strongest = _strongest_first(study, list(comparisons.values()))
     kept = strongest[: max(1, MOST_VALUES // len(view.samples))]
     fdrs = [study.records[key]["params"]["fdr"] for key, _ in study.comparisons] or [None]
-    data = {
+    data: dict[str, Any] = {
         "ids": texts(view.genes.index),
         "symbols": None if view.symbols is None else texts(view.symbols),
         "notes": [{"title": str(name), "values": texts(cells)} for name, cells in tables.descriptions(view).items()],

@@ -56,7 +56,8 @@ def build(study: Study) -> Section:
 def _drawing(tree: ShownTree) -> Chart:
     """The tree as an outline, with a line for each answer, which stays legible at any depth and for any name."""
     nodes = tree.nodes
-    texts, path = [], []
+    texts: list[Chart] = []
+    path: list[tuple[float, float]] = []
     # Each entry is a node, its parent's line, the answer that leads to it, and its depth.
     pending = [(0, 0, "All samples", 0)]
     while pending:
@@ -75,7 +76,7 @@ def _drawing(tree: ShownTree) -> Chart:
     spare = max(0, _LEAST_ROWS - len(texts)) / 2
     hidden = {"visible": False, "fixedrange": True}
     return chart(
-        [line(*np.reshape(path, (-1, 2)).T, MUTED, width=1.2, hoverinfo="skip")],
+        [line([x for x, _ in path], [y for _, y in path], MUTED, width=1.2, hoverinfo="skip")],
         hidden | {"range": [0, max(_LEAST_STEPS, 3 * tree.places()[1].max())]},
         hidden | {"range": [len(texts) + spare - 0.5, -spare - 0.5]},
         annotations=texts,

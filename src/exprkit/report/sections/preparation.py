@@ -3,8 +3,6 @@
 import json
 from collections import defaultdict
 
-import numpy as np
-
 from exprkit.report import _overview
 from exprkit.report._references import citing
 from exprkit.report._section import Section
@@ -88,5 +86,5 @@ def _imputation(study: Study) -> list[str]:
     method = record["params"]["method"]
     limit = ", allowing for a detection limit estimated from the data" * bool(record["info"].get("intensity_dependent"))
     how = _IMPUTERS.get(method, f"the method “{method}”")
-    share = percent(np.mean(study.values.filled))
+    share = percent(study.values.filled.mean())
     return [f"Missing values ({share}) were imputed by {how}{limit}, without using the classes."]

@@ -57,7 +57,7 @@ def _graph(weights: sparse.csr_array, labels: pd.DataFrame, classes: list[str]) 
     heaviest = np.argsort(-edges.data, kind="stable")[:_MOST_EDGES]
     breaks = np.full((heaviest.size, 2), np.nan)
     path = np.stack([points[edges.row[heaviest]], points[edges.col[heaviest]], breaks], axis=1).reshape(-1, 2)
-    traces = [line(*path.T, "#dde3e8", width=0.7, hoverinfo="skip")]
+    traces = [line(path[:, 0], path[:, 1], "#dde3e8", width=0.7, hoverinfo="skip")]
     codes = pd.Categorical(labels["propagated"], list(classes)).codes
     is_new = labels["known"].isna().to_numpy()
     for code in np.unique(codes):
@@ -68,6 +68,14 @@ def _graph(weights: sparse.csr_array, labels: pd.DataFrame, classes: list[str]) 
         ]
         marker = {"symbol": shape(max(code, 0)), "line": {"color": INK, "width": (2 * is_new[own]).tolist()}}
         traces.append(
-            dots(*points[own].T, MUTED if code < 0 else colour(code), size=9, marker=marker, name=name, text=told)
+            dots(
+                points[own, 0],
+                points[own, 1],
+                MUTED if code < 0 else colour(code),
+                size=9,
+                marker=marker,
+                name=name,
+                text=told,
+            )
         )
     return chart(traces, {"visible": False}, {"visible": False}, margin={"l": 10, "b": 10})

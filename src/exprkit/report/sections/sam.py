@@ -31,7 +31,7 @@ def build(study: Study) -> Section:
     )
     fdr, is_main = record["params"]["fdr"], study.tests[0] == "sam"
     other = None if is_main else study.comparisons.get((study.tests[0], name))
-    facts = {
+    facts: dict[str, Any] = {
         "record": record,
         "sentence": _gene_lists.result_sentence(comparison, fdr, trusted=not study.alarms),
         "comparison": place,
