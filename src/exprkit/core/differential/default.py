@@ -14,8 +14,11 @@ from exprkit.core.differential.rows import unit_means
 from exprkit.core.differential.variances import moderated_variances
 from exprkit.core.linear.fit import fit_linear
 
-#: The degrees of freedom of a fill's error: those of the t distributions that the default imputer fits.
-_FILL_DF = 12
+#: The degrees of freedom of a fill's error. Its tails are heavy: a gap taken as low may be a random one.
+_FILL_DF = 6
+#: What the mixture learns from other genes may lower a q-value to this share of Benjamini and Hochberg's, no further.
+#: A shift that correlated genes share by chance would otherwise be learnt as change.
+_LEAST_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -56,17 +59,17 @@ def default_tests(
         n_jobs=n_jobs,
     )
     levels = fit.mean if fills is None else np.concatenate(map_blocks(partial(_levels, fills), measured, n_jobs))
-    variances, df = moderated_variances(fit, levels, peptides)
+    variances = moderated_variances(fit, levels, peptides)
     if scale == "standardised":
         # Standardising leaves a changed gene the less variance the more it changes, so other genes are no guide to it.
-        variances, df = np.where(fit.sigma > 0, [fit.sigma**2, fit.df_residual], [variances, df])
+        variances = variances.unmoderated(fit)
 
     errors = np.eye(len(design))
     if blocks is not None:
         errors = np.where(errors, 1, correlation * (blocks[:, None] == blocks))
     weighted = np.linalg.solve(errors, design)
     unscaled = np.linalg.inv(design.T @ weighted)
-    estimator = _Estimator(unscaled @ weighted.T, unscaled, variances, df, fills)
+    estimator = _Estimator(unscaled @ weighted.T, unscaled, variances.posterior, variances.df, fills)
 
     asked = list(stratum.hypotheses.values())
     parts = map_blocks(partial(estimator.of_block, asked), measured, n_jobs)
@@ -78,10 +81,12 @@ def default_tests(
             found[place] = Evidence.of_f(f, both_df, effects, np.sqrt(squared_errors))
             continue
         evidence = Evidence.of_t(effects[:, 0], np.sqrt(squared_errors[:, 0]), total_df)
-        unit = 1 / one.span if in_log2 else np.sqrt(variances) / one.span
-        local = local_fdr(evidence.effect / unit, (evidence.se / unit) ** 2, total_df, NEGLIGIBLE if in_log2 else 0)
-        # Where most genes change, a list could otherwise take in genes that show no sign of it themselves.
-        found[place] = replace(evidence, qvalue=np.maximum(q_values(local), evidence.pval))
+        caution = (variances.cautious - variances.posterior) * (one.matrix.T @ unscaled @ one.matrix).item()
+        unit = (1 if in_log2 else np.sqrt(variances.posterior)) / one.span
+        widths = (evidence.se**2 + caution) / unit**2
+        local = local_fdr(evidence.effect / unit, widths, total_df, NEGLIGIBLE if in_log2 else 0)
+        least = np.maximum(evidence.pval, _LEAST_SHARE * evidence.qvalue)
+        found[place] = replace(evidence, qvalue=np.maximum(q_values(local), least))
     return found
 
 

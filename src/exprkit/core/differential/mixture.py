@@ -10,41 +10,52 @@ from exprkit.core.arrays import Floats
 
 #: The standard deviation, in log2, of the effects that sample handling and normalisation leave in unchanged genes.
 NEGLIGIBLE = 0.1
-#: The smallest change, in standard deviations of a typical unchanged gene's estimate. Less could not be told from none.
-_SMALLEST_CHANGE = 2.25
-#: Each size is this many times the one before, and spreads by a fifth of itself, so that neighbours overlap.
-_STEP, _SPREAD, _N_SIZES = 2**0.5, 0.2, 14
-#: Genes imagined beside the real ones. They keep noise from being fitted as change. The unchanged ones have no
-#: effect, or a negligible one.
-_UNCHANGED_GENES, _CHANGED_GENES = (20.0, 40.0), 0.5
+#: The sizes of changes, in standard deviations of an unchanged gene's estimate. Less could not be told from none.
+_SIZES = 2 * np.sqrt(2) ** np.arange(14)
+#: Each size spreads by this share of itself, so that neighbours overlap.
+_SPREAD = 0.2
+#: Genes imagined beside the real ones, so that noise is not fitted as change: with no effect, with a negligible one,
+#: and half a gene shared among all sizes.
+_IMAGINED = np.concatenate([[20, 5], np.full(2 * _SIZES.size, 0.25 / _SIZES.size)])
 
 _EM_ROUNDS, _MOST_NEWTON_STEPS, _TOLERANCE = 5, 200, 1e-10
 
 
 def local_fdr(effects: Floats, variances: Floats, df: Floats, negligible: float = NEGLIGIBLE) -> Floats:
-    """For each gene, the probability that it is unchanged, or changed the other way than its estimate says."""
-    sizes = _SMALLEST_CHANGE * np.sqrt(np.median(variances) + negligible**2) * _STEP ** np.arange(_N_SIZES)
-    centres = np.concatenate([[0, 0], sizes, -sizes])
-    spreads = np.concatenate([[0, negligible], _SPREAD * sizes, _SPREAD * sizes])
-    imagined = np.concatenate([_UNCHANGED_GENES, np.full(2 * _N_SIZES, _CHANGED_GENES / (2 * _N_SIZES))])
+    """For each gene, the probability that it is unchanged, or changed the other way than its estimate says.
 
-    widths, df = variances[:, None] + spreads**2, df[:, None]
-    logs = -(df + 1) / 2 * np.log1p((effects[:, None] - centres) ** 2 / widths / df) - np.log(widths) / 2
-    likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
-    posterior = likelihoods * _weights(likelihoods, imagined)
-    return np.sum(posterior, axis=1, where=centres * effects[:, None] <= 0) / posterior.sum(axis=1)
+    In some studies the noisy genes change more than the quiet ones, and in others all change alike. So the ladder is
+    tried in units of each gene's own error and of the typical error, and the likelier serves.
+    """
+    own = np.sqrt(variances + negligible**2)
+    units = (np.median(own, keepdims=True), own)
+    fits = (_fitted(effects[:, None], variances[:, None], df[:, None], negligible, unit[:, None]) for unit in units)
+    return max(fits, key=lambda fit: fit[0])[1]
 
 
-def _weights(likelihoods: Floats, imagined: Floats) -> Floats:
+def _fitted(effects: Floats, variances: Floats, df: Floats, negligible: float, units: Floats) -> tuple[float, Floats]:
+    """The log likelihood of the best weights, and the local FDRs. The arrays are columns."""
+    centres = units * np.concatenate([[0, 0], _SIZES, -_SIZES])
+    widths = variances + (_SPREAD * centres) ** 2
+    widths[:, 1] += negligible**2
+    logs = -(df + 1) / 2 * np.log1p((effects - centres) ** 2 / widths / df) - np.log(widths) / 2
+    peaks = logs.max(axis=1, keepdims=True)
+    likelihoods = np.exp(logs - peaks)
+    joint = likelihoods * _weights(likelihoods)
+    totals = joint.sum(axis=1)
+    return float(np.log(totals).sum() + peaks.sum()), np.sum(joint, axis=1, where=centres * effects <= 0) / totals
+
+
+def _weights(likelihoods: Floats) -> Floats:
     """The weights that maximise the likelihood. It is concave, so Newton's method finds the one maximum."""
-    total = len(likelihoods) + imagined.sum()
-    weights = np.full(imagined.size, 1 / imagined.size)
+    total = len(likelihoods) + _IMAGINED.sum()
+    weights = np.full(_IMAGINED.size, 1 / _IMAGINED.size)
     for _ in range(_EM_ROUNDS):
-        weights = (weights * (likelihoods.T @ (1 / (likelihoods @ weights))) + imagined) / total
+        weights = (weights * (likelihoods.T @ (1 / (likelihoods @ weights))) + _IMAGINED) / total
     for _ in range(_MOST_NEWTON_STEPS):
         shares = likelihoods * weights / (likelihoods @ weights)[:, None]
-        gradient = shares.sum(axis=0) + imagined - total * weights
-        relative_step = np.linalg.solve(shares.T @ shares + np.diag(imagined), gradient)
+        gradient = shares.sum(axis=0) + _IMAGINED - total * weights
+        relative_step = np.linalg.solve(shares.T @ shares + np.diag(_IMAGINED), gradient)
         # No weight loses more than four fifths in one step, so all stay positive.
         weights = weights * (1 + relative_step / max(1, -relative_step.min() / 0.8))
         if gradient @ relative_step < _TOLERANCE:

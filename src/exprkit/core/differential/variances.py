@@ -1,5 +1,7 @@
 """Each gene's variance, drawn towards that of genes at its level and with as many peptides."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from scipy import special
 
@@ -12,14 +14,33 @@ from exprkit.core.ranks import average_ranks
 _GENES_PER_TERM = 25
 #: This share of the variances at either end counts in the trend for no more than the next one.
 _EXTREME = 0.01
+#: A cautious variance gives the prior this many times its weight, if that raises it.
+_CAUTION = 4
 
 
-def moderated_variances(fit: LinearFit, levels: Floats, peptides: Floats | None) -> tuple[Floats, Floats]:
-    """The posterior variances, and their degrees of freedom."""
-    variances, df = fit.sigma**2, fit.df_residual
-    trend = _trend(variances, df, levels, peptides)
-    prior = fit_prior(variances / trend, df, robust=True)
-    return trend * prior.posterior(variances / trend, df), np.minimum(df + prior.df, df.sum())
+@dataclass(frozen=True)
+class Variances:
+    """One of each per gene."""
+
+    posterior: Floats
+    df: Floats
+    #: Most false calls are genes whose few replicates agree by luck. This is larger for those that are unusually quiet.
+    cautious: Floats
+
+    def unmoderated(self, fit: LinearFit) -> "Variances":
+        """Each gene's own variance, where it has one."""
+        variances, df = np.where(fit.sigma > 0, [fit.sigma**2, fit.df_residual], [self.posterior, self.df])
+        return Variances(variances, df, variances)
+
+
+def moderated_variances(fit: LinearFit, levels: Floats, peptides: Floats | None) -> Variances:
+    """Fit the trend, and a prior around it that outlying genes do not sway."""
+    df = fit.df_residual
+    trend = _trend(fit.sigma**2, df, levels, peptides)
+    relative = fit.sigma**2 / trend
+    prior = fit_prior(relative, df, robust=True)
+    posterior, stronger = (replace(prior, df=prior.df * weight).posterior(relative, df) for weight in (1, _CAUTION))
+    return Variances(trend * posterior, np.minimum(df + prior.df, df.sum()), trend * np.maximum(posterior, stronger))
 
 
 def _trend(variances: Floats, df: Floats, levels: Floats, peptides: Floats | None) -> Floats:
