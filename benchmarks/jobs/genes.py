@@ -78,7 +78,27 @@ def _selecting(method):
     return Job(f"select genes, {method}", calls, in_python(name, lambda a: peer(a.X, codes(a)), module), command)
 
 
+_LIMMA = """function(x, y) {
+  fit <- limma::eBayes(limma::lmFit(x, model.matrix(~ y)), trend = TRUE)
+  limma::topTable(fit, 2, number = Inf, confint = TRUE)
+}"""
+
+
+def _differential(**options):
+    def run(adata):
+        ek.tl.differential(adata, "group", **options)
+        return ek.get.differential(adata)
+
+    return run
+
+
 JOBS = [
+    Job("differential", {"AnnData": _differential()}, command="differential --group group"),
+    Job(
+        "differential by limma",
+        {"AnnData": _differential(method="limma", trend=True)},
+        in_r("limma", "limma", _LIMMA, lambda a: (a.X.T, codes(a) + 1.0)),
+    ),
     Job(
         "SAM",
         {

@@ -202,7 +202,7 @@ Use the default: `ek.tl.differential(adata, "group")`. Counts get limma-voom, an
 | You want | Use |
 |---|---|
 | The numbers of a limma script | `method="limma"`, with `trend=` and `robust=` as in `eBayes` |
-| Shifts of a few percent, in a large or very precise study | `method="limma"`: the default takes them for handling noise |
+| Shifts of a few percent, in a large study | `method="limma"`: the default may take them for handling noise |
 | Survival, a rank test, or permutations that assume no distribution | [`ek.tl.sam`](methods/sam.md) |
 
 This page is written by the command below, which needs R's package ALL. No figure depends on the hardware.
@@ -215,18 +215,20 @@ $ python scripts/reproduce/which_test.py DATA_FOLDER
 
 Means over 12 contrasts of proteomes in which the changed proteins are known. Each method gets the contrast's samples
 and the rows with two or more measured values, normalised by the mode of their log ratios. At an FDR of {FDR},
-*power* is the share of changed rows that are called, and *false share* is the share of calls that are unchanged or point the wrong
-way. *Ranking* is the power of the longest list whose true false share is at most {FDR}. The rows of limpa, proDA and
-ROTS were recorded from those packages, and come with the data.
+*power* is the share of changed rows that are called, and *false share* is the share of calls that are unchanged or
+point the wrong way. *Ranking* is the power of the longest list whose true false share is at most {FDR}. The rows of
+limpa, proDA and ROTS were recorded from those packages, and come with the data.
 
 {means("gaps")}
 
 No method holds the nominal rate, partly because the background of a spike-in does shift a little. The default's
-constants were chosen on these contrasts and on the checks below. On {len(OTHERS)} further contrasts of the same sets:
+constants were chosen on these contrasts and on the checks below, so expect other data to fare somewhat worse.
+On {len(OTHERS)} further contrasts of the same sets, most of which were watched meanwhile but not aimed at:
 
 {means("others")}
 
-Spike-ins change one way, which the default can learn. The 12 contrasts with the groups swapped in a random half of the rows:
+Spike-ins change one way, which the default can learn. Here are the 12 contrasts with the groups swapped in a random
+half of the rows, before any gap is filled:
 
 {means("swapped")}
 
@@ -253,9 +255,9 @@ The share of {NOISE_RUNS} runs on 1,000 unchanged genes in which the default cal
 
 ## Data
 
-Paulovich et al. 2010 (CPTAC), Ramus et al. 2016, Giai Gianetto et al. 2016, Cox et al. 2014, Zhu et al. 2020, Fröhlich et
-al. 2022, Choe et al. 2005 (Golden Spike), Affymetrix's Latin square, Golub et al. 1999, Bioconductor's package ALL and
-Yoshihara et al. 2009 (GSE12470).
+Paulovich et al. 2010 (CPTAC), Ramus et al. 2016, Giai Gianetto et al. 2016, Cox et al. 2014, Zhu et al. 2020, Fröhlich
+et al. 2022, Choe et al. 2005 (Golden Spike), Affymetrix's Latin square, Golub et al. 1999, Bioconductor's package ALL
+and Yoshihara et al. 2009 (GSE12470).
 """
 
 

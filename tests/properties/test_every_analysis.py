@@ -12,6 +12,7 @@ from exprkit.tl._propagate_labels import METHODS
 from tests.properties.forms import FORMS, assert_same, dense, upright
 
 CALLS = {
+    "differential": partial(ek.tl.differential, groupby="three", covariates="dose"),
     "sam": partial(ek.tl.sam, groupby="group"),
     "sam multiclass": partial(ek.tl.sam, groupby="three"),
     "sam paired": partial(ek.tl.sam, groupby="group", pairs="patient"),

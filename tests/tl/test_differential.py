@@ -203,6 +203,18 @@ def test_counts_get_voom_whether_or_not_they_were_logged():
     pd.testing.assert_frame_equal(analysed(adata, "group"), table)
 
 
+def test_genes_that_were_filtered_out_are_listed_as_untested():
+    x, group = two_classes()
+    x[1:, 50] = np.nan
+    adata = study(x, group=group)
+    adata.var["symbol"], adata.var["decoy"] = adata.var_names.str.upper(), adata.var_names == "g51"
+    ek.pp.filter_genes(adata, "group")
+    table = analysed(adata, "group")
+    assert len(table) == 599
+    assert table.iloc[-1][["symbol", "tested", "significant"]].tolist() == ["G50", False, False]
+    assert len(ek.get.differential(adata[:, :10])) == 10
+
+
 def test_three_classes():
     x = noise(12)
     x[8:, :20] += 2

@@ -8,6 +8,8 @@ from anndata import AnnData
 
 from exprkit.errors import InputError, Option
 from exprkit.get.contrasts import analysis, evidence, overall_evidence, position
+from exprkit.study.annotations import load_annotations
+from exprkit.study.dropped import dropped_genes
 from exprkit.study.view import ExpressionView, expression_view
 
 
@@ -34,7 +36,8 @@ def differential(adata: AnnData, contrast: str | None = None, *, key: str = "dif
         The moderated t, or F over time; its p-value; the false discovery rate of the list down to this gene; and
         whether that is at most ``fdr``.
     ``tested``
-        False for a gene that is constant, nearly empty, or has too few counts. Such genes come last.
+        False for a gene that is constant, nearly empty, or has too few counts. Such genes come last, and those
+        that `exprkit.pp.filter_genes` left out for such a reason are among them.
     ``mean_A``, ``n_A``, ...
         The mean and the number of each class's measured values. Means are of log2 values, except for fractions,
         percentages, and linear or standardised values.
@@ -43,10 +46,10 @@ def differential(adata: AnnData, contrast: str | None = None, *, key: str = "dif
     """
     view = _view(adata, key)
     names = analysis(view, key)["contrasts"]["contrast"].tolist() if contrast is None else [contrast]
-    tables = [evidence(view, name, key) for name in names]
-    table = pd.concat(tables)
-    table.insert(0, "contrast", np.repeat(np.array(names, dtype=object), len(view.genes)))
-    return _described(table, view, key, gene_at=1)
+    genes = _genes(view, key)
+    table = pd.concat([_of_all(evidence(view, name, key), len(genes)) for name in names])
+    table.insert(0, "contrast", np.repeat(np.array(names, dtype=object), len(genes)))
+    return _described(table, genes, view, key, gene_at=1)
 
 
 def overall_test(adata: AnnData, *, key: str = "differential") -> pd.DataFrame:
@@ -55,7 +58,8 @@ def overall_test(adata: AnnData, *, key: str = "differential") -> pd.DataFrame:
     Its columns are those of `differential` that need no contrast.
     """
     view = _view(adata, key)
-    return _described(overall_evidence(view, key), view, key, gene_at=0)
+    genes = _genes(view, key)
+    return _described(_of_all(overall_evidence(view, key), len(genes)), genes, view, key, gene_at=0)
 
 
 def gene_sets(adata: AnnData, contrast: str | None = None, *, key: str = "differential") -> pd.DataFrame:
@@ -78,25 +82,41 @@ def gene_sets(adata: AnnData, contrast: str | None = None, *, key: str = "differ
 
 def _view(adata: AnnData, key: str) -> ExpressionView:
     """The view that the analysis had, or one of ``X`` if its layer is gone."""
+    if isinstance(adata, AnnData):
+        load_annotations(adata)
     result = getattr(adata, "uns", {}).get(key)
     params = result.get("params", {}) if isinstance(result, Mapping) else {}
-    layer = str(params["layer"]) if "layer" in params and str(params["layer"]) in adata.layers else None
-    return expression_view(adata, layer, str(np.asarray(params["gene_axis"])) if "gene_axis" in params else None)  # type: ignore[arg-type]
+    layer = params.get("layer")
+    return expression_view(adata, layer if layer and layer in adata.layers else None, params.get("gene_axis"))
 
 
-def _described(table: pd.DataFrame, view: ExpressionView, key: str, gene_at: int) -> pd.DataFrame:
+def _genes(view: ExpressionView, key: str) -> pd.DataFrame:
+    """The annotations of the genes; then, unless they were subset since, of those that were filtered out."""
+    dropped, reasons = dropped_genes(view)
+    dropped, genes = dropped[~np.isin(reasons, ("decoy", "contaminant"))], view.genes
+    if len(dropped) and len(genes) == analysis(view, key)["n_genes"]:
+        genes = pd.concat([genes.astype(object), dropped.reindex(columns=genes.columns).astype(object)]).infer_objects()
+    return genes.drop(columns=_made_here(view), errors="ignore")
+
+
+def _of_all(table: pd.DataFrame, n_genes: int) -> pd.DataFrame:
+    """The table, with untested rows for the genes that were filtered out."""
+    order = np.concatenate([table.index, np.arange(len(table), n_genes)])
+    flags = {name: table[name].reindex(order, fill_value=False) for name in ("significant", "tested")}
+    return table.reindex(order).assign(**flags)
+
+
+def _described(table: pd.DataFrame, genes: pd.DataFrame, view: ExpressionView, key: str, gene_at: int) -> pd.DataFrame:
     """A table indexed by gene position, with the genes' names, class means and annotations."""
-    genes, suffixes = table.index.to_numpy(), [f"_{name}" for name in view.adata.uns[key]["classes"]] or [""]
-    table = table.reset_index(drop=True)
-    table.insert(gene_at, "gene", view.genes.index[genes])
+    places, suffixes = table.index, [f"_{name}" for name in analysis(view, key)["classes"]] or [""]
+    table.insert(gene_at, "gene", genes.index[places])
     parts = [table]
     for name in ("mean", "n"):
-        values = np.asarray(view.gene_arrays[f"{key}_{name}"])[genes]
-        parts.append(pd.DataFrame(values, columns=[name + suffix for suffix in suffixes]))
+        part = pd.DataFrame(np.asarray(view.gene_arrays[f"{key}_{name}"]), columns=[name + end for end in suffixes])
+        parts.append((part.astype("Int64") if name == "n" and len(part) < len(genes) else part).reindex(places))
     taken = [column for part in parts for column in part.columns]
-    annotations = view.genes.drop(columns=_made_here(view), errors="ignore").iloc[genes].reset_index(drop=True)
-    parts.append(annotations.rename(columns={name: f"annotation_{name}" for name in taken}))
-    return pd.concat(parts, axis=1)
+    parts.append(genes.iloc[places].rename(columns={name: f"annotation_{name}" for name in taken}))
+    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
 
 
 def _made_here(view: ExpressionView) -> list[str]:

@@ -240,6 +240,7 @@ def _results(
     }
     results = {
         "contrasts": table[is_contrast].reset_index(drop=True),
+        "n_genes": len(view.genes),
         "classes": np.array(values.design.class_names, dtype=object),
         "effect": "difference" if view.scale.name == "standardised" else "log2fc",
     }

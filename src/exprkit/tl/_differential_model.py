@@ -24,11 +24,16 @@ def build_model(design: Design, interactions: Sequence[str]) -> Model:
         raise InputError(f"To serve as time, the sample column {time!r} must hold at least two different numbers.")
     # Samples of one subject at one time are not replicates.
     owners = design.samples if design.units is None else design.units[design.samples]
-    n_units = codes_of(owners, times, design.codes[design.samples]).max() + 1
-    for df in range(curve_df(n_times, n_units / max(len(design.class_names), 1)), 0, -1):
+    units = codes_of(owners, times, design.codes[design.samples])
+    n_units, n_courses = units.max() + 1, max(len(design.class_names), 1)
+    visits = np.bincount(owners[np.unique(units, return_index=True)[1]])
+    n_other_terms = max(np.count_nonzero(visits > 1) - n_courses, 0) + design.nuisance().shape[1]
+    for df in range(curve_df(n_times, n_units / n_courses, (n_units - n_other_terms) / n_courses), 0, -1):
         builder = _Builder(design, interactions)
         builder.add_course(time, times, curve_basis(n_times, df))
-        if is_estimable(model := builder.model()) and np.linalg.matrix_rank(model.matrix) < n_units:
+        model = builder.model()
+        with_subjects = np.hstack([model.matrix, indicators(owners, len(visits))[:, visits > 1]])
+        if is_estimable(model) and np.linalg.matrix_rank(with_subjects) < n_units:
             break
     return model
 

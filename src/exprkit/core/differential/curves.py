@@ -8,11 +8,15 @@ from exprkit.core.arrays import Floats
 _MOST_DF = 7
 
 
-def curve_df(n_times: int, samples_per_course: float) -> int:
-    """How many numbers describe a course: one per further time if times are replicated, else those of a smooth one."""
-    if samples_per_course >= 1.5 * n_times:
+def curve_df(n_times: int, samples: float, spare: float) -> int:
+    """How many numbers describe a course: one per further time if times are replicated, else those of a smooth one.
+
+    A course has so many ``samples``, of which ``spare`` are not used up by subjects and covariates. A smooth curve
+    leaves half of those to show the noise.
+    """
+    if samples >= 1.5 * n_times:
         return n_times - 1
-    return int(np.clip(samples_per_course // 2, 1, min(_MOST_DF, n_times - 1)))
+    return int(np.clip(spare // 2, 1, min(_MOST_DF, n_times - 1)))
 
 
 def curve_basis(n_times: int, df: int) -> Floats:
