@@ -1,4 +1,4 @@
-"""The whole of ``exprkit analyze``, as a new process, beside samr alone."""
+"""The whole of ``exprkit analyze``, as a new process, beside impute.knn and samr alone."""
 
 import subprocess
 import sys
@@ -11,29 +11,34 @@ import exprkit as ek
 from benchmarks.case import Case, Race
 from r_reference._session import call
 
-_SAMR = """function(x, y) {
+_IMPUTE_AND_SAMR = """function(x, y) {
+  capture.output(x <- impute::impute.knn(x)$data)
   data <- list(x = x, y = y, logged2 = TRUE, geneid = seq_len(nrow(x)), genenames = seq_len(nrow(x)))
-  fit <- samr::samr(data, resp.type = "Multiclass", nperms = 100, random.seed = 1)
+  fit <- samr::samr(data, resp.type = "Two class unpaired", nperms = 100, random.seed = 1)
   table <- samr::samr.compute.siggenes.table(fit, 0, data, samr::samr.compute.delta.table(fit), all.genes = TRUE)
-  sum(as.numeric(table$genes.up[, "q-value(%)"]) <= 5)
+  sum(as.numeric(rbind(table$genes.up, table$genes.lo)[, "q-value(%)"]) <= 5)
 }"""
 
 
 def _whole_run(data: Path) -> Race:
-    matrix, samples = data / "gse12470_ovarian.tsv.gz", data / "gse12470_ovarian.samples.tsv"
-    adata = ek.read(matrix, samples=samples)
+    adata = ek.datasets.simulate(5500, (140, 145), effect=0.5, n_factors=10, missing=0.05)
+    scratch = TemporaryDirectory()
+    adata.to_df().T.round(4).to_csv(Path(scratch.name, "expr.tsv"), sep="\t")
+    adata.obs.to_csv(Path(scratch.name, "samples.csv"))
 
     def ours() -> int:
-        with TemporaryDirectory() as folder:
-            command = ["exprkit", "analyze", matrix, "--samples", samples, "--group", "group", "-o", folder]
-            subprocess.run([sys.executable, "-m", *command], capture_output=True, check=True)
-            return pd.read_csv(Path(folder) / "sam.tsv", sep="\t")["significant"].sum()
+        command = "exprkit analyze expr.tsv --samples samples.csv --group group -o out --overwrite"
+        subprocess.run([sys.executable, "-m", *command.split()], cwd=scratch.name, capture_output=True, check=True)
+        return pd.read_csv(Path(scratch.name, "out", "sam.tsv"), sep="\t")["significant"].sum()
 
     def check(our_count: int, their_count: list[int]) -> str:
-        assert our_count == their_count[0]
-        return f"{our_count:,} genes in both"
+        # The fills differ, and only ours are normalised.
+        assert 0.8 < our_count / their_count[0] < 1.25
+        return f"SAM lists {our_count:,} genes; in R {their_count[0]:,}"
 
-    return Race(ours, lambda: call(_SAMR, adata.X.T, adata.obs["group"].cat.codes.to_numpy() + 1), check)
+    return Race(ours, lambda: call(_IMPUTE_AND_SAMR, adata.X.T, adata.obs["group"].cat.codes.to_numpy() + 1), check)
 
 
-CASES = [Case("`exprkit analyze`, with cross-validation and report", "GSE12470", "samr alone", 1 / 3, _whole_run)]
+CASES = [
+    Case("all of `exprkit analyze`", "simulated 5,500 x 285, 5% gaps", "impute.knn, then samr", 1 / 2.5, _whole_run)
+]

@@ -25,6 +25,9 @@ CASES = {
     "arrays with a quiet background": (ARRAYS, "log2"),
     "logs of counts": (np.log2(COUNTS + 1), "log2"),
     "logs of sparse counts": (np.log1p(RANDOM.poisson(2 ** (LOGS - 11)) * RANDOM.uniform(2, 5, 8)), "log2"),
+    "log2 of sparse counts": (np.log2(RANDOM.poisson(2 ** (LOGS - 11)) + 1), "log2"),
+    "logs on a floor": (np.maximum(LOGS, 9), "log2"),
+    "intensities on a floor": (np.maximum(2**LOGS - 200, 1), "intensities"),
     "noise": (RANDOM.normal(size=SHAPE), "log2"),
     "counts": (COUNTS, "counts"),
     "sparse counts": (RANDOM.poisson(0.2, SHAPE).astype(float), "counts"),
@@ -59,3 +62,10 @@ def test_a_zero_among_concentrations_leaves_fold_changes_in_any_unit(unit):
     logs = Log2.suited_to(x, Scale.named("intensities"))(x)
     assert logs[0, 1] - logs[0, 0] == pytest.approx(2)
     assert logs[0, 0] - logs[1, 0] == pytest.approx(1)
+
+
+def test_a_stray_negative_intensity_changes_no_other_log():
+    x = 2**LOGS
+    x[0, 0] = -999
+    logs = Log2.suited_to(x, Scale.named("intensities"))(x)
+    np.testing.assert_allclose(logs.ravel(), [np.nan, *LOGS.ravel()[1:]])

@@ -8,6 +8,9 @@ import numpy as np
 from exprkit.core.arrays import Floats
 from exprkit.core.scale import Scale
 
+#: Fewer negative cells than this are strays, which become gaps. They must not change the logs of all others.
+_STRAY_SHARE = 0.001
+
 
 @dataclass(frozen=True)
 class Log2:
@@ -19,7 +22,7 @@ class Log2:
     @classmethod
     def suited_to(cls, x: Floats, scale: Scale) -> "Log2":
         """Only counts have a unit of their own, so only they get a constant that the data do not set."""
-        if (x < 0).any():
+        if np.mean(x < 0) > _STRAY_SHARE:
             return cls("generalized", 2 * float(np.median(-x[x < 0])))
         if scale.name == "counts" and not scale.zeros_are_gaps:
             return cls("offset", 1.0)
@@ -51,8 +54,8 @@ class Log2:
         return np.maximum(2**logs - self.constant, 0) if self.kind == "offset" else 2**logs
 
     def __call__(self, x: Floats) -> Floats:
-        """The logs. A value that has none, which only other data than those it was chosen for can hold, is a gap."""
+        """The logs. A value that has none is a gap."""
         if self.kind == "generalized":
             return np.arcsinh(x / self.constant) / np.log(2) + np.log2(self.constant / 2)
-        raised = np.maximum(x, self.constant) if self.kind == "floor" else x + self.constant
+        raised = np.where(x < 0, x, np.maximum(x, self.constant)) if self.kind == "floor" else x + self.constant
         return np.log2(raised, where=raised > 0, out=np.full_like(raised, np.nan))

@@ -104,7 +104,7 @@ def _judge(x: Floats, rows: Floats, values: Floats) -> tuple[str, str]:
     # A thousandth of the cells must be large, so that a few stray codes in logged data do not decide.
     is_large = np.mean(values > LARGEST_LOGGED) > 0.001
     is_signed = values.min() < 0
-    if not is_signed and _are_counts(values) and (is_large or _skewness(values) > 1):
+    if not is_signed and _are_counts(values, is_large):
         return "counts", "they are whole numbers that run down to a few and have a long upper tail"
     if is_large:
         return "intensities", f"many exceed {LARGEST_LOGGED}"
@@ -141,9 +141,12 @@ def _row_moments(rows: Floats) -> tuple[Floats, Floats]:
         return np.nanmean(rows, axis=1), np.nanstd(rows, axis=1, ddof=1)
 
 
-def _are_counts(values: Floats) -> bool:
-    """Estimated counts, as from RSEM or Salmon, are whole wherever no read is shared between genes."""
-    small = values[(values > 0) & (values < _SMALL_COUNT)]
+def _are_counts(values: Floats, is_large: bool) -> bool:
+    """Whether the values are whole. Logs can be so in many cells: on a floor, or as log2(1 + 1)."""
+    if not is_large:
+        return bool((values == np.round(values)).all() and values.min() < _SMALL_COUNT and _skewness(values) > 1)
+    # Estimated counts, as from RSEM or Salmon, are whole only where no read is shared between genes.
+    small = values[(values > values.min()) & (values < _SMALL_COUNT)]
     return bool(small.size and np.mean(small == np.round(small)) > 0.4)
 
 

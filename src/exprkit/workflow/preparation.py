@@ -63,9 +63,6 @@ def prepare(run: Run, options: Preparation, *, guess_time: bool = False) -> None
     settle_scale(run, options.log)
 
     run.log.say("Preparing the data")
-    if run.view.scale.zeros_are_gaps:
-        # Only the logs turn such zeros into gaps, which the other steps must know as such.
-        take_logs(run)
     if options.filter_genes:
         _step(run, "filter_genes", ek.pp.filter_genes, keep_flagged=options.keep_flagged)
     if options.normalize != NONE and (options.normalize or run.view.scale.name not in _NOT_NORMALIZED):
