@@ -12,7 +12,7 @@ import pandas as pd
 from anndata import AnnData
 
 import exprkit as ek
-from exprkit.core.arrays import Floats, as_floats
+from exprkit.core.arrays import Bools, Floats, as_floats
 from exprkit.core.impute.masking import hide
 from exprkit.core.impute.result import Imputation
 from exprkit.estimators.imputers import make_imputer
@@ -31,6 +31,7 @@ METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "LLS": ("lls", {}),
     "MinProb": ("minprob", {}),
     "QRILC": ("qrilc", {}),
+    "half-minimum": ("half_minimum", {}),
     "default": ("mixture", {}),
     'default, "random"': ("mixture", {"missingness": "random"}),
 }
@@ -72,9 +73,17 @@ def load(folder: Path, name: str) -> Floats:
     return as_floats(prepare(ek.read(folder / f"{file}.tsv.gz").X.T))
 
 
+def hidden(x: Floats, rate: float, pattern: str) -> Bools:
+    """The cells to hide: by a pattern of `hide`, or the lowest values of every other gene."""
+    if pattern != "own limits":
+        return hide(x, rate, pattern, np.random.default_rng(0))
+    ranks = np.argsort(np.argsort(x, axis=1), axis=1)
+    return (ranks < round(2 * rate * x.shape[1])) & (np.arange(len(x)) % 2 == 0)[:, None]
+
+
 def fill(x: Floats, rate: float, pattern: str, label: str) -> tuple[Floats, Imputation]:
     """The truth behind each gap (NaN behind the data's own), and one method's imputation."""
-    holed = np.where(hide(x, rate, pattern, np.random.default_rng(0)), np.nan, x)
+    holed = np.where(hidden(x, rate, pattern), np.nan, x)
     method, options = METHODS[label]
     if options.get("n_components", 0) >= x.shape[1]:
         options = {}
@@ -109,7 +118,7 @@ class Study:
         return {
             "Set": name,
             "Size": f"{x.shape[0]} x {x.shape[1]}",
-            "Hidden": f"{rate:.0%}, {pattern}",
+            "Hidden": f"{100 * rate:g}%, {pattern}",
             **{label: errors.get(label, "") for label in rivals},
             "default": ours,
             "default / best": ours / min(errors.values()),
@@ -184,6 +193,8 @@ def page(study: Study) -> str:
         for name in names[10:]
         for pattern in patterns
     ]
+    own_rivals = ["impute.knn", "LLS", "MinProb", "half-minimum"]
+    own = [study.row(name, 0.125, "own limits", own_rivals) for name in (names[3], names[5], names[9])]
     shuffled = [
         {"Set": name, "Hidden": f"{rate:.0%}, {pattern}", "Empty lists": f"{study.empty_lists(name, rate, pattern)}"}
         for name in ("UbiLength", "GSE12470, samples 1-15")
@@ -200,7 +211,8 @@ gaps lie under a detection limit, and gives each fill a standard error. Name ano
 | The numbers of an R script | `"knn"` with `maxp=1500`, `"missforest"`, `"mice"`, `"bpca"` |
 | Draws for multiple imputation | the default with `m=5`, or `"mice"` |
 | Gaps that you know have nothing to do with intensity | the default with `missingness="random"` |
-| A proteomics protocol that prescribes them | `"minprob"`, `"qrilc"` |
+| TMT plexes that lack some proteins | the default with `batch="plex"` |
+| A protocol that prescribes them | `"half_minimum"`, `"minprob"`, `"qrilc"` |
 | The comparison below on your own data | `ek.tl.compare_imputers(adata)` |
 
 Each row below hides known values once, fills them, and gives the root mean squared error in the unit of the data.
@@ -243,6 +255,12 @@ This second test is biased against any method that fills low. A hidden value was
 method can tell it from the real gaps around it, most of which were not. A protein seen in one sample alone, once that
 value is hidden, looks like one that is off. So with values hidden at random here, the methods that ignore the limit
 can come out ahead, as does the default when told to ignore it (last column).
+
+## A limit per analyte
+
+Every other gene loses its own lowest quarter.
+
+{table(own)}
 
 ## False discoveries
 

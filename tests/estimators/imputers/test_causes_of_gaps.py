@@ -41,6 +41,13 @@ def test_genes_with_limits_of_their_own_are_filled_better_than_by_half_their_min
     assert 0.9 < np.mean(np.abs(missed) < 1.96 * result.standard_error) < 0.98
 
 
+def test_limits_of_their_own_are_found_where_weak_genes_lose_the_most():
+    truth = analytes()
+    truth = truth[np.argsort(truth.mean(axis=1))]
+    x = without_lowest(truth, np.maximum(15 - np.arange(300) // 10, 0))
+    assert rms(errors(MixtureImputer(), x, truth)) < rms(errors(HalfMinimumImputer(), x, truth))
+
+
 @pytest.mark.parametrize("counts", [[0, 8], [8]])
 @pytest.mark.parametrize("skewed", [False, True])
 def test_as_many_gaps_at_random_are_no_sign_of_such_limits(counts, skewed):

@@ -31,6 +31,7 @@ _IMPUTERS = {
     "pknn": "pattern KNN (Lee and Kim, 2018)",
     "missforest": "missForest (Stekhoven and Bühlmann, 2012)",
     "mice": "chained equations (van Buuren and Groothuis-Oudshoorn, 2011)",
+    "half_minimum": "half the least measured value of their gene",
     "bpca": "Bayesian PCA (Oba et al., 2003)",
 }
 

@@ -6,7 +6,7 @@ at random at the rate ``floor``, and under a soft detection limit.
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, logit, ndtr
@@ -142,7 +142,7 @@ class Cells:
         """These cells and the gaps, evenly thinned within each sample if they are many."""
         step = 1 + len(columns) // max(_MOST_GAPS, _GAPS_PER_SAMPLE * (int(self.columns.max()) + 1))
         kept = np.argsort(columns, kind="stable")[::step]
-        added = (columns[kept], mean[kept], variance[kept], step * weight[kept], np.ones(kept.size))
+        added: tuple[Any, ...] = (columns[kept], mean[kept], variance[kept], step * weight[kept], np.ones(kept.size))
         return Cells(*map(np.concatenate, zip(vars(self).values(), added, strict=True)))
 
 

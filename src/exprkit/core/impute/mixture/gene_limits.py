@@ -21,12 +21,9 @@ _LEAST_SHARE = 0.55
 #: The standard deviation, between data sets, of the mean abruptness of complete genes.
 _NATURAL = 0.025
 #: Genes end at a common limit if their least values lie in this lowest share of all values.
-_BOTTOM = 0.1
+_BOTTOM = 0.03
 #: The width of a limit, in standard deviations of its gene.
 _WIDTH = 0.05
-#: The rate of random gaps is scaled by this in a curve. Gaps are weighed one by one, so the first, whose gene still
-#: looks far above its limit, would too readily pass for random.
-_DISTRUST = 0.25
 #: Predictions are telling if they follow at least this share of a value's departure from its gene's mean.
 _TELLING = 0.1
 #: Telling predictions put cut values at least this many standard deviations under that mean, times that share. About
@@ -178,6 +175,6 @@ def _regress(shapes: _Shapes, levels: Floats) -> tuple[float, float, float, floa
 
 def curves_at_least_values(values: Floats, random_rate: float) -> Floats:
     """Genes x (floor, ceiling, limit, width): a sharp limit at each gene's least value."""
-    floors = np.full(len(values), _DISTRUST * random_rate)
+    floors = np.full(len(values), random_rate)
     widths = _WIDTH * np.nanstd(values, axis=1) + 1e-6
     return np.column_stack([floors, 1 - floors, np.nanmin(values, axis=1), widths])
