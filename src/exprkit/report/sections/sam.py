@@ -83,6 +83,8 @@ def _plot(study: Study, comparison: Comparison) -> Chart:
 def _methods(record: Mapping[str, Any], blinded: bool, is_main: bool) -> str:
     params = record["params"]
     within = f", permuting within {quoted(params['blocks'])}" if "blocks" in params else ""
+    terms = [params[name] for name in ("subject", "batch") if name in params] + list(params.get("covariates", ()))
+    within += f", allowing for {', '.join(map(quoted, terms))}" if terms else ""
     text = (
         f"Genes were {'' if is_main else 'also '}tested by significance analysis of microarrays (SAM; Tusher et al., "
         f"2001), in its {record['design']} design{within}, with {record['n_permutations']:,} permutations and s0 = "
