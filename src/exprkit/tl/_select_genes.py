@@ -168,7 +168,8 @@ def select_genes(
     # `store` takes "genes" for columns of the gene table.
     adata.uns[entry]["genes"] = view.genes.index.to_numpy(object)[chosen]
     # A record of format 1 does not list its outputs.
-    view.genes.drop(columns=[name for name in earlier if name not in columns], errors="ignore", inplace=True)
+    for name in view.genes.columns.intersection(earlier).difference(list(columns)):
+        del view.genes[name]
 
 
 def _in_memory(view: ExpressionView, search: Search, folds: Folds) -> _Found:
