@@ -26,14 +26,6 @@ GeneAxis = Literal["var", "obs"] | None
 _SYMBOL_COLUMN = re.compile(r"((gene|hgnc|mgi)[ ._]?)?symbols?|gene[ ._]?names?", re.IGNORECASE)
 
 
-def well_measured(counts: Ints) -> Ints:
-    """The genes that may be tested or chosen, given their numbers of measured values.
-
-    With fewer than two, fills would make any difference between classes.
-    """
-    return np.flatnonzero(counts > 1)
-
-
 def _count_unmarked(samples: Ints, mask: Floats, rows: slice) -> Ints:
     return samples.size - np.count_nonzero(mask[:, samples] > 0, axis=1)
 
