@@ -190,16 +190,20 @@ def test_nothing_sticks_out_on_a_phone(reader):
 
 def test_a_large_time_course_says_what_it_leaves_out(opened, tmp_path, monkeypatch):
     monkeypatch.setattr("exprkit.report.sections.genes.MOST_VALUES", 1200)
-    adata = ek.datasets.simulate(4000, (12,), changed=0, n_factors=0)
+    adata = ek.datasets.simulate(4001, (12,), changed=0, n_factors=0)
     adata.obs["hours"] = np.repeat([0, 6, 24], 4)
     adata.X[:, 7] += adata.obs["hours"] / 4
+    adata.X[:, -1] = 5
+    ek.pp.filter_genes(adata)
     ek.tl.differential(adata, time="hours")
     ek.report.write(adata, tmp_path / "report.html")
     with opened(tmp_path / "report.html") as reader:
         assert (reader.column("Gene")[0], reader.column("Result")[0]) == ("gene8", "rising above the start")
         assert reader.traces("gene-values")[0]["x"] == [0, 6, 24]
         assert "only for the strongest 100 of 4,000 genes" in reader.page.inner_text("#genes")
-        reader.search(ek.get.differential(adata)["gene"].iloc[-1])
+        reader.search("gene4001")
+        assert "gene4001 (filtered out: constant)" in reader.page.inner_text("#gene-count")
+        reader.search(ek.get.differential(adata).query("tested")["gene"].iloc[-1])
         assert any("left out" in text for text in reader.texts("gene-values"))
         assert sum(len(trace["x"]) for trace in reader.traces("volcano")) < 4000
         drawing = ElementTree.parse(reader.download("volcano", "SVG").path())

@@ -11,7 +11,7 @@ import * as genes from "exprkit/genes.js";
 import { describeHeatmap } from "exprkit/heatmap.js";
 import * as sheet from "exprkit/sheet.js";
 import { Table } from "exprkit/table.js";
-import { count, decimals, rounded } from "exprkit/text.js";
+import { count, decimals, rounded, shortened } from "exprkit/text.js";
 
 const MOST_NAMED = 10;
 const HEATMAP_ROWS = 30;
@@ -61,7 +61,7 @@ function markChosenRow() {
 function geneSentence({ comparison, gene }) {
   const result = genes.resultOf(comparison, gene);
   const about = genes.notes[0]?.values[gene];
-  const name = `${genes.nameOf(gene)}${about ? ` (${about})` : ""}`;
+  const name = `${genes.nameOf(gene)}${about ? ` (${shortened(about, 60)})` : ""}`;
   if (!result || !comparison.tested) return `${name}.`;
   const numbers = [
     Number.isNaN(result.effect) ? "" : `, ${comparison.effectName} ${decimals(result.effect)}`,
