@@ -45,4 +45,6 @@ EList <- asS4(structure(list(E = x, targets = samples, genes = genes), class = "
 bits <- readBin(as.raw(c(0, 0, 0, 0, 0xb2, 0xd0, 0x5e, 0, 0x80, rep(0, 7))), "double", 2, endian = "big")
 entrez <- data.frame(a = 0, b = 1:2, row.names = c(7157L, 672L))
 entrez$a <- structure(bits, class = "integer64")
-save(dgeMatrix, dgTMatrix, dgRMatrix, DGEList, EList, entrez, file = "containers.RData")
+# A function within a compiled one, ahead of the data.
+nested <- compiler::cmpfun(function(values) sapply(values, function(value) value + 1))
+save(nested, dgeMatrix, dgTMatrix, dgRMatrix, DGEList, EList, entrez, file = "containers.RData")

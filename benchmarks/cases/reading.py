@@ -1,4 +1,4 @@
-"""Reading delimited text, beside pandas.read_csv with its defaults."""
+"""Reading delimited text and parquet and writing a workbook, beside pandas with its defaults."""
 
 from collections.abc import Callable
 from functools import partial
@@ -41,7 +41,33 @@ def _rounded(x: np.ndarray) -> np.ndarray:
     return masked(x.round(4), 0.02)
 
 
+def _parquet(data: Path) -> Race:
+    folder = TemporaryDirectory()
+    path = Path(folder.name) / "x.parquet"
+    ek.write(AnnData(_rounded(np.random.default_rng(1).normal(8, 2, (100, 100_000)))), path)
+
+    def check(ours: AnnData, peer: pd.DataFrame, keep: object = folder) -> str:
+        np.testing.assert_array_equal(ours.X.T, peer.iloc[:, 1:])
+        return "equal"
+
+    return Race(lambda: ek.read(path), lambda: pd.read_parquet(path), check)
+
+
+def _workbook(data: Path) -> Race:
+    folder = TemporaryDirectory()
+    paths = [Path(folder.name) / name for name in ("ours.xlsx", "peer.xlsx")]
+    table = pd.DataFrame(np.random.default_rng(1).normal(8, 2, (5500, 285))).add_prefix("s").add_prefix("g", axis=0)
+
+    def check(ours: None, peer: None, keep: object = folder) -> str:
+        np.testing.assert_allclose(*(pd.read_excel(path, index_col=0, engine="calamine") for path in paths), rtol=1e-14)
+        return "equal, but for openpyxl's rounding"
+
+    return Race(lambda: ek.io.write_workbook({"a": table}, paths[0]), lambda: table.to_excel(paths[1]), check)
+
+
 CASES = [
+    Case("read parquet", "100,000 x 100, 2% gaps", "pandas.read_parquet", 0.5, _parquet),
+    Case("write xlsx", "5,500 x 285", "DataFrame.to_excel", 5, _workbook),
     _case("100,000 x 100, 4 decimals, 2% gaps", 2, partial(_simulated, "x.tsv", (100_000, 100), _rounded)),
     _case("50,000 x 100, 17 digits", 2, partial(_simulated, "x.csv", (50_000, 100), np.asarray)),
     _case("60,000 x 200 counts", 2, partial(_simulated, "x.tsv", (60_000, 200), lambda x: np.floor(2**x))),

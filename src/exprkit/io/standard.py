@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from exprkit.core.arrays import Bools
 from exprkit.io.declaration import Names, Tool
 from exprkit.io.reading import Columns, Matrix, Reading
 from exprkit.io.registry import PLAIN
+from exprkit.io.tables.cells import TEXT, matches
 from exprkit.io.tables.names import named
 
 #: How search engines start the ids of reversed sequences and of common contaminants.
 _FLAGGED_IDS = {
-    "decoy": re.compile(r"REV__|(?i:rev_(sp|tr)\||decoy_)|XXX_"),
-    "contaminant": re.compile(r"CON__|contam_|(sp\|)?Cont_[A-Z][0-9]|cRAP[-_]"),
+    "decoy": r"^(REV__|(?i:rev_(sp|tr)\||decoy_)|XXX_)",
+    "contaminant": r"^(CON__|contam_|(sp\|)?Cont_[A-Z][0-9]|cRAP[-_])",
 }
 _YES, _NO = {"+", "true", "1", "1.0", "yes"}, {"-", "false", "0", "0.0", "no"}
 _NO_SYMBOL = re.compile("(?i)null|unknown")
@@ -60,7 +62,7 @@ def _symbols(genes: Columns, tool: Tool) -> pd.Categorical | None:
 
 def _add_flags(matrix: Matrix, flag: str, declared: Names, reading: Reading) -> None:
     """Mark the genes that the file's own columns mark, or their ids."""
-    by_id = np.array([_FLAGGED_IDS[flag].match(gene) is not None for gene in matrix.genes], dtype=bool)
+    by_id = matches(pa.array(matrix.genes, TEXT), _FLAGGED_IDS[flag])
     stated = [flags for flags in map(_flags, _declared(matrix.gene_columns, declared)) if flags is not None]
     if not stated and not by_id.any():
         return

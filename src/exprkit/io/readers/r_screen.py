@@ -48,7 +48,7 @@ def screened(data: memoryview, start: int, allowance: Allowance) -> bytes | memo
         return data
     pieces: list[bytes | memoryview] = []
     done = 0
-    for begin, end, replacement in walk.edits:
+    for begin, end, replacement in sorted(walk.edits):
         pieces += [data[done:begin], replacement]
         done = end
     return b"".join([*pieces, data[done:]])
@@ -61,6 +61,8 @@ class _Walk:
         self.allowance = allowance
         #: Stretches of the data, and what takes their place.
         self.edits: list[tuple[int, int, bytes]] = []
+        #: Inside byte code: the size of the table of repeats of the outermost function, and of each within it.
+        self.tables: list[int] = []
 
     def integer(self) -> int:
         self.at += _INTEGER.size
@@ -96,11 +98,25 @@ class _Walk:
             self.integer()
             self.objects(self.integer(), depth)
         elif kind == Kind.BCODE.value:
-            self.allowance.reserve(self.integer())
-            self.byte_code(depth)
+            self.compiled(depth)
         elif kind in (_BASE_NAMESPACE, _UNBOUND):
             self.edits.append((start, self.at, _INTEGER.pack(Kind.NILVALUE.value)))
         self.objects(attributes, depth)
+
+    def compiled(self, depth: int) -> None:
+        """The body of a compiled function.
+
+        rdata expects no table of repeats in a function within another. It would take its size for a symbol, and then
+        misname the attributes of all later objects. So the inner ones are given the outer one's table.
+        """
+        start, is_outermost = self.at, not self.tables
+        self.tables.append(self.integer())
+        self.allowance.reserve(self.tables[-1])
+        self.byte_code(depth)
+        size = _INTEGER.pack(max(self.tables)) if is_outermost else b""
+        self.edits.append((start, start + _INTEGER.size, size))
+        if is_outermost:
+            self.tables = []
 
     def byte_code(self, depth: int) -> None:
         self.object(depth + 1)

@@ -10,7 +10,7 @@ from exprkit.core.arrays import Bools, Floats
 from exprkit.core.scale import LARGEST_LOGGED
 
 #: Evenly spaced rows decide: about this many cells, and between these numbers of rows.
-_CELLS, _FEWEST_ROWS, _MOST_ROWS = 100_000, 100, 2000
+_CELLS, _FEWEST_ROWS, _MOST_ROWS = 20_000, 60, 2000
 #: A column is judged by its range if it has this many values other than zero, and by its correlation with this many.
 _ENOUGH, _PLENTY = 10, 50
 #: Nine tenths of any logs lie under this.

@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -37,10 +36,11 @@ _BARE = "bare"
 _SEPARATOR = re.compile(r"[\s_.:;,|/()\[\]-]+")
 _LONGEST_NAME = 300
 _MOST_QUANTITIES = 50
+#: More columns than this are searched for a grid only if a name has a quantity in it.
+_MANY_COLUMNS = 1000
 _TOTALS = ("total", "combined", "sum")
 
 
-@lru_cache(maxsize=2**14)
 def quantity_words(name: str) -> frozenset[str]:
     """The words of a name that say what was measured."""
     without_ending = re.sub(r"(?i)\.raw\b", "", name)
@@ -149,6 +149,8 @@ def _families(matrix: Matrix, reading: Reading) -> dict[str, Family]:
 
     WT_1, WT_2, KO_1 and KO_2 form a grid too. So the words, the values or the sample sheet must bear it out.
     """
+    if len(matrix.samples) > _MANY_COLUMNS and not quantity_words(" ".join(matrix.samples)):
+        return {}
     columns: dict[str, dict[Template, int]] = defaultdict(dict)
     for column, name in enumerate(matrix.samples):
         for sample, template in _splits(name):

@@ -2,21 +2,65 @@
 
 import re
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from exprkit.core.arrays import Bools, Floats
 from exprkit.errors import ExprkitWarning, InputError, Option, quote_some
 from exprkit.io.reading import Matrix, Reading
-from exprkit.io.tables.names import may_name_annotation, plain, words
+from exprkit.io.tables.names import may_name_annotation, words
 from exprkit.io.tables.profiles import Profiles, some_rows
 from exprkit.io.tables.quantities import common_pattern, is_amount, is_quantity, quantity_words
 from exprkit.io.tables.rows import SUMMARY
 
 #: In the name of a column that was computed from the samples.
 _STATISTIC = re.compile(r"\b(mean|average|avg|median|stdev|stddev|[pq] ?val(ue)?|padj|fdr|log2? ?fc|fold change)\b")
+#: These count only if the table has one of those. Alone, SD may be a medium or a strain.
+_DEVIATIONS = {"sd", "se", "sem", "cv", "std"}
 #: A total or a mean of other columns misses their exact one by less than this share of how far they lie from theirs.
 _ROUNDING = 0.1
+
+
+@dataclass(frozen=True)
+class _Hints:
+    """What the name of each column suggests."""
+
+    #: It names a quantity and no sample, or both.
+    is_quantity: Bools
+    has_quantity: Bools
+    is_statistic: Bools
+    is_summary: Bools
+    suits_annotation: Bools
+
+    @classmethod
+    def of(cls, names: list[str]) -> "_Hints":
+        def each(test: Callable[[str], object], *, if_any: object = True) -> Bools:
+            return np.array([bool(if_any and test(name)) for name in names])
+
+        # Most tables have none of these words, and one look at all their names shows it.
+        together = " ".join(names)
+        quantities = quantity_words(together)
+        statistic = _STATISTIC.search(" ".join(words(together)))
+        only_quantity = each(is_quantity, if_any=quantities)
+        return cls(
+            is_quantity=only_quantity,
+            has_quantity=each(quantity_words, if_any=quantities) & ~only_quantity,
+            is_statistic=each(_names_statistic, if_any=statistic),
+            is_summary=each(re.compile(SUMMARY).fullmatch),
+            suits_annotation=each(may_name_annotation),
+        )
+
+    @property
+    def doubtful(self) -> Bools:
+        """The names that suit an annotation, and those without the quantity that most others have."""
+        lacks_quantity = ~self.has_quantity & (self.has_quantity.mean() >= 0.5)
+        return lacks_quantity | self.suits_annotation | self.is_quantity | self.is_summary
+
+
+def _names_statistic(name: str) -> bool:
+    return bool(_STATISTIC.search(" ".join(words(name)))) or not _DEVIATIONS.isdisjoint(words(name))
 
 
 def without_strays(matrix: Matrix, listed: Bools, known: list[str], reading: Reading, *, anywhere: bool) -> Matrix:
@@ -25,22 +69,23 @@ def without_strays(matrix: Matrix, listed: Bools, known: list[str], reading: Rea
     ``known`` are the numeric annotations that were found before. A tool puts its own ahead of the samples, so in its
     tables they are not looked for ``anywhere``.
     """
-    names = np.array(matrix.samples, dtype=object)
     if listed.all():
         return matrix
-    if not listed.any() and len(names) > 1 and all(map(is_quantity, names)):
+    names = np.array(matrix.samples, dtype=object)
+    hints = _Hints.of(matrix.samples)
+    if not listed.any() and len(names) > 1 and hints.is_quantity.all():
         raise InputError(
             f"Its columns {quote_some(names)} are quantities, not samples. If it holds one sample, choose its "
             f"quantity, such as {Option('sample_pattern', max(names, key=is_amount))}; if they are samples, add "
             f"{Option('sample_pattern', '*')}."
         )
-    doubtful = ~listed if listed.any() else _doubtful_names(matrix.samples)
+    doubtful = ~listed if listed.any() else hints.doubtful
     profiles = Profiles(matrix.values, None if doubtful.all() else ~doubtful)
     moved = doubtful & profiles.differing if doubtful.any() and not doubtful.all() else np.zeros_like(doubtful)
-    moved |= ~listed & _summaries(matrix, ~moved & ~profiles.unlike)
+    moved |= ~listed & _summaries(matrix, hints, ~moved & ~profiles.unlike)
     moved &= not moved.all()
 
-    is_open = ~listed & ~moved & np.array(["blank" not in plain(name) for name in names])
+    is_open = ~listed & ~moved & np.array(["blank" not in name.lower() for name in names])
     asked = _leading((profiles.unlike | profiles.unrelated) & is_open, moved)
     if anywhere:
         # Annotations stand before or after the samples, or take turns with them. Failed samples stand anywhere.
@@ -57,23 +102,10 @@ def _leading(flags: Bools, skipped: Bools) -> Bools:
     return flags & np.logical_and.accumulate(flags | skipped)
 
 
-def _doubtful_names(names: list[str]) -> Bools:
-    """The names that suit an annotation, and those without the quantity that most others have."""
-    has_quantity = np.array([bool(quantity_words(name)) and not is_quantity(name) for name in names])
-    lacks_quantity = ~has_quantity & (has_quantity.mean() >= 0.5)
-    suits = [
-        may_name_annotation(name) or is_quantity(name) or re.fullmatch(SUMMARY, name) is not None for name in names
-    ]
-    return lacks_quantity | np.array(suits)
-
-
-def _summaries(matrix: Matrix, are_alike: Bools) -> Bools:
+def _summaries(matrix: Matrix, hints: _Hints, are_alike: Bools) -> Bools:
     """The columns that were computed from the samples: their total or mean, and statistics by name."""
-    found = np.array([_STATISTIC.search(" ".join(words(name))) is not None for name in matrix.samples])
-    if found.any():  # Alone, SD may be a medium or a strain.
-        found |= [not {"sd", "se", "sem", "cv", "std"}.isdisjoint(words(name)) for name in matrix.samples]
-    found &= found.mean() <= 0.5
-    are_named = np.array([re.fullmatch(SUMMARY, name) is not None or is_quantity(name) for name in matrix.samples])
+    found = hints.is_statistic & (hints.is_statistic.mean() <= 0.5)
+    are_named = hints.is_summary | hints.is_quantity
     samples = are_alike & ~are_named & ~found
     if are_named.any() and len(matrix.genes) > 1 and samples.sum() > 1:
         values = some_rows(matrix.values)
