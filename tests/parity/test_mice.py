@@ -1,6 +1,7 @@
 """mice against R: pmm and sample exactly, the other methods within 1e-9 of a column's standard deviation."""
 
 import dataclasses
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 import exprkit as ek
 import r_reference
+from exprkit.core.impute.mice import matching
 from exprkit.core.impute.mice.plan import METHODS
 from r_reference._session import RError, call
 from r_reference.crosscheck import mice as checked
@@ -30,7 +32,9 @@ def with_column(truth, column):
 def outcome(side, x, **options):
     stream = ek.r.set_seed(3)
     try:
-        found = side.mice(x, seed=stream, **{"m": 2, "maxit": 2} | options)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ek.DiffersFromRWarning)
+            found = side.mice(x, seed=stream, **{"m": 2, "maxit": 2} | options)
     except RError as error:
         return {"error": str(error)}
     events = found.loggedEvents[~found.loggedEvents["out"].astype(str).str.contains("ridge")]
@@ -40,6 +44,7 @@ def outcome(side, x, **options):
         "events": str(events.to_numpy().tolist()),
         "predictors": found.predictorMatrix.to_numpy(),
         "stream": stream.state[:3],
+        "notices": [row for warning in caught for row in warning.message.rows],
     }
 
 
@@ -87,11 +92,62 @@ CASES = {
 }
 
 
+@pytest.fixture
+def ties_as_in_r(monkeypatch):
+    """Without the second draw among tied donors, all that is left must be R's."""
+    monkeypatch.setattr(matching, "_spread_over_ties", lambda *_: False)
+
+
 @pytest.mark.parametrize("case", CASES)
-def test_same_as_r(case, from_r):
+def test_same_as_r(case, from_r, request):
+    if case in ("matchtype 0", "no predictors", "monotone once"):
+        request.getfixturevalue("ties_as_in_r")
     x, options = CASES[case]
     expected = from_r(lambda: outcome(r_reference, x, **options))
-    assert_same(x, outcome(ek.r, x, **options), expected, exact=options.get("method", "pmm") in ("pmm", "sample"))
+    ours = outcome(ek.r, x, **options)
+    assert_same(x, ours, expected, exact=options.get("method", "pmm") in ("pmm", "sample"))
+    assert ours["notices"] == []
+
+
+def test_tied_donors_are_all_used(from_r):
+    sex = np.arange(1000) % 2
+    y = 10 + sex + np.random.default_rng(0).normal(size=1000)
+    x = np.column_stack([np.where(np.arange(1000) < 300, np.nan, y), sex])
+
+    def figures(side):
+        found = outcome(side, x, m=20, maxit=1)
+        sets = np.vstack([found["fills"], np.tile(y[300:, None], 20)])
+        men, women = sets[sex == 1], sets[sex == 0]
+        pooled = ek.r.pool_scalar(men.mean(0) - women.mean(0), (men.var(0) + women.var(0)) / 499)
+        distinct = np.unique(found["fills"][:, 0]).size
+        return {"distinct": distinct, "error": pooled.t**0.5, "stream": found["stream"], "notices": found["notices"]}
+
+    in_r, ours = from_r(lambda: figures(r_reference)), figures(ek.r)
+    assert in_r["distinct"] == 10
+    assert in_r["error"] > 0.15
+    assert ours["distinct"] > 220
+    assert ours["error"] == pytest.approx(0.075, abs=0.01)
+    assert ours["notices"] == ["tied_donors_are_all_used"]
+    np.testing.assert_array_equal(ours["stream"], in_r["stream"])
+
+
+def test_only_recipients_that_share_many_tied_donors_draw_again():
+    scores = np.repeat([0.0, 10, 20], [5, 40, 40])
+    wanted = np.repeat([0.0, 10, 20], [30, 1, 30])
+    ours, widened = matching.match_donors(ek.r.set_seed(1).state, scores, wanted, 5)
+    without_the_last, unchanged = matching.match_donors(ek.r.set_seed(1).state, scores, wanted[:31], 5)
+    assert (widened, unchanged) == (True, False)
+    np.testing.assert_array_equal(ours[:31], without_the_last)
+    np.testing.assert_array_equal(scores[ours], wanted)
+
+
+def test_exactly_dependent_columns(from_r):
+    x = with_column(TRUTH.round(1), TRUTH.round(1)[:, :2].sum(axis=1))
+    x[:15, -1] = np.nan
+    in_r, ours = from_r(lambda: outcome(r_reference, x)), outcome(ek.r, x)
+    assert "exactly_dependent_columns" in ours["notices"]
+    truth = x[:15, :2].sum(axis=1, keepdims=True)
+    assert np.abs(ours["fills"] - truth).mean() == pytest.approx(np.abs(in_r["fills"] - truth).mean(), rel=0.2)
 
 
 @pytest.mark.parametrize("kind", ["collinear", "constant"])
@@ -106,6 +162,7 @@ def test_columns_set_aside_have_no_holes(kind, from_r):
     twin_seen = ~np.isnan(x[gaps, 0])
     np.testing.assert_allclose(ours["fills"][-gaps.sum() :, 0][twin_seen], truth[gaps, -1][twin_seen], atol=1e-9)
     assert not np.isnan(ours["fills"]).any()
+    assert ours["notices"] == ["columns_set_aside_have_no_holes"]
 
 
 def test_a_skipped_predictor_leaves_no_holes_elsewhere(from_r):
@@ -115,6 +172,7 @@ def test_a_skipped_predictor_leaves_no_holes_elsewhere(from_r):
     assert np.isnan(in_r["fills"][others]).any()
     assert not np.isnan(ours["fills"][others]).any()
     assert_same(X, ours, in_r, exact=True, holes=True)
+    assert ours["notices"] == ["a_skipped_predictor_leaves_no_holes_elsewhere"]
 
 
 def error(fills, x, truth):
@@ -124,6 +182,7 @@ def error(fills, x, truth):
 def test_a_small_unit_keeps_the_model(from_r):
     in_r = from_r(lambda: outcome(r_reference, X / 1000, method="norm.predict"))
     ours = outcome(ek.r, X / 1000, method="norm.predict")
+    assert ours["notices"] == ["a_small_unit_keeps_the_model"]
     assert error(in_r["fills"] * 1000, X, TRUTH) > 0.9 > 0.5 > error(ours["fills"] * 1000, X, TRUTH)
     np.testing.assert_allclose(ours["fills"] * 1000, outcome(ek.r, X, method="norm.predict")["fills"], rtol=1e-9)
 
@@ -140,7 +199,9 @@ def test_a_result_where_r_stops(case, from_r):
     truth, message = STOPPING[case]
     x = holey(truth)
     assert message in str(from_r(lambda: outcome(r_reference, x))["error"])
-    assert error(outcome(ek.r, x, m=10)["fills"], x, truth) < 0.9
+    ours = outcome(ek.r, x, m=10)
+    assert error(ours["fills"], x, truth) < 0.9
+    assert "a_result_where_r_stops" in ours["notices"]
 
 
 def test_more_predictors_than_rows(from_r):
@@ -151,12 +212,15 @@ def test_more_predictors_than_rows(from_r):
     r_error = np.nanstd(in_r["fills"][:, 0] - true) / truth.std()
     assert r_error > 3 * error(outcome(ek.r, x, **options)["fills"], x, truth)
     assert error(outcome(ek.r, x, method="norm", m=5, maxit=5)["fills"], x, truth) < 0.7
+    assert "more_predictors_than_rows" in outcome(ek.r, x, **options)["notices"]
 
 
 def test_bootstrap_without_predictors(from_r):
     options = {"method": "norm.boot", "predictorMatrix": np.eye(6, k=1)}
     assert "error" in from_r(lambda: outcome(r_reference, X, **options))
-    assert np.isfinite(outcome(ek.r, X, **options)["fills"]).all()
+    ours = outcome(ek.r, X, **options)
+    assert np.isfinite(ours["fills"]).all()
+    assert ours["notices"] == ["bootstrap_without_predictors"]
 
 
 def test_help_page_workflow(from_r):
@@ -205,7 +269,7 @@ def test_the_twins_of_complete_and_pool():
 
 @pytest.mark.live_r
 @pytest.mark.parametrize("seed", range(42))
-def test_random_inputs(seed):
+def test_random_inputs(seed, ties_as_in_r):
     rng = np.random.default_rng(seed)
     truth = matrix(rng.choice([24, 64, 200]), rng.integers(4, 8), seed).round(rng.choice([0, 1, 6]))
     truth[:, 0] = [truth[:, 0], truth[:, 1], 3, truth[:, 0] * 1e5, truth[:, 0] + 1e3, -truth[:, 1]][seed % 6]
@@ -228,6 +292,7 @@ def test_random_inputs(seed):
     [
         (X[:, :3], set()),
         (holey(TRUTH[:, [0, 1, 1]]), {checked.HOLES}),
+        (np.column_stack([X[:, 0], np.arange(50) % 2]), {checked.FEW_DONORS}),
         (X[:, :3] / 1000, {checked.SMALL_UNIT}),
         (X[:, :3] + 1e9, {checked.STOPS}),
     ],

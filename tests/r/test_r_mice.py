@@ -9,6 +9,8 @@ import exprkit as ek
 from exprkit.core.impute.mice.plan import METHODS
 from exprkit.errors import InputError
 
+departing = pytest.mark.filterwarnings("ignore::exprkit.errors.DiffersFromRWarning")
+
 
 @pytest.fixture
 def data():
@@ -36,6 +38,7 @@ def test_a_labelled_predictor_matrix_is_matched_by_name(data):
     assert ek.r.mice(data, predictorMatrix=matrix.iloc[::-1, [1, 2, 0]]).predictorMatrix.eq(matrix).all(axis=None)
 
 
+@departing
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("shape", [(2, 1), (2, 2), (3, 2), (4, 4), (5, 4), (6, 20)])
 def test_no_holes_in_tiny_inputs(shape, method):
@@ -44,6 +47,7 @@ def test_no_holes_in_tiny_inputs(shape, method):
     assert np.isfinite(ek.r.complete(ek.r.mice(x, m=2, maxit=2, method=method), "stacked")).all(axis=None)
 
 
+@departing
 def test_more_variables_than_rows_records_the_ridge():
     rng = np.random.default_rng(0)
     truth = 3 * rng.normal(size=(10, 1)) + rng.normal(size=(10, 50))
@@ -56,6 +60,7 @@ def test_more_variables_than_rows_records_the_ridge():
     assert imp.loggedEvents["out"].str.contains("Bayesian ridge with penalty").any()
 
 
+@departing
 @pytest.mark.parametrize("unit", [1e-200, 1e-9, 1e200])
 def test_the_unit_does_not_matter(data, unit):
     scaled, plain = (ek.r.complete(ek.r.mice(x, m=1, method="norm")) for x in (data * unit, data))

@@ -14,6 +14,8 @@ from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.r import _mice_arguments as arguments
 from exprkit.r._matrix import check_order, numeric_matrix
+from exprkit.r._mice_notices import announce
+from exprkit.r._notices import with_notices
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ def _event_row(event: Event, names: list[Any], methods: Sequence[str]) -> tuple[
     return event.iteration, event.imputation, str(names[event.column]), methods[event.column], outcome
 
 
+@with_notices
 def mice(
     data: Any,
     m: int = 5,
@@ -149,6 +152,7 @@ def mice(
     )
 
     chains = run_chains(values, plan, as_stream(seed).state, "mice" if printFlag else None)
+    announce(chains.departures, names)
     frame = pd.DataFrame(values, rows, names, copy=True)
     numbers, labels = pd.RangeIndex(1, int(m) + 1), names.tolist()
     used = predictors & ~chains.set_aside & ~chains.set_aside[:, None]

@@ -1,18 +1,19 @@
 """The chains: starting values, the visits in R's order, and a last pass over the cells that R leaves empty."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.impute.mice.matching import side_state
 from exprkit.core.impute.mice.methods import Visit, impute_column
-from exprkit.core.impute.mice.plan import Event, Plan
+from exprkit.core.impute.mice.plan import Departure, Event, Plan
 from exprkit.core.impute.mice.regression import moments_of_products
 from exprkit.core.impute.mice.screening import find_twins, standardise
 from exprkit.core.parallel import single_threaded_blas
 from exprkit.core.progress import progress
-from exprkit.core.rng.stream import Stream
-from exprkit.core.rng.uniform import State, sample_with_replacement, seeded_state
+from exprkit.core.rng.uniform import State, sample_with_replacement
 
 #: With fewer rows in common, two columns may be collinear by chance.
 _ROWS_TO_TRUST_A_TWIN = 5
@@ -30,6 +31,8 @@ class Chains:
     events: list[Event]
     #: The constant and collinear columns, which predict nothing.
     set_aside: Bools
+    #: The columns that met each departure from R.
+    departures: dict[Departure, set[int]]
 
 
 class _Sampler:
@@ -62,6 +65,22 @@ class _Sampler:
         self.has_holes = bool(skipped[predicting & ~self.set_aside].any())
         #: The cross-products of the working table, when they save work.
         self.products: Floats | None = None
+        self.departures: dict[Departure, set[int]] = defaultdict(set)
+        self.note_scales()
+
+    def note_scales(self) -> None:
+        """Note the columns of the models that R cannot handle, and whether screening leaves it no predictor."""
+        modelled = [j for j in self.chained if self.plan.maxit and self.plan.methods[j] not in ("mean", "sample")]
+        used = np.zeros(len(self.gaps), dtype=bool)
+        for target in modelled:
+            used[target] = used[self.predictors(target)] = True
+        nothing_left = self.set_aside & ((~self.set_aside).sum() < 2)
+        for kind, met in (
+            (Departure.SMALL_UNIT, used & self.table.too_small_for_r),
+            (Departure.UNSOLVABLE, used & (self.table.unit > 1) | nothing_left),
+        ):
+            if met.any():
+                self.departures[kind].update(np.flatnonzero(met).tolist())
 
     def predictors(self, target: int) -> Ints:
         allowed = ~self.set_aside if self.plan.predictors is None else ~self.set_aside & self.plan.predictors[target]
@@ -109,6 +128,8 @@ class _Sampler:
             visit.moments = moments_of_products(self.products, others @ others.T, visit.variables)
         if visit.training.size and served.any():
             fills[served] = impute_column(self.plan.methods[target], visit, state)
+        for departure in visit.departures:
+            self.departures[departure].add(target)
         self.put(target, chain)
         if self.products is not None:
             change = visit.recipients @ (self.table.values[target].take(rows) - visit.recipients[target])
@@ -140,7 +161,9 @@ class _Sampler:
         unfinished = {j for j in self.targets if np.isnan(self.imputed[j]).any()}
         if not unfinished:
             return
-        own_state = seeded_state(Stream(state.copy()).seeds(1)[0])
+        for target in unfinished:
+            self.departures[Departure.SET_ASIDE if self.set_aside[target] else Departure.HOLES].add(target)
+        own_state = side_state(state)
         order = sorted(unfinished - self.twins.keys()) + [j for j in self.twins if j in unfinished]
         for chain in range(int(self.plan.m)):
             for target in self.targets:
@@ -176,4 +199,4 @@ def run_chains(x: Floats, plan: Plan, state: State, label: str | None = "mice") 
                 for target in sampler.chained:
                     means[target, iteration], variances[target, iteration] = _trace(sampler.imputed[target])
         sampler.finish(state)
-    return Chains(sampler.imputed, means, variances, sampler.events, sampler.set_aside)
+    return Chains(sampler.imputed, means, variances, sampler.events, sampler.set_aside, dict(sampler.departures))

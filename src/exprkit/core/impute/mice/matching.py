@@ -4,7 +4,13 @@ import numpy as np
 
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.jit import kernel
-from exprkit.core.rng.uniform import State, sample, sample_with_replacement
+from exprkit.core.rng.stream import Stream
+from exprkit.core.rng.uniform import State, sample, sample_with_replacement, seeded_state, uniforms
+
+
+def side_state(state: State) -> State:
+    """A stream for draws that R does not make. It follows from R's, which stays where it is."""
+    return seeded_state(Stream(state.copy()).seeds(1)[0])
 
 
 @kernel
@@ -55,12 +61,28 @@ def _nearest(ordered: Floats, wanted: Floats, ranks: Ints) -> Ints:
     return found
 
 
-def match_donors(state: State, scores: Floats, wanted: Floats, n_donors: int) -> Ints:
-    """For each wanted score, one of the ``n_donors`` nearest scores, by position. A shuffle orders equal scores."""
+def _spread_over_ties(state: State, ordered: Floats, places: Ints, n_donors: int) -> bool:
+    """Draw again, from the whole group, the places that share a group of more than ``n_donors`` equal scores.
+
+    One shuffle serves all recipients, so they would otherwise share the same few donors. Returns whether any did.
+    """
+    if not (ordered[n_donors:] == ordered[:-n_donors]).any():
+        return False
+    first = ordered.searchsorted(ordered[places])
+    sizes = ordered.searchsorted(ordered[places], side="right") - first
+    crowded = np.flatnonzero((sizes > n_donors) & (np.bincount(first)[first] > 1))
+    places[crowded] = first[crowded] + (uniforms(side_state(state), crowded.size) * sizes[crowded]).astype(np.int64)
+    return bool(crowded.size)
+
+
+def match_donors(state: State, scores: Floats, wanted: Floats, n_donors: int) -> tuple[Ints, bool]:
+    """For each wanted score, the position of one of the ``n_donors`` nearest; and whether ties widened the choice."""
     shuffled = sample(state, scores.size, scores.size)
     position_mask = (1 << scores.size.bit_length()) - 1
     keys = _sort_keys(scores.view(np.int64), shuffled, position_mask)
     keys.sort()
     donors, ordered = _finish_sort(keys, scores, shuffled, position_mask)
     ranks = sample_with_replacement(state, min(n_donors, scores.size), wanted.size)
-    return donors[_nearest(ordered, wanted, ranks)]
+    places = _nearest(ordered, wanted, ranks)
+    widened = _spread_over_ties(state, ordered, places, n_donors)
+    return donors[places], widened

@@ -8,7 +8,7 @@ import numpy as np
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.impute.mice import regression
 from exprkit.core.impute.mice.matching import match_donors
-from exprkit.core.impute.mice.plan import Tuning
+from exprkit.core.impute.mice.plan import Departure, Tuning
 from exprkit.core.impute.mice.regression import Fit, Moments, predict
 from exprkit.core.impute.mice.screening import Standardised
 from exprkit.core.jit import kernel
@@ -33,6 +33,7 @@ class Visit:
     moments: Moments | None = None
     #: Filled by `impute_column` with the kind, others and penalty of each event.
     events: list[tuple[Any, ...]] = field(default_factory=list)
+    departures: set[Departure] = field(default_factory=set)
 
 
 @kernel
@@ -48,14 +49,20 @@ def _fit(visit: Visit, rows: Ints) -> Fit:
     values, variables, fit = visit.table.values, visit.variables, None
     if variables.size <= visit.training.size:
         moments = visit.moments or regression.moments_of_rows(values, variables, visit.training)
-        kept = regression.useful_predictors(moments, visit.tuning.maxcor)
+        kept, by_rounding = regression.useful_predictors(moments, visit.tuning.maxcor)
+        if by_rounding:
+            visit.departures.add(Departure.ROUNDING)
         if kept.size < variables.size - 1:
             visit.events.append(("dropped", tuple(np.delete(variables[:-1], kept).tolist())))
             variables = variables[np.append(kept, -1)]
         resampled = rows is not visit.training
         moments = regression.moments_of_rows(values, variables, rows) if resampled else moments.subset(kept)
         fit = regression.least_squares(visit.table, variables, rows, moments, visit.tuning)
-    fit = fit or regression.bayesian_ridge(values, variables, rows)
+    if fit is None:
+        fit = regression.bayesian_ridge(values, variables, rows)
+        visit.departures.add(Departure.RIDGE)
+    if fit.beyond_r:
+        visit.departures.add(Departure.UNSOLVABLE)
     if fit.regularised:
         visit.events.append((fit.regularised, (), fit.penalty))
     return fit
@@ -71,7 +78,11 @@ def _match(visit: Visit, fit: Fit, state: State) -> Floats:
     drawn, matchtype = _draw_parameters(fit, state)[0], visit.tuning.matchtype
     scores = predict(visit.table.values, fit.predictors, drawn if matchtype == 2 else fit.coefficients)
     wanted = predict(visit.recipients, fit.predictors, fit.coefficients if matchtype == 0 else drawn)
-    donors = match_donors(state, scores.take(visit.training), wanted, int(visit.tuning.donors))
+    donors, widened = match_donors(state, scores.take(visit.training), wanted, int(visit.tuning.donors))
+    if widened:
+        visit.departures.add(Departure.TIED_DONORS)
+    if fit.exact:
+        visit.departures.add(Departure.ROUNDING)
     return visit.column[visit.training[donors]]
 
 
@@ -87,6 +98,8 @@ def impute_column(method: str, visit: Visit, state: State) -> Floats:
     fit = _fit(visit, rows)
     if method == "pmm":
         return _match(visit, fit, state)
+    if method == "norm.boot" and not fit.predictors.size:
+        visit.departures.add(Departure.EMPTY_BOOTSTRAP)
     if method == "norm":
         coefficients, deviation = _draw_parameters(fit, state)
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from numbers import Real
 from typing import NamedTuple
 
@@ -70,3 +71,21 @@ class Event(NamedTuple):
     #: The predictors that were dropped, or the column that this one repeats.
     others: tuple[int, ...] = ()
     penalty: float = 0.0
+
+
+class Departure(Enum):
+    """Why a column's fills are not R's."""
+
+    #: Recipients drew from a whole group of tied donors.
+    TIED_DONORS = auto()
+    #: Exactly dependent columns leave a choice of predictors or donors to rounding.
+    ROUNDING = auto()
+    #: A constant or collinear column was filled.
+    SET_ASIDE = auto()
+    #: Rows with a gap in a predictor were filled.
+    HOLES = auto()
+    SMALL_UNIT = auto()
+    #: R stops with an error.
+    UNSOLVABLE = auto()
+    RIDGE = auto()
+    EMPTY_BOOTSTRAP = auto()

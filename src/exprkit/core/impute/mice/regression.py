@@ -13,6 +13,8 @@ from exprkit.core.jit import kernel
 
 #: R's bound for a variance, and for the ratio of the smallest to the largest eigenvalue.
 _NEGLIGIBLE = 1e-4
+#: Figures that differ by less than this share differ only by rounding.
+_ROUNDING = 1e-10
 _PENALTIES = np.logspace(-4, 3, 29)
 
 
@@ -44,6 +46,10 @@ class Fit(NamedTuple):
     #: The kind of regularisation, if any, and its penalty.
     regularised: str = ""
     penalty: float = 0.0
+    #: Whether the predictors give the target without error.
+    exact: bool = False
+    #: Whether the system is singular to R even with its ridge.
+    beyond_r: bool = False
 
 
 @kernel
@@ -108,21 +114,23 @@ def _screen(scatter: Floats, size: int, maxcor: float) -> tuple[Ints, Floats]:
     return kept[:count], correlations
 
 
-def useful_predictors(moments: Moments, maxcor: float) -> Ints:
-    """The positions of the predictors that R's filter keeps."""
+def useful_predictors(moments: Moments, maxcor: float) -> tuple[Ints, bool]:
+    """The positions of the predictors that R's filter keeps, and whether rounding had a say in that."""
     kept, correlations = _screen(moments.scatter, moments.size, float(maxcor))
     shifted = correlations.copy()
     shifted.flat[:: kept.size + 1] = 1 - _NEGLIGIBLE * kept.size
     if kept.size < 2 or lapack.dpotrf(shifted)[1] == 0:
-        return kept
+        return kept, False
     # R decomposes only once, so after a removal an entry of an eigenvector may point at another predictor.
     eigenvalues, eigenvectors = np.linalg.eigh(correlations)
-    remaining = kept.tolist()
+    remaining, by_rounding = kept.tolist(), eigenvalues[1] < _ROUNDING
     for weak in np.flatnonzero(eigenvalues < _NEGLIGIBLE * eigenvalues[-1]):
-        position = np.abs(eigenvectors[:, weak]).argmax()
+        loadings = np.abs(eigenvectors[:, weak])
+        position = loadings.argmax()
+        by_rounding |= (loadings > loadings[position] - _ROUNDING).sum() > 1
         if position < kept.size - weak:
             del remaining[position]
-    return np.array(remaining, np.intp)
+    return np.array(remaining, np.intp), bool(by_rounding)
 
 
 def _inverse(matrix: Floats) -> Floats | None:
@@ -144,6 +152,11 @@ def _bordered(corner: float, edge: Floats, rest: Floats) -> Floats:
     return matrix
 
 
+def _is_singular(products: Floats, inverse: Floats | None) -> bool:
+    """R's test, by the condition number."""
+    return inverse is None or lapack.dlange("1", products) * lapack.dlange("1", inverse) > 2**52
+
+
 def least_squares(table: Standardised, variables: Ints, rows: Ints, moments: Moments, tuning: Tuning) -> Fit | None:
     """R's fit, or None if the predictors do not determine one.
 
@@ -162,7 +175,7 @@ def least_squares(table: Standardised, variables: Ints, rows: Ints, moments: Mom
     lever = inverse @ levels
     products = _bordered(size, size * levels, scatter[:-1, :-1] + (size * levels)[:, None] * levels)
     covariance: Floats | None = _bordered(1 / size + float(levels @ lever), -lever, inverse)
-    singular = lapack.dlange("1", products) * lapack.dlange("1", covariance) > 2**52
+    singular = _is_singular(products, covariance)
     if singular or tuning.always_ridge:
         covariance = _inverse(products + np.diag(tuning.ridge * products.diagonal()))
     if covariance is None:
@@ -183,7 +196,9 @@ def least_squares(table: Standardised, variables: Ints, rows: Ints, moments: Mom
         residual_squares = residuals @ residuals
     note = ("singular", tuning.ridge) if singular and not tuning.always_ridge else ("", 0.0)
     df = size - variables.size
-    return Fit(predictors, coefficients, residual_squares, df, lambda normals: recentred(factor @ normals), *note)
+    exact = predictors.size > 0 and residual_squares < _ROUNDING**2 * scatter[-1, -1]
+    beyond_r = singular and _is_singular(products, covariance)
+    return Fit(predictors, coefficients, residual_squares, df, lambda z: recentred(factor @ z), *note, exact, beyond_r)
 
 
 def bayesian_ridge(values: Floats, variables: Ints, rows: Ints) -> Fit:

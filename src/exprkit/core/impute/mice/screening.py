@@ -20,6 +20,11 @@ class Standardised:
     unit: Floats
     constant: Bools
 
+    @property
+    def too_small_for_r(self) -> Bools:
+        """The columns whose variance is under R's bound of 1e-4."""
+        return self.unit < 0.01
+
 
 def _describe(columns: Floats) -> tuple[Floats, Floats, Bools]:
     """Each column's mean and standard deviation, and whether it is constant."""
