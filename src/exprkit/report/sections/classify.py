@@ -7,6 +7,8 @@ from exprkit.report._study import Study
 TITLE = "Classifier"
 HAS_RECORD = True
 
+_GENES_OF_EACH = 10
+
 
 def build(study: Study) -> Section:
     record = study.records["classify"]
@@ -21,6 +23,7 @@ def build(study: Study) -> Section:
         if len(record["classes"]) == 2:
             # The other class has the same genes, the other way round.
             genes = genes[genes["class"] == record["classes"][1]]
+        genes = genes.groupby("class", sort=False, observed=True).head(_GENES_OF_EACH)
         positions = study.positions(genes["gene"])
         shown = genes.assign(
             Gene=study.gene_names[positions], direction=genes["direction"].map({"up": "higher", "down": "lower"})

@@ -21,6 +21,8 @@ HAS_RECORD = True
 
 #: A signature whose genes are chosen again less often than this is one of many that would do.
 _STABLE = 0.7
+#: The summary warns of a signature with a larger share of filled values.
+_MANY_FILLS = 0.2
 _MOST_IN_HEATMAP = 60
 _METHODS = {
     "forward": "forward selection, adding in turn the gene that most widened the distance between the classes",
@@ -62,6 +64,8 @@ def build(study: Study) -> Section:
         section.findings.append(replace(untried, genes=top))
     if "curve" in record:
         section.figures["signature-curve"] = _curve(record["curve"], len(chosen), len(record["classes"]))
+    if (filled := study.values.filled[positions][:, study.design.samples].mean()) > _MANY_FILLS:
+        section.cautions.append(f"{percent(filled)} of the signature's values were filled in, not measured.")
     if record.get("stability", 1) < _STABLE:
         section.cautions.append(
             f"The signature is one of many: with some samples left out, its genes were chosen again only "
