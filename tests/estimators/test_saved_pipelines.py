@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import exprkit as ek
+from exprkit._version import FORMAT_VERSION
 from exprkit.estimators import (
     C45Classifier,
     ExpressionClassifier,
@@ -19,7 +20,8 @@ from exprkit.estimators import (
     load_model,
     save_model,
 )
-from exprkit.estimators.model_file import as_model, model_state
+from exprkit.estimators._state import to_state
+from exprkit.estimators.model_file import as_model
 
 #: The correctors need a sample table, and are tested through the folds.
 ESTIMATORS = sorted(
@@ -66,11 +68,16 @@ def test_a_step_of_another_library_is_named(adata, path):
         save_model(pipeline, path)
 
 
+def stored_form(model):
+    """What a model's file holds, before it is written with its checksum."""
+    return {"format_version": FORMAT_VERSION, "state": to_state(model)}
+
+
 @pytest.mark.parametrize(
     "name", ["fractions.Fraction", "exprkit.estimators.model_file.Path", "exprkit.core.nothing.Thing", "load_model"]
 )
 def test_only_our_own_classes_are_built(adata, name):
-    stored = model_state(as_model(ExpressionClassifier().fit(adata.X, adata.obs["group"])))
+    stored = stored_form(as_model(ExpressionClassifier().fit(adata.X, adata.obs["group"])))
     stored["state"]["attributes"]["classifier"]["class"] = name
     adata.uns["classify"] = {"model": stored}
     with pytest.raises(ek.InputError, match="damaged"):
@@ -90,7 +97,7 @@ def test_a_changed_file_is_refused(adata, path):
 
 @pytest.mark.parametrize(("part", "value"), [("first_child", 0), ("feature", 999), ("label", 7)])
 def test_a_stored_tree_that_would_never_end_or_fail_is_refused(adata, part, value):
-    stored = model_state(as_model(C45Classifier().fit(adata.X, adata.obs["group"])))
+    stored = stored_form(as_model(C45Classifier().fit(adata.X, adata.obs["group"])))
     stored["state"]["attributes"]["classifier"]["attributes"]["tree_"]["attributes"][part][0] = value
     adata.uns["classify"] = {"model": stored}
     with pytest.raises(ek.InputError, match="damaged"):

@@ -25,6 +25,7 @@ from exprkit.estimators.model import Model
 #: The name of the format, and what it was in version 1.
 _FORMAT, _FORMAT_1 = "exprkit model", "exprkit tree model"
 _MAX_BYTES = 2**30
+_NOT_A_MODEL = "{} is not a model file from save_model, or it is cut short."
 #: The results of an AnnData whose model is meant when none is named, in order.
 _DEFAULT_KEYS = ("classify", "multistep_tree")
 
@@ -60,8 +61,14 @@ def _parts(estimator: Any) -> Iterator[Any]:
 
 
 def model_state(model: Model) -> dict[str, Any]:
-    """The stored form of a model: the same in ``uns`` and in a file."""
-    return {"format_version": FORMAT_VERSION, "state": to_state(model)}
+    """A model for ``uns``: the bytes of its file. As nested entries, h5ad would take seconds to write it."""
+    return {"format_version": FORMAT_VERSION, "json": np.frombuffer(_content(model), dtype=np.uint8).copy()}
+
+
+def _content(model: Model) -> bytes:
+    state = to_state(model)
+    header = {"format": _FORMAT, "version": __version__, "checksum": _checksum(state), "format_version": FORMAT_VERSION}
+    return json.dumps(header | {"state": state}, default=_as_json).encode() + b"\n"
 
 
 @contextmanager
@@ -149,13 +156,10 @@ def save_model(
         model = as_model(model, genes)
     if log2 is not None:
         model = model.after_logs(log2)
-    stored = model_state(model)
-    content = {"format": _FORMAT, "version": __version__, "checksum": _checksum(stored["state"]), **stored}
-    text = json.dumps(content, default=_as_json) + "\n"
-    if len(text) > _MAX_BYTES:
+    if len(content := _content(model)) > _MAX_BYTES:
         raise InputError(f"The model is larger than {_MAX_BYTES >> 20} MiB, the limit for a model file.")
     with atomic_path(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+        temporary.write_bytes(content)
 
 
 def load_model(source: Any, *, key: str | None = None) -> Model:
@@ -172,7 +176,10 @@ def load_model(source: Any, *, key: str | None = None) -> Model:
         return _from_stored(_read(source))
     for name in _DEFAULT_KEYS if key is None else (key,):
         if isinstance(result := source.uns.get(name), Mapping) and "model" in result:
-            return _from_stored(result["model"])
+            stored = result["model"]
+            if "json" in stored:
+                stored = _parsed(np.asarray(stored["json"]).tobytes(), f"uns[{name!r}]['model']")
+            return _from_stored(stored)
     if key is None:
         raise InputError("There is no tree or other model in this AnnData. Run exprkit.tl.classify first.")
     function = key if key in (*_DEFAULT_KEYS, "select_genes") else "classify or exprkit.tl.multistep_tree"
@@ -183,15 +190,19 @@ def _read(source: Any) -> Mapping[str, Any]:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"Expected the path of a model file, or an AnnData; got {type(source).__name__}.")
     path = Path(source).expanduser()
-    not_a_model = f"{path} is not a model file from save_model, or it is cut short."
     try:
         if not path.is_file():
-            raise InputError(not_a_model if path.exists() else f"There is no file {path}.")
+            raise InputError(_NOT_A_MODEL.format(path) if path.exists() else f"There is no file {path}.")
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path} is larger than {_MAX_BYTES >> 20} MiB, the limit for a model file.")
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    return _parsed(content, str(path))
+
+
+def _parsed(content: bytes, source: str) -> Mapping[str, Any]:
+    not_a_model = _NOT_A_MODEL.format(source)
     try:
         stored = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -202,5 +213,5 @@ def _read(source: Any) -> Mapping[str, Any]:
         return stored
     with _faults_as_damage():
         if _checksum(stored["state"]) != stored["checksum"]:
-            raise ValueError(f"{path} has changed since it was saved")
+            raise ValueError(f"{source} has changed since it was saved")
         return _with_arrays(stored)
