@@ -74,6 +74,14 @@ def test_the_table_of_two_classes():
     assert stats.kstest(table["pval"][40:], "uniform").pvalue > 0.01
 
 
+def test_a_sample_of_very_many_genes_gives_their_q_values(monkeypatch):
+    x, group = two_classes(n_genes=3000)
+    whole = analysed(study(x, group=group), "group")
+    monkeypatch.setattr("exprkit.core.differential.mixture._MOST_GENES", 1000)
+    sampled = analysed(study(x, group=group), "group")
+    np.testing.assert_allclose(sampled.loc[whole.index, "qvalue"], whole["qvalue"], rtol=0.1)
+
+
 def test_no_q_value_is_zero():
     x, group = two_classes(60, sd=0.01)
     x[60:, 0] += 15

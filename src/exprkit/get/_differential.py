@@ -68,7 +68,7 @@ def gene_sets(adata: AnnData, contrast: str | None = None, *, key: str = "differ
     Returns
     -------
     ``contrast`` and ``gene_set``; the number of its tested ``genes``; their ``direction`` against the other genes,
-    "up" or "down"; the ``correlation`` between them that was allowed for; ``pval``, ``qvalue`` and ``significant``.
+    "up" or "down"; the ``correlation`` of their residuals; ``pval``, ``qvalue`` and ``significant``.
     """
     result = analysis(_view(adata, key), key)
     if "gene_sets" not in result:

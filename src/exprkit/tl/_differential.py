@@ -142,6 +142,9 @@ def differential(
     ]:
         run.notes.append(f"{quote_some(untested)} cannot be tested: it would take several subjects on each side.")
 
+    if all(np.isnan(one.qvalue).all() for one in found.values()):
+        raise InputError("No gene can be tested: none has measured values on both sides of a contrast.")
+
     asked = [model.hypotheses[place] for place in sorted(found)]
     evidence = [found[place] for place in sorted(found)]
     results = _results(values, key, asked, evidence, run.as_fold_changes(asked, evidence), fdr, method)

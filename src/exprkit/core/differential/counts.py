@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.arrays import Bools, Floats, Ints, as_floats
 from exprkit.core.blocks import RowSource, map_blocks
 from exprkit.core.differential.model import Stratum
 from exprkit.core.differential.rows import derived, unit_means
@@ -63,4 +63,4 @@ class Libraries:
         """The logs and weights of the stratum's units, whose samples' counts are added up."""
         units = stratum.units
         sums = derived(partial(np.multiply, np.bincount(units)), unit_means(self.counts, units))
-        return voom_sources(sums, stratum.matrix, np.bincount(units, self.sizes), n_jobs=n_jobs)
+        return voom_sources(sums, stratum.matrix, as_floats(np.bincount(units, self.sizes)), n_jobs=n_jobs)

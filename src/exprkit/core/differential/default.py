@@ -13,6 +13,7 @@ from exprkit.core.differential.model import Hypothesis, Stratum
 from exprkit.core.differential.rows import unit_means
 from exprkit.core.differential.variances import moderated_variances
 from exprkit.core.linear.fit import fit_linear
+from exprkit.core.parallel import thread_map
 
 #: The degrees of freedom of a fill's error. Its tails are heavy: a gap taken as low may be a random one.
 _FILL_DF = 6
@@ -73,21 +74,20 @@ def default_tests(
 
     asked = list(stratum.hypotheses.values())
     parts = map_blocks(partial(estimator.of_block, asked), measured, n_jobs)
-    found = {}
-    for place, one, pieces in zip(stratum.hypotheses, asked, zip(*parts, strict=True), strict=True):
-        effects, squared_errors, f, total_df = map(np.concatenate, zip(*pieces, strict=True))
+
+    def evidence(number: int) -> Evidence:
+        one = asked[number]
+        effects, squared_errors, f, df = map(np.concatenate, zip(*(part[number] for part in parts), strict=True))
         if one.is_joint:
-            both_df = np.full(len(f), float(one.matrix.shape[1])), total_df
-            found[place] = Evidence.of_f(f, both_df, effects, np.sqrt(squared_errors))
-            continue
-        evidence = Evidence.of_t(effects[:, 0], np.sqrt(squared_errors[:, 0]), total_df)
+            return Evidence.of_f(f, (np.full(len(f), float(one.matrix.shape[1])), df), effects, np.sqrt(squared_errors))
+        plain = Evidence.of_t(effects[:, 0], np.sqrt(squared_errors[:, 0]), df)
         caution = (variances.cautious - variances.posterior) * (one.matrix.T @ unscaled @ one.matrix).item()
         unit = (1 if in_log2 else np.sqrt(variances.posterior)) / one.span
-        widths = (evidence.se**2 + caution) / unit**2
-        local = local_fdr(evidence.effect / unit, widths, total_df, NEGLIGIBLE if in_log2 else 0)
-        least = np.maximum(evidence.pval, _LEAST_SHARE * evidence.qvalue)
-        found[place] = replace(evidence, qvalue=np.maximum(q_values(local), least))
-    return found
+        local = local_fdr(plain.effect / unit, (plain.se**2 + caution) / unit**2, df, NEGLIGIBLE if in_log2 else 0)
+        least = np.maximum(plain.pval, _LEAST_SHARE * plain.qvalue)
+        return replace(plain, qvalue=np.maximum(q_values(local), least))
+
+    return dict(zip(stratum.hypotheses, thread_map(evidence, range(len(asked)), n_jobs), strict=True))
 
 
 def _levels(fills: Fills, block: Floats, rows: slice) -> Floats:
@@ -113,7 +113,7 @@ class _Estimator:
         if self.fills is not None:
             block = np.where(gaps, self.fills.values[rows], block)
             excess = np.where(gaps, np.maximum(self.fills.standard_errors[rows] ** 2 - variances, 0), 0)
-        found = []
+        found: list[tuple[Floats, ...]] = []
         for one in asked:
             weights = one.shown.T @ self.solver
             own, added = variances * np.diag(one.shown.T @ self.unscaled @ one.shown), excess @ np.square(weights).T

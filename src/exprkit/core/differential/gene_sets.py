@@ -19,12 +19,21 @@ _USUAL_CORRELATION, _USUAL_DF = 0.01, 4
 
 
 def correlations_within(values: RowSource, stratum: Stratum, sets: Sequence[Ints], n_jobs: int | None) -> Floats:
-    """For each set, the mean correlation of its genes' residuals, drawn towards the usual one. A gap has none."""
-    sizes = np.array([len(genes) for genes in sets])
-    places = np.repeat(np.arange(len(sets)), sizes), np.concatenate(sets)
-    members = sparse.csc_array((np.ones(sizes.sum()), places), shape=(len(sets), values.shape[0]))
-    sums = sum(map_blocks(partial(_summed_directions, members, orthonormal_basis(stratum.matrix)), values, n_jobs))
-    found = (np.square(sums).sum(axis=1) - sizes) / np.maximum(sizes * (sizes - 1), 1)
+    """For each set, the mean correlation of its genes' residuals, drawn towards the usual one. A gap has none.
+
+    What all genes share is taken out first: it moves a set no more than the genes that it is compared with.
+    """
+    groups = [*sets, np.arange(values.shape[0])]
+    sizes = np.array([len(genes) for genes in groups])
+    places = np.repeat(np.arange(len(groups)), sizes), np.concatenate(groups)
+    members = sparse.csc_array((np.ones(sizes.sum()), places), shape=(len(groups), values.shape[0]))
+    parts = map_blocks(partial(_summed_directions, members, orthonormal_basis(stratum.matrix)), values, n_jobs)
+    means, sizes = np.sum(parts, axis=0) / sizes[:, None], sizes[:-1]
+    # The difference from the other genes' mean is this much larger than that from the mean of all.
+    apart = (means[:-1] - means[-1]) / (1 - sizes / values.shape[0])[:, None]
+    own_spread = max(1 - means[-1] @ means[-1], _USUAL_CORRELATION)
+    inflation = sizes * (np.square(apart).sum(axis=1) / own_spread - 1 / (values.shape[0] - sizes))
+    found = (inflation - 1) / np.maximum(sizes - 1, 1)
     trust = stratum.df_residual / (stratum.df_residual + _USUAL_DF)
     return _USUAL_CORRELATION + trust * np.maximum(found - _USUAL_CORRELATION, 0)
 
@@ -39,6 +48,10 @@ def _summed_directions(members: Any, basis: Floats, block: Floats, rows: slice) 
 def set_tests(z: Floats, sets: Sequence[Ints], correlations: Floats, stratum: Stratum) -> SetTests:
     """camera's test on the normal scores of the genes that have one."""
     known = np.isfinite(z)
+    if known.sum() < 3:
+        return SetTests(np.zeros(len(sets), np.int64), np.zeros(len(sets), bool), np.full(len(sets), np.nan))
     places = np.cumsum(known) - 1
     narrowed = [places[genes[known[genes]]] for genes in sets]
-    return camera(z[known], narrowed, correlation=correlations, df=stratum.df_residual + _USUAL_DF)
+    # The correlation is that of the scores' noise, whose variance is 1. Real effects add to the spread, but not to it.
+    of_scores = np.maximum(correlations / max(z[known].var(), 1), _USUAL_CORRELATION)
+    return camera(z[known], narrowed, correlation=of_scores, df=stratum.df_residual + _USUAL_DF)
