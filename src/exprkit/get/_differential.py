@@ -10,6 +10,7 @@ from exprkit.errors import InputError, Option
 from exprkit.get.contrasts import analysis, evidence, overall_evidence, position
 from exprkit.study.annotations import load_annotations
 from exprkit.study.dropped import dropped_genes
+from exprkit.study.record import result_keys
 from exprkit.study.view import ExpressionView, expression_view
 
 
@@ -120,6 +121,6 @@ def _described(table: pd.DataFrame, genes: pd.DataFrame, view: ExpressionView, k
 
 
 def _made_here(view: ExpressionView) -> list[str]:
-    """The gene columns that are results of exprkit's functions."""
-    records = (entry for entry in view.adata.uns.values() if isinstance(entry, Mapping) and "format_version" in entry)
+    """The gene columns that are results of other analyses."""
+    records = (view.adata.uns[key] for key in result_keys(view.adata))
     return ["never_measured", *(name for entry in records for name in entry.get("outputs", {}).get("genes", ()))]

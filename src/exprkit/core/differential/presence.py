@@ -3,6 +3,9 @@
 Fills cannot settle these: nothing says how far under the limit the gene lies, so their errors are wide. But by
 chance, a gene's gaps fall in one class only so often, and how often shows in the genes that have as many gaps,
 spread over both classes. The brighter a gene is where it is measured, the fewer of those there are.
+
+Replicates that were processed together also share the gaps of unchanged genes near the limit. That shows as a
+surplus of on/off genes which are no brighter than the others with gaps, and it is allowed for as well.
 """
 
 from dataclasses import replace
@@ -18,6 +21,8 @@ _LOG_ODDS = np.linspace(-3, 3, 61)
 #: The fills must show a difference in the same direction, of this many standard errors. Those of a gene that lacks a
 #: whole batch do not.
 _LEAST_T = 1.0
+#: A surplus of dim genes counts if it is this many standard deviations.
+_CLEAR_SURPLUS = 3
 
 
 def with_presence(evidence: Evidence, counts: Ints, sizes: Ints, levels: Floats) -> Evidence:
@@ -39,6 +44,10 @@ def with_presence(evidence: Evidence, counts: Ints, sizes: Ints, levels: Floats)
     for total in np.unique(totals[is_on_off]):
         own, others = is_on_off & (totals == total), np.sort(levels[is_mixed & (totals == total)])
         expected[own] = odds[total, side[own]] * (1 + others.size - np.searchsorted(others, levels[own]))
+    patterns = totals[is_on_off], side[is_on_off]
+    near_limit = levels[is_mixed & (totals <= sizes.max())]
+    surplus, brighter = _shared_gaps(patterns, levels[is_on_off], near_limit, odds * (n_mixed[:, None] + 1))
+    expected[is_on_off] += surplus[patterns] * brighter
     genes = np.flatnonzero(is_on_off & (evidence.statistic * (2 * side - 1) > _LEAST_T))
     genes = genes[np.argsort(expected[genes], kind="stable")]
 
@@ -46,7 +55,9 @@ def with_presence(evidence: Evidence, counts: Ints, sizes: Ints, levels: Floats)
     totals_seen, sides_seen = np.nonzero(odds)
     steps = odds[totals_seen, sides_seen]
     reached = np.floor(expected[genes, None] / steps * (1 + 1e-9))
-    by_chance = np.maximum(np.minimum(reached, n_mixed[totals_seen] + 1) @ steps, SMALLEST_P * len(totals))
+    by_chance = np.minimum(reached, n_mixed[totals_seen] + 1) @ steps
+    by_chance += np.minimum(expected[genes, None], surplus[surplus > 0]).sum(axis=1)
+    by_chance = np.maximum(by_chance, SMALLEST_P * len(totals))
     q = np.minimum.accumulate((by_chance / np.arange(1, genes.size + 1))[::-1])[::-1]
 
     pval, qvalue = evidence.pval.copy(), evidence.qvalue.copy()
@@ -54,6 +65,23 @@ def with_presence(evidence: Evidence, counts: Ints, sizes: Ints, levels: Floats)
     genes = genes[is_better]
     pval[genes], qvalue[genes] = np.minimum(pval[genes], by_chance[is_better] / len(totals)), q[is_better]
     return replace(evidence, pval=pval, qvalue=qvalue)
+
+
+def _shared_gaps(
+    patterns: tuple[Ints, Ints], levels: Floats, near_limit: Floats, by_chance: Floats
+) -> tuple[Floats, Floats]:
+    """The unchanged genes with each pattern beyond chance; and for each on/off gene, the share of them as bright.
+
+    They are taken to lie at the levels ``near_limit`` of the other genes with many gaps, so half of them are dim.
+    """
+    dim = np.zeros(by_chance.shape)
+    if near_limit.size < 3 or np.ptp(near_limit) == 0:
+        return dim, np.zeros(len(levels))
+    middle = np.median(near_limit)
+    np.add.at(dim, patterns, levels <= middle)
+    is_clear = dim > by_chance / 2 + _CLEAR_SURPLUS * np.sqrt(by_chance / 2 + 1)
+    brighter = special.stdtr(near_limit.size - 1, (middle - levels) / near_limit.std(ddof=1))
+    return np.where(is_clear, 2 * dim - by_chance, 0), brighter
 
 
 def _odds_of_one_sided(mixed: Ints, sizes: Ints) -> Floats:
