@@ -38,7 +38,8 @@ def mark_roles(run: Run, column: str | None) -> None:
     """Mark the pools, and leave out the blanks."""
     view = run.view
     if _is_off(run, column):
-        view.samples.drop(columns=ROLE_COLUMN, errors="ignore", inplace=True)
+        if ROLE_COLUMN in view.samples:
+            del view.samples[ROLE_COLUMN]
         return
     if column is not None:
         view.samples[ROLE_COLUMN] = pd.Categorical(roles.roles_in(view.column(column)))
