@@ -1,4 +1,4 @@
-"""The functions of the mice package, run by R. Columns travel as V1, V2, ..., since mice writes them into formulas."""
+"""The functions of the mice package, run by R. Columns travel as V1_, V2_, ..., as mice writes them into formulas."""
 
 import re
 from collections.abc import Sequence
@@ -12,31 +12,29 @@ from exprkit.core.rng.stream import DEFAULT_SEED, Seed
 from exprkit.r.shared import (
     EVENT_COLUMNS,
     LinearFit,
+    MiceTable,
     Mids,
     Mipo,
     PooledScalar,
-    column_names,
+    default_methods,
     formula_columns,
     methods_by_column,
-    numeric_matrix,
     predictor_flags,
     read_analyses,
 )
 from r_reference._session import call, seeded
 
 _MICE = """function(data, options) {
-  data <- as.data.frame(data)
-  if (!is.null(options$data.init)) options$data.init <- as.data.frame(options$data.init)
   if (!is.null(options$predictorMatrix)) dimnames(options$predictorMatrix) <- list(names(data), names(data))
   found <- do.call(mice::mice, c(list(data), options))
-  found$imp <- lapply(unname(found$imp), function(fills) as.numeric(unlist(fills)))
+  found$imp <- unname(Map(function(fills, column) as.numeric(unlist(lapply(fills, function(one)
+    if (is.factor(column)) match(as.character(one), levels(column)) else one))), found$imp[names(data)], data))
   unclass(found)[c("imp", "where", "nmis", "method", "predictorMatrix", "visitSequence", "ignore", "chainMean",
                    "chainVar", "loggedEvents")]
 }"""
 
 _COMPLETE = """function(data, where, imp, m, ...) {
-  data <- as.data.frame(data)
-  imp <- setNames(lapply(imp, function(fills) as.data.frame(matrix(fills, ncol = m))), names(data))
+  names(imp) <- names(data)
   found <- mice::complete(structure(list(data = data, where = where, imp = imp, m = m), class = "mids"), ...)
   if (is.data.frame(found)) found else unclass(found)
 }"""
@@ -49,7 +47,11 @@ _POOL = """function(estimates, variances, dfcom, ...) {
 
 
 def _named(text: str, names: pd.Index) -> str:
-    return re.sub(r"\bV(\d+)\b", lambda match: str(names[int(match[1]) - 1]), text)
+    return re.sub(r"\bV(\d+)_", lambda match: str(names[int(match[1]) - 1]), text)
+
+
+def _for_r(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis([f"V{j + 1}_" for j in range(frame.shape[1])], axis=1).reset_index(drop=True)
 
 
 def mice(
@@ -73,32 +75,30 @@ def mice(
     **options: Any,
 ) -> Mids:
     """`exprkit.r.mice`, by R."""
-    values = numeric_matrix(data, "data")
-    names = column_names(data)
+    table = MiceTable.read(data)
+    frame, names = table.frame, table.frame.columns
     if visitSequence is not None and not isinstance(visitSequence, str):
-        visitSequence = [f"V{names.get_loc(name) + 1}" for name in visitSequence]
+        visitSequence = [f"V{names.get_loc(name) + 1}_" for name in visitSequence]
     options |= {"m": m, "maxit": maxit, "printFlag": printFlag, "defaultMethod": defaultMethod, "blocks": blocks}
     options |= {"visitSequence": visitSequence, "formulas": formulas, "calltype": calltype, "blots": blots}
     options |= {
         "post": post,
-        "method": None if method is None else methods_by_column(method, defaultMethod[0], names),
+        "method": None if method is None else methods_by_column(method, default_methods(table, defaultMethod), names),
         "predictorMatrix": None if predictorMatrix is None else 1 * predictor_flags(predictorMatrix, names),
         "ignore": None if ignore is None else np.asarray(ignore, dtype=bool),
         "where": None if where is None else np.asarray(where, dtype=bool),
-        "data_init": None if data_init is None else numeric_matrix(data_init, "data_init"),
+        "data_init": None if data_init is None else _for_r(table.decode(table.encode(data_init, "data_init"))),
     }
     with seeded(seed):
-        found = call(_MICE, values, {key.replace("_", "."): v for key, v in options.items() if v is not None})
+        found = call(_MICE, _for_r(frame), {key.replace("_", "."): v for key, v in options.items() if v is not None})
 
-    frame = pd.DataFrame(values, data.index if isinstance(data, pd.DataFrame) else None, names, copy=True)
     events = pd.DataFrame(found["loggedEvents"], columns=EVENT_COLUMNS).reset_index(drop=True)
     events = events.astype({"it": np.int64, "im": np.int64})
     for column in ("dep", "out"):
         events[column] = [_named(text, names) for text in events[column]]
     imp = {}
-    for name, fills, rows in zip(names, found["imp"], found["where"].T, strict=True):
-        table = fills.reshape(m, -1).T if fills.size else np.nan
-        imp[name] = pd.DataFrame(table, frame.index[rows], pd.RangeIndex(1, m + 1))
+    for j, (fills, rows) in enumerate(zip(found["imp"], found["where"].T, strict=True)):
+        imp[names[j]] = table.fills(j, fills.reshape(m, -1) if fills.size else np.full((m, rows.sum()), np.nan), rows)
     return Mids(
         data=frame,
         imp=imp,
@@ -107,7 +107,7 @@ def mice(
         nmis=pd.Series(found["nmis"], names),
         method=pd.Series(found["method"].tolist(), names),
         predictorMatrix=pd.DataFrame(found["predictorMatrix"].astype(np.int8), names, names),
-        visitSequence=[names[int(name[1:]) - 1] for name in found["visitSequence"]],
+        visitSequence=[names[int(name[1:-1]) - 1] for name in found["visitSequence"]],
         ignore=found["ignore"],
         iteration=maxit,
         chainMean=found["chainMean"].astype(np.float64),
@@ -117,7 +117,7 @@ def mice(
 
 
 def _relabelled(table: pd.DataFrame, data: pd.DataFrame) -> pd.DataFrame:
-    columns = {f"V{j + 1}": name for j, name in enumerate(data.columns)}
+    columns = {f"V{j + 1}_": name for j, name in enumerate(data.columns)}
     table.columns = [columns[name] if name in columns else _named(name, data.columns) for name in table.columns]
     if ".id" in table:
         table[".id"] = data.index[table[".id"] - 1]
@@ -127,9 +127,9 @@ def _relabelled(table: pd.DataFrame, data: pd.DataFrame) -> pd.DataFrame:
 
 def complete(data: Mids, action: Any = 1, include: bool = False, mild: bool = False, order: str = "last") -> Any:
     """`exprkit.r.complete`, by R."""
-    imp = {str(j): fills.to_numpy().ravel(order="F") for j, fills in enumerate(data.imp.values())}
+    imp = {str(j): _for_r(fills) for j, fills in enumerate(data.imp.values())}
     options = {"action": action, "include": include, "mild": mild, "order": order}
-    found = call(_COMPLETE, data.data.to_numpy(), data.where.to_numpy(), imp, data.m, **options)
+    found = call(_COMPLETE, _for_r(data.data), data.where.to_numpy(), imp, data.m, **options)
     if isinstance(found, dict):
         return {int(number): _relabelled(table, data.data) for number, table in found.items()}
     return _relabelled(found, data.data)

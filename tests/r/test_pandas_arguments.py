@@ -40,7 +40,6 @@ def test_mice_takes_nested_lists():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: ek.r.mice(GAPPY.assign(high=GAPPY["sample1"].astype("Float64") > 8)), "truth values with gaps"),
         (lambda: ek.r.mice(GAPPY, where=GAPPY.astype("Float64") > 8), "without gaps"),
         (lambda: ek.r.with_lm(ek.r.mice(GAPPY.set_axis(range(8), axis=1), m=1), "`3` ~ . - 1"), "sets the intercept"),
     ],

@@ -8,6 +8,7 @@ import statsmodels.formula.api as smf
 import exprkit as ek
 from exprkit.core.impute.mice.plan import METHODS
 from exprkit.errors import InputError
+from tests.parity.mice_cases import mixed_table
 
 departing = pytest.mark.filterwarnings("ignore::exprkit.errors.DiffersFromRWarning")
 
@@ -132,9 +133,47 @@ def test_refused_options(data, options, message):
 
 
 def test_refused_columns(data):
-    with pytest.raises(InputError, match="not: 'kind'"):
-        ek.r.mice(data.assign(kind=pd.Categorical([1, 2] * 30)))
+    with pytest.raises(InputError, match="'day' hold neither"):
+        ek.r.mice(data.assign(day=pd.Timestamp("2020-01-01")))
     with pytest.raises(InputError, match="learn from: 'empty'"):
         ek.r.mice(data.assign(empty=np.nan))
     with pytest.raises(InputError, match="repeat: 'y'"):
         ek.r.mice(data.set_axis(["y", "y", "b"], axis=1))
+
+
+def test_a_sample_sheet_keeps_its_types_and_labels():
+    sheet = mixed_table().assign(name=[f"s{i}" for i in range(80)], kept=True).set_axis(list(range(100, 180)))
+    sheet["smokes"] = sheet["smokes"].astype(object)
+    imp = ek.r.mice(sheet, m=2, maxit=2)
+    assert imp.method.tolist() == ["", "logreg", "pmm", "polyreg", "polr", "logreg", "", ""]
+    filled = ek.r.complete(imp, 2)
+    assert filled.notna().all(axis=None)
+    same = ["age", "sex", "bmi", "site", "stage", "name"]
+    pd.testing.assert_frame_equal(filled.mask(sheet.isna())[same], sheet[same])
+    assert set(filled["smokes"]) == {0, 1}
+    pd.testing.assert_series_equal(filled["site"][sheet["site"].isna()], imp.imp["site"][2], check_names=False)
+    assert ek.r.complete(imp, "long", include=True)["stage"].dtype == sheet["stage"].dtype
+
+
+def test_text_with_gaps_is_left_with_a_warning(data):
+    with pytest.warns(UserWarning, match="gaps of 'note' stay.*category"):
+        imp = ek.r.mice(data.assign(note=["x", "y", None] * 20), m=1)
+    assert ek.r.complete(imp).isna().sum().tolist() == [0, 0, 0, 20]
+
+
+@departing
+@pytest.mark.parametrize("n_rows", [4, 6, 12])
+@pytest.mark.parametrize("method", [None, "pmm"])
+def test_no_holes_in_tiny_sheets(n_rows, method):
+    sheet = mixed_table(n_rows, rate=0).assign(one=pd.Categorical(["x"] * n_rows), twin=lambda table: table["site"])
+    sheet = sheet.mask(np.arange(n_rows)[:, None] == np.arange(8) % n_rows)
+    assert ek.r.complete(ek.r.mice(sheet, m=2, maxit=2, method=method), "stacked").notna().all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [({"site": "norm"}, "gives numbers"), ({"site": "logreg"}, "two levels"), ({"bmi": "polr"}, "needs categories")],
+)
+def test_a_method_must_suit_its_column(method, message):
+    with pytest.raises(InputError, match=message):
+        ek.r.mice(mixed_table(), method=method)

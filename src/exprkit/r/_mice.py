@@ -1,5 +1,6 @@
 """``mice`` and ``complete`` of R's mice package."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,8 +14,9 @@ from exprkit.core.impute.mice.plan import Event, Plan
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.r import _mice_arguments as arguments
-from exprkit.r._matrix import check_order, numeric_matrix
+from exprkit.r._matrix import check_order
 from exprkit.r._mice_notices import announce
+from exprkit.r._mice_table import TEXT, MiceTable
 from exprkit.r._notices import with_notices
 
 
@@ -75,17 +77,19 @@ def mice(
     data_init: Any = None,
     **options: Any,
 ) -> Mids:
-    """Impute numeric data m times by chained equations, with the numbers of R's ``mice``.
+    """Impute a table m times by chained equations, with the numbers of R's ``mice``.
 
     Parameters
     ----------
     data
-        Observations x variables: an array or a numeric DataFrame.
+        Observations x variables: an array, or a DataFrame of numbers, truth values and categories.
+        As in R, text takes no part.
     m
         The number of imputations.
     method
-        "pmm", "norm", "norm.nob", "norm.boot", "norm.predict", "mean" or "sample": one for all columns, a list with
-        one for each, or a dict by column. "" leaves a column as it is.
+        "pmm" or "sample"; for numbers "norm", "norm.nob", "norm.boot", "norm.predict" or "mean"; for categories
+        "logreg", "polyreg" or "polr". One for all columns, a list with one for each, or a dict by column. "" leaves a
+        column as it is.
     predictorMatrix
         Targets x predictors, with 1 where the column predicts the row. By default all others do.
     ignore
@@ -95,7 +99,7 @@ def mice(
     visitSequence
         "roman" (left to right), "arabic", "monotone", "revmonotone", or a list of column names.
     defaultMethod
-        Its first entry is the method of columns that are given none.
+        For columns without a method: those for numbers, two levels, more levels, and more ordered levels.
     maxit
         The number of iterations.
     printFlag
@@ -107,7 +111,7 @@ def mice(
     blocks, formulas, calltype, blots, post
         Refused.
     **options
-        ``donors``, ``matchtype``, ``ridge``, ``ls_meth`` ("qr" or "ridge"), ``maxcor`` and ``remove_collinear``.
+        ``donors``, ``matchtype``, ``ridge``, ``ls_meth`` ("qr" or "ridge"), ``maxcor``, ``quantify`` and ``remove_collinear``.
 
     Returns
     -------
@@ -117,16 +121,21 @@ def mice(
     refused = {"blocks": blocks, "formulas": formulas, "calltype": calltype, "blots": blots, "post": post}
     if given := [name for name, value in refused.items() if value is not None]:
         raise InputError(f"mice does not support {quote_some(given)}. State the models by method and predictorMatrix.")
-    values = numeric_matrix(data, "data")
-    names, gaps = arguments.column_names(data), np.isnan(values)
+    table = MiceTable.read(data)
+    values, names, gaps = table.values, table.frame.columns, np.isnan(table.values)
     rows = data.index if isinstance(data, pd.DataFrame) else None
     for name, value in (("where", where), ("ignore", ignore), ("data_init", data_init)):
         check_order(value, name, rows, names)
     cells = gaps if where is None else arguments.flags("where", where, values.shape)
     ignored = np.zeros(len(values), bool) if ignore is None else arguments.flags("ignore", ignore, (len(values),))
-    default = defaultMethod if isinstance(defaultMethod, str) else defaultMethod[0]
-    methods = arguments.methods_by_column(method, default, names)
-    methods = [name if cells[:, j].any() else "" for j, name in enumerate(methods)]
+    methods = arguments.methods_by_column(method, arguments.default_methods(table, defaultMethod), names)
+    is_text = np.array(table.kinds) == TEXT
+    if (unfilled := is_text & cells.any(axis=0)).any():
+        advice = "As in R, text is not imputed and predicts nothing. Convert it with .astype('category')."
+        warnings.warn(f"The gaps of {quote_some(names[unfilled])} stay. {advice}", stacklevel=3)
+    methods = [name if cells[:, j].any() and not is_text[j] else "" for j, name in enumerate(methods)]
+    for j, name in enumerate(methods):
+        arguments.check_method(name, table, j)
     if (empty := gaps[~ignored].all(axis=0) & np.array([name != "" for name in methods])).any():
         raise InputError(f"These columns have no value to learn from: {quote_some(names[empty])}. Remove them first.")
     visits = arguments.visiting_order(visitSequence, names, cells)
@@ -135,9 +144,10 @@ def mice(
     if isinstance(visitSequence, str) and visitSequence == "monotone" and maxit == 1:
         turn = np.argsort(visits)
         predictors &= turn[:, None] > turn
-    start = None if data_init is None else numeric_matrix(data_init, "data_init")
+    start = None if data_init is None else table.encode(data_init, "data_init")
     if start is not None and (start.shape != values.shape or np.isnan(start[cells]).any()):
         raise InputError(f"data_init must have the shape of the data, {values.shape}, and no missing values.")
+    factors, labels = table.factors()
     plan = Plan(
         methods,
         m,
@@ -149,18 +159,16 @@ def mice(
         visits,
         start,
         bool(options.get("remove_collinear", True)),
+        factors,
     )
 
     chains = run_chains(values, plan, as_stream(seed).state, "mice" if printFlag else None)
     announce(chains.departures, names)
-    frame = pd.DataFrame(values, rows, names, copy=True)
-    numbers, labels = pd.RangeIndex(1, int(m) + 1), names.tolist()
+    frame = table.frame
     used = predictors & ~chains.set_aside & ~chains.set_aside[:, None]
     return Mids(
         data=frame,
-        imp={
-            name: pd.DataFrame(chains.imputed[j].T, frame.index[cells[:, j]], numbers) for j, name in enumerate(names)
-        },
+        imp={name: table.fills(j, chains.imputed[j], cells[:, j]) for j, name in enumerate(names)},
         m=int(m),
         where=pd.DataFrame(cells, frame.index, names),
         nmis=pd.Series(gaps.sum(axis=0), names),
@@ -175,12 +183,16 @@ def mice(
     )
 
 
-def _completed(imputed: Mids, number: int) -> pd.DataFrame:
-    values, where = imputed.data.to_numpy(copy=True), imputed.where.to_numpy()
-    for j, fills in enumerate(imputed.imp.values() if number else ()):
-        drawn = fills.to_numpy()[:, number - 1]
-        values[where[:, j], j] = np.where(np.isnan(drawn), values[where[:, j], j], drawn)
-    return pd.DataFrame(values, imputed.data.index, imputed.data.columns, copy=False)
+def _completed(imputed: Mids, numbers: list[int]) -> list[pd.DataFrame]:
+    table, where = MiceTable.read(imputed.data), imputed.where.to_numpy()
+    fills = [table.numbers(j, imputed.imp[name]) for j, name in enumerate(table.frame.columns)]
+    sets = []
+    for number in numbers:
+        values = table.values.copy()
+        for j, drawn in enumerate(column[number - 1] for column in fills if number):
+            values[where[:, j], j] = np.where(np.isnan(drawn), values[where[:, j], j], drawn)
+        sets.append(table.decode(values))
+    return sets
 
 
 def complete(data: Mids, action: Any = 1, include: bool = False, mild: bool = False, order: str = "last") -> Any:
@@ -213,7 +225,7 @@ def complete(data: Mids, action: Any = 1, include: bool = False, mild: bool = Fa
         if not numbers or max(numbers) > data.m:
             raise InputError(f"action must be between 0 and m = {data.m}; got {action!r}.")
     numbers = [0, *numbers] if include and 0 not in numbers else numbers
-    sets = [_completed(data, number) for number in numbers]
+    sets = _completed(data, numbers)
     if mild or shape == "all":
         return dict(zip(numbers, sets, strict=True))
     if shape in ("broad", "repeated"):

@@ -1,33 +1,21 @@
 """The arguments of `mice` as a plan for the chains."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from exprkit.core.arrays import Bools
-from exprkit.core.impute.mice.plan import Tuning
+from exprkit.core.impute.mice.plan import LOGISTIC_METHODS, METHODS, Tuning
 from exprkit.errors import InputError, check_choice, quote_some
+from exprkit.r._mice_table import FACTOR, NUMERIC, TEXT, MiceTable
 
 _VISIT_ORDERS = ("roman", "arabic", "monotone", "revmonotone")
-_TUNING = ("donors", "matchtype", "ridge", "maxcor")
+_TUNING = ("donors", "matchtype", "ridge", "maxcor", "quantify")
 _PASSED_ON = (*_TUNING, "ls_meth", "remove_collinear")
-
-
-def column_names(data: Any) -> pd.Index:
-    """The names of a DataFrame's columns; V1, V2, ... for an array, as in R."""
-    if not isinstance(data, pd.DataFrame):
-        return pd.Index([f"V{j + 1}" for j in range(np.shape(data)[1])])
-    if not data.columns.is_unique:
-        repeated = data.columns[data.columns.duplicated()].unique()
-        raise InputError(f"mice needs distinct column names, but these repeat: {quote_some(repeated)}.")
-    if logical := [name for name, column in data.items() if column.dtype.kind == "b" and column.isna().any()]:
-        raise InputError(
-            f"The columns {quote_some(logical)} hold truth values with gaps, which R fills by logistic regression. "
-            "exprkit's mice takes numbers only: convert them to floats to fill them by matching."
-        )
-    return data.columns
+_FOR_NUMBERS_ONLY = tuple(method for method in METHODS if method not in ("pmm", "sample"))
+_MOST_CATEGORIES = 50
 
 
 def _positions(option: str, labels: Any, names: pd.Index) -> list[int]:
@@ -36,13 +24,43 @@ def _positions(option: str, labels: Any, names: pd.Index) -> list[int]:
     return [names.get_loc(label) for label in labels]
 
 
-def methods_by_column(method: Any, default: str, names: pd.Index) -> list[str]:
+def default_methods(table: MiceTable, defaults: Sequence[str]) -> list[str]:
+    """For each column, one of the methods for numbers, two levels, more levels and more ordered levels."""
+    given = [defaults] if isinstance(defaults, str) else list(defaults)
+    for_numbers, for_two, for_more, for_ordered = [*given, *("pmm", *LOGISTIC_METHODS)[len(given) :]][:4]
+
+    def default(kind: str, dtype: Any) -> str:
+        if kind == FACTOR and len(dtype.categories) > 2:
+            return for_ordered if dtype.ordered else for_more
+        return {NUMERIC: for_numbers, TEXT: ""}.get(kind, for_two)
+
+    return [default(kind, dtype) for kind, dtype in zip(table.kinds, table.frame.dtypes, strict=True)]
+
+
+def check_method(method: str, table: MiceTable, j: int) -> None:
+    """Refuse a method that cannot give values of its column's kind."""
+    name, kind, values = table.frame.columns[j], table.kinds[j], table.values[:, j]
+    if kind == FACTOR and method in _FOR_NUMBERS_ONLY:
+        raise InputError(f"{name!r} is categorical, but {method} gives numbers. Use pmm, logreg, polyreg or polr.")
+    if method not in LOGISTIC_METHODS:
+        return
+    seen = np.unique(values[~np.isnan(values)])
+    binary = len(table.frame[name].cat.categories) <= 2 if kind == FACTOR else np.isin(seen, (0, 1)).all()
+    if method == "logreg" and not binary:
+        raise InputError(f"logreg needs two levels, or 0 and 1, which {name!r} does not have. Use polyreg or pmm.")
+    if method != "logreg" and kind != FACTOR:
+        raise InputError(f"{method} needs categories. Convert {name!r} with .astype('category'), or use pmm.")
+    if seen.size > _MOST_CATEGORIES:
+        raise InputError(f"{name!r} has {seen.size} categories, and {method} takes {_MOST_CATEGORIES}. Use pmm.")
+
+
+def methods_by_column(method: Any, defaults: list[str], names: pd.Index) -> list[str]:
     """From None, one name, a list with a name for each column, or a dict or Series by column."""
     if method is None or isinstance(method, str):
-        return [default if method is None else method] * len(names)
+        return defaults if method is None else [method] * len(names)
     if isinstance(method, Mapping | pd.Series):
         _positions("method", method.keys(), names)
-        return [method.get(name, default) for name in names]
+        return [method.get(name, default) for name, default in zip(names, defaults, strict=True)]
     if np.shape(method) != names.shape:
         raise InputError(f"method must be one name, or one for each of the {len(names)} columns; got {method!r}.")
     return list(method)

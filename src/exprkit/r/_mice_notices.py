@@ -19,6 +19,11 @@ def announce(departures: Mapping[Departure, set[int]], names: pd.Index) -> None:
             "exactly_dependent_columns",
             f"The models of {columns} hold exactly dependent columns, so rounding decides the fills, in R too",
         )
+    if columns := met.get(Departure.SIGN):
+        differs_from_r(
+            "matching_a_factor_on_few_predictors",
+            f"Rounding decides which way pmm scores the levels of {columns}, in R too",
+        )
     if columns := met.get(Departure.SET_ASIDE):
         differs_from_r("columns_set_aside_have_no_holes", f"R leaves the gaps of the constant or collinear {columns}")
     if columns := met.get(Departure.HOLES):

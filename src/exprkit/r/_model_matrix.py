@@ -116,7 +116,8 @@ def _variable(name: str, values: Any, rows: pd.Index) -> pd.Categorical | Floats
     return found
 
 
-def _coded(name: str, variable: pd.Categorical | Floats, all_levels: bool) -> _Columns:
+def coded(name: str, variable: pd.Categorical | Floats, all_levels: bool) -> _Columns:
+    """The columns that a variable gives in a design."""
     if isinstance(variable, np.ndarray):
         return {str(n) if variable.shape[1] > 1 else "": column for n, column in enumerate(variable.T, 1)}
     levels = list(variable.categories)
@@ -148,7 +149,7 @@ def model_matrix(object: str, data: pd.DataFrame | Mapping[str, Any]) -> pd.Data
             all_levels = bool(rest) and not any(rest <= set(earlier) for earlier in terms[:number])
             if needs_level and isinstance(variables[name], pd.Categorical):
                 all_levels, needs_level = True, False
-            parts.append([(name + end, column) for end, column in _coded(name, variables[name], all_levels).items()])
+            parts.append([(name + end, column) for end, column in coded(name, variables[name], all_levels).items()])
         for combination in product(*reversed(parts)):
             names.append(":".join(name for name, _ in reversed(combination)))
             columns.append(prod(column for _, column in combination))  # type: ignore[arg-type]

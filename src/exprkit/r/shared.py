@@ -27,9 +27,10 @@ from exprkit.r._matrix import labelled_like as labelled_like
 from exprkit.r._matrix import numeric_matrix as numeric_matrix
 from exprkit.r._mice import EVENT_COLUMNS as EVENT_COLUMNS
 from exprkit.r._mice import Mids as Mids
-from exprkit.r._mice_arguments import column_names as column_names
+from exprkit.r._mice_arguments import default_methods as default_methods
 from exprkit.r._mice_arguments import methods_by_column as methods_by_column
 from exprkit.r._mice_arguments import predictor_flags as predictor_flags
+from exprkit.r._mice_table import MiceTable as MiceTable
 from exprkit.r._missforest import MissForestResult as MissForestResult
 from exprkit.r._normalise import like as like
 from exprkit.r._normalise import row_ids as row_ids

@@ -1,1 +1,1 @@
-"""Multiple imputation by chained equations (van Buuren and Groothuis-Oudshoorn 2011), for numeric columns."""
+"""Multiple imputation by chained equations (van Buuren and Groothuis-Oudshoorn 2011)."""

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.impute.mice.factors import with_contrasts
 from exprkit.core.impute.mice.matching import side_state
-from exprkit.core.impute.mice.methods import Visit, impute_column
+from exprkit.core.impute.mice.methods import impute_column
 from exprkit.core.impute.mice.plan import Departure, Event, Plan
 from exprkit.core.impute.mice.regression import moments_of_products
 from exprkit.core.impute.mice.screening import find_twins, standardise
+from exprkit.core.impute.mice.visit import Visit
 from exprkit.core.parallel import single_threaded_blas
 from exprkit.core.progress import progress
 from exprkit.core.rng.uniform import State, sample_with_replacement
@@ -43,17 +45,22 @@ class _Sampler:
         self.gaps = np.ascontiguousarray(np.isnan(self.given))
         self.where = self.gaps if plan.where is None else np.ascontiguousarray(plan.where.T)
         self.learnable = ~self.gaps if plan.ignore is None else ~self.gaps & ~plan.ignore
-        self.table = standardise(self.given)
+        rows, self.owners = with_contrasts(self.given, plan.factors)
+        self.table, n_columns = standardise(rows), len(self.gaps)
+        #: The rows of the table that can predict, in the order of their columns.
+        self.terms = np.delete(np.arange(len(rows)), list(plan.factors))
+        self.terms = self.terms[self.owners[self.terms].argsort(kind="stable")]
+        self.contrast_rows = {j: self.terms[self.owners[self.terms] == j] for j in plan.factors}
         self.recipients = [row.nonzero()[0] for row in self.where]
         self.imputed = [np.full((int(plan.m), rows.size), np.nan) for rows in self.recipients]
 
         everything = np.ones(len(self.gaps), dtype=bool)
         predicting = everything if plan.predictors is None else plan.predictors.any(axis=0)
-        candidates = np.flatnonzero(predicting & ~self.table.constant)
+        candidates = np.flatnonzero(predicting & ~self.table.constant[:n_columns])
         self.twins = find_twins(self.table.values, candidates) if plan.remove_collinear else {}
-        self.set_aside = self.table.constant.copy()
+        self.set_aside = self.table.constant[:n_columns].copy()
         self.set_aside[list(self.twins)] = True
-        self.events = [Event(0, 0, int(j), "constant") for j in np.flatnonzero(self.table.constant)]
+        self.events = [Event(0, 0, int(j), "constant") for j in np.flatnonzero(self.table.constant[:n_columns])]
         self.events += [Event(0, 0, j, "collinear", (twin,)) for j, twin in self.twins.items()]
 
         visits = range(len(self.gaps)) if plan.visits is None else plan.visits
@@ -71,21 +78,22 @@ class _Sampler:
     def note_scales(self) -> None:
         """Note the columns of the models that R cannot handle, and whether screening leaves it no predictor."""
         modelled = [j for j in self.chained if self.plan.maxit and self.plan.methods[j] not in ("mean", "sample")]
-        used = np.zeros(len(self.gaps), dtype=bool)
+        used = np.zeros(len(self.owners), dtype=bool)
         for target in modelled:
             used[target] = used[self.predictors(target)] = True
-        nothing_left = self.set_aside & ((~self.set_aside).sum() < 2)
+        nothing_left = self.set_aside[self.owners] & ((~self.set_aside).sum() < 2)
         for kind, met in (
             (Departure.SMALL_UNIT, used & self.table.too_small_for_r),
             (Departure.UNSOLVABLE, used & (self.table.unit > 1) | nothing_left),
         ):
             if met.any():
-                self.departures[kind].update(np.flatnonzero(met).tolist())
+                self.departures[kind].update(self.owners[met].tolist())
 
     def predictors(self, target: int) -> Ints:
+        """The rows of the table that predict a column."""
         allowed = ~self.set_aside if self.plan.predictors is None else ~self.set_aside & self.plan.predictors[target]
         allowed[target] = False
-        return allowed.nonzero()[0]
+        return self.terms[allowed[self.owners[self.terms]]]
 
     def put(self, target: int, chain: int) -> None:
         """Write an imputation into the working table. An observed cell stays, even if it is imputed too."""
@@ -94,6 +102,9 @@ class _Sampler:
             missing = self.gaps[target, rows]
             rows, fills = rows[missing], fills[missing]
         self.table.values[target][rows] = (fills - self.table.centre[target]) / self.table.unit[target]
+        if factor := self.plan.factors.get(target):
+            own = self.contrast_rows[target][:, None]
+            self.table.values[own, rows] = (factor.coded(fills) - self.table.centre[own]) / self.table.unit[own]
 
     def start(self, state: State) -> None:
         for target in self.chained:
@@ -112,7 +123,8 @@ class _Sampler:
     def prepare(self, target: int, predictors: Ints, learn: Bools, recipients: Ints) -> Visit:
         variables = np.concatenate((predictors, (target,)))
         block = self.table.values.take(recipients, axis=1, mode="clip")
-        return Visit(self.table, variables, learn.nonzero()[0], self.given[target], block, self.plan.tuning)
+        training, factor = learn.nonzero()[0], self.plan.factors.get(target)
+        return Visit(self.table, variables, training, self.given[target], block, self.plan.tuning, factor)
 
     def visit(self, target: int, chain: int, state: State) -> Visit:
         predictors, learn, rows = self.predictors(target), self.learnable[target], self.recipients[target]
@@ -131,7 +143,11 @@ class _Sampler:
         for departure in visit.departures:
             self.departures[departure].add(target)
         self.put(target, chain)
-        if self.products is not None:
+        if self.products is not None and target in self.contrast_rows:
+            own = np.append(self.contrast_rows[target], target)
+            self.products[own] = self.table.values[own] @ self.table.values.T
+            self.products[:, own] = self.products[own].T
+        elif self.products is not None:
             change = visit.recipients @ (self.table.values[target].take(rows) - visit.recipients[target])
             change[target] = self.table.values[target] @ self.table.values[target] - self.products[target, target]
             self.products[target] += change
@@ -148,7 +164,7 @@ class _Sampler:
         if twin is not None and (self.plan.predictors is None or self.plan.predictors[target, twin]):
             shared = learn & ~self.gaps[twin]
             if shared.sum() >= _ROWS_TO_TRUST_A_TWIN and not np.isnan(values[twin, rows]).any():
-                predictors, learn = np.array([twin]), shared
+                predictors, learn = self.contrast_rows.get(twin, np.array([twin])), shared
         visit = self.prepare(target, predictors, learn, rows)
         visit.tuning = replace(visit.tuning, maxcor=2.0)
         method = "sample" if self.table.constant[target] else self.plan.methods[target]

@@ -1,65 +1,45 @@
 """One visit: new values for some rows of one column, by one of mice's methods."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.impute.mice import regression
+from exprkit.core.impute.mice.categorical import draw_categories
+from exprkit.core.impute.mice.factors import canonical_scores, has_settled_sign
 from exprkit.core.impute.mice.matching import match_donors
-from exprkit.core.impute.mice.plan import Departure, Tuning
-from exprkit.core.impute.mice.regression import Fit, Moments, predict
+from exprkit.core.impute.mice.plan import LOGISTIC_METHODS, Departure
+from exprkit.core.impute.mice.regression import Fit, predict
 from exprkit.core.impute.mice.screening import Standardised
-from exprkit.core.jit import kernel
-from exprkit.core.rng.distributions import gamma, normal
+from exprkit.core.impute.mice.visit import Visit, normals
+from exprkit.core.rng.distributions import gamma
 from exprkit.core.rng.uniform import State, sample_with_replacement
 
 
-@dataclass
-class Visit:
-    """A column to impute, and what there is to learn from."""
-
-    table: Standardised
-    #: The predictors, then the target.
-    variables: Ints
-    training: Ints
-    #: The target's values, as they were given.
-    column: Floats
-    #: The table's values in the rows to impute.
-    recipients: Floats
-    tuning: Tuning
-    #: The moments of the training rows, if they are at hand.
-    moments: Moments | None = None
-    #: Filled by `impute_column` with the kind, others and penalty of each event.
-    events: list[tuple[Any, ...]] = field(default_factory=list)
-    departures: set[Departure] = field(default_factory=set)
-
-
-@kernel
-def _normals(state: State, size: int) -> Floats:
-    out = np.empty(size)
-    for i in range(size):
-        out[i] = normal(state)
-    return out
+def _quantified(visit: Visit, variables: Ints) -> Standardised:
+    """The table with scores in place of the numbers of the target's levels."""
+    table, target, rows = visit.table, variables[-1], visit.training
+    values, centre = table.values.copy(), table.centre.copy()
+    predictors = table.uncentred(values.take(rows, axis=1), variables[:-1])
+    values[target, rows], centre[target] = canonical_scores(visit.column[rows], predictors), 0
+    if not has_settled_sign(np.unique(visit.column[rows]).size, len(predictors)):
+        visit.departures.add(Departure.SIGN)
+    return replace(table, values=values, centre=centre)
 
 
 def _fit(visit: Visit, rows: Ints) -> Fit:
     """The model on these rows, which are the training rows or a resample. The latter choose no predictors."""
-    values, variables, fit = visit.table.values, visit.variables, None
+    table, variables, fit = visit.table, visit.variables, None
     if variables.size <= visit.training.size:
-        moments = visit.moments or regression.moments_of_rows(values, variables, visit.training)
-        kept, by_rounding = regression.useful_predictors(moments, visit.tuning.maxcor)
-        if by_rounding:
-            visit.departures.add(Departure.ROUNDING)
-        if kept.size < variables.size - 1:
-            visit.events.append(("dropped", tuple(np.delete(variables[:-1], kept).tolist())))
-            variables = variables[np.append(kept, -1)]
-        resampled = rows is not visit.training
-        moments = regression.moments_of_rows(values, variables, rows) if resampled else moments.subset(kept)
-        fit = regression.least_squares(visit.table, variables, rows, moments, visit.tuning)
+        variables, moments = visit.screened()
+        if visit.factor is not None and visit.tuning.quantify:
+            table = _quantified(visit, variables)
+        if rows is not visit.training or table is not visit.table:
+            moments = regression.moments_of_rows(table.values, variables, rows)
+        fit = regression.least_squares(table, variables, rows, moments, visit.tuning)
     if fit is None:
-        fit = regression.bayesian_ridge(values, variables, rows)
+        fit = regression.bayesian_ridge(table.values, variables, rows)
         visit.departures.add(Departure.RIDGE)
     if fit.beyond_r:
         visit.departures.add(Departure.UNSOLVABLE)
@@ -71,7 +51,7 @@ def _fit(visit: Visit, rows: Ints) -> Fit:
 def _draw_parameters(fit: Fit, state: State) -> tuple[Floats, float]:
     """Coefficients and the errors' standard deviation, from their posterior."""
     deviation = (fit.residual_squares / (2 * gamma(state, max(fit.residual_df, 1) / 2))) ** 0.5
-    return fit.coefficients + deviation * fit.spread(_normals(state, fit.coefficients.size)), deviation
+    return fit.coefficients + deviation * fit.spread(normals(state, fit.coefficients.size)), deviation
 
 
 def _match(visit: Visit, fit: Fit, state: State) -> Floats:
@@ -89,6 +69,8 @@ def _match(visit: Visit, fit: Fit, state: State) -> Floats:
 def impute_column(method: str, visit: Visit, state: State) -> Floats:
     """A value for each recipient, in the column's own unit."""
     rows, n_recipients = visit.training, visit.recipients.shape[1]
+    if method in LOGISTIC_METHODS:
+        return draw_categories(method, visit, state)
     if method == "mean":
         return np.full(n_recipients, visit.column[rows].mean())
     if method == "sample":
@@ -107,6 +89,6 @@ def impute_column(method: str, visit: Visit, state: State) -> Floats:
         coefficients, deviation = fit.coefficients, (fit.residual_squares / max(fit.residual_df - 1, 1)) ** 0.5
     fills = predict(visit.recipients, fit.predictors, coefficients)
     if method != "norm.predict":
-        fills += deviation * _normals(state, n_recipients)
+        fills += deviation * normals(state, n_recipients)
     target = visit.variables[-1]
     return visit.table.centre[target] + visit.table.unit[target] * fills

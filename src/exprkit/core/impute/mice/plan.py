@@ -1,15 +1,18 @@
 """What a run of mice is asked to do, and what it reports on the way."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from numbers import Real
 from typing import NamedTuple
 
 from exprkit.core.arrays import Bools, Floats, check_count
+from exprkit.core.impute.mice.factors import Factor
 from exprkit.errors import InputError, check_choice
 
+#: The methods for numbers.
 METHODS = ("pmm", "norm", "norm.nob", "norm.boot", "norm.predict", "mean", "sample")
+LOGISTIC_METHODS = ("logreg", "polyreg", "polr")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Tuning:
     always_ridge: bool = False
     #: A predictor whose correlation with the target reaches this is left out.
     maxcor: float = 0.99
+    #: Match a factor by the scores of its levels that are best predicted, not by their numbers.
+    quantify: bool = True
 
     def __post_init__(self) -> None:
         check_count("donors", self.donors)
@@ -36,7 +41,7 @@ class Tuning:
 class Plan:
     """A run on rows x columns. None stands for R's default."""
 
-    #: One of `METHODS` for each column, or "" to leave it as it is.
+    #: A method for each column, or "" to leave it as it is.
     methods: Sequence[str]
     m: int = 5
     maxit: int = 5
@@ -51,13 +56,14 @@ class Plan:
     #: A complete matrix of starting values.
     start: Floats | None = None
     remove_collinear: bool = True
+    factors: Mapping[int, Factor] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_count("m", self.m)
         check_count("maxit", self.maxit, minimum=0)
         for method in self.methods:
             if method != "":
-                check_choice("The method of a column", method, METHODS)
+                check_choice("The method of a column", method, METHODS + LOGISTIC_METHODS)
 
 
 class Event(NamedTuple):
@@ -68,7 +74,7 @@ class Event(NamedTuple):
     column: int
     #: "constant", "collinear", "dropped" (predictors), "singular" (a ridge in the draw) or "ridge" (in the whole fit).
     kind: str
-    #: The predictors that were dropped, or the column that this one repeats.
+    #: The predictors that were dropped (those of factors count on after the columns), or the column that this repeats.
     others: tuple[int, ...] = ()
     penalty: float = 0.0
 
@@ -80,6 +86,8 @@ class Departure(Enum):
     TIED_DONORS = auto()
     #: Exactly dependent columns leave a choice of predictors or donors to rounding.
     ROUNDING = auto()
+    #: Rounding decides the sign of the scores that a factor is matched by.
+    SIGN = auto()
     #: A constant or collinear column was filled.
     SET_ASIDE = auto()
     #: Rows with a gap in a predictor were filled.

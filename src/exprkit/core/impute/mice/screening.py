@@ -25,6 +25,12 @@ class Standardised:
         """The columns whose variance is under R's bound of 1e-4."""
         return self.unit < 0.01
 
+    def uncentred(self, values: Floats, variables: Ints) -> Floats:
+        """These variables of some rows of the table, in their given unit wherever R can handle that."""
+        unit = self.unit[variables, None]
+        scale = np.where(self.too_small_for_r[variables, None] | (unit > 1), 1.0, unit)
+        return values[variables] * scale + self.centre[variables, None] * (scale / unit)
+
 
 def _describe(columns: Floats) -> tuple[Floats, Floats, Bools]:
     """Each column's mean and standard deviation, and whether it is constant."""
