@@ -38,6 +38,8 @@ CASES = {
     "concentrations in a larger unit": (2**LOGS / 1e9, "intensities"),
     "shares of the total": (100 * 2**LOGS / (2**LOGS).sum(axis=0), "intensities"),
     "ratios": (2 ** RANDOM.normal(0, 1, SHAPE), "ratios"),
+    "ratios to the gene's mean": (2 ** (LOGS - LOGS.mean(axis=1, keepdims=True)), "ratios"),
+    "ratios to a pool": (2 ** (RANDOM.normal(0, 0.2, (600, 1)) + RANDOM.normal(0, 0.15, SHAPE)), "ratios"),
     "methylation": (RANDOM.beta(0.3, 0.6, (600, 1)) * RANDOM.uniform(0.9, 1, SHAPE), "fractions"),
     "methylation in percent": (100 * RANDOM.beta(0.3, 0.6, SHAPE), "percentages"),
     "z-scores": (standardised(LOGS, 1), "standardised"),

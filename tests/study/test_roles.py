@@ -14,13 +14,17 @@ CLASSES = pd.Series([0] * 4 + [1] * 4)
         ("Batch", [1, 2] * 4, True),
         ("extraction_batch_no", [1, 2] * 4, True),
         ("TMT plex", list("AB") * 4, True),
+        ("batch:ch1", [1, 2] * 4, True),
+        ("Scan date", ["2020-01-01", "2020-02-01"] * 4, True),
+        ("batch", [1, 2, None, 2, 1, 2, 1, 2], True),
+        ("batch", [1, 2, 1, 2, None, None, None, 1], False),
         ("plate_position", [1, 2] * 4, False),
         ("batch", range(8), False),
         ("batch", [1] * 8, False),
     ],
 )
 def test_batch(name, values, taken):
-    assert roles.guess_batch(pd.DataFrame({name: values}), ()) == (name if taken else None)
+    assert roles.guess_batches(pd.DataFrame({name: values}), CLASSES, ()) == [name] * taken
 
 
 @pytest.mark.parametrize(

@@ -193,3 +193,35 @@ def test_either_orientation_and_a_layer_give_the_same_and_leave_the_input():
     found = ek.get.differential(analyzed(turned, layer="data", gene_axis="obs"))
     pd.testing.assert_frame_equal(found, expected)
     assert (adata.uns, turned.uns, list(adata.obs)) == ({}, {}, ["group"])
+
+
+def test_a_sample_without_a_batch_leaves_the_batch_in_the_model_and_itself_in_the_study():
+    adata = with_batches(np.repeat([0, 1, 0, 1], [10, 2, 2, 10]), effect=1)
+    adata.obs["batch"] = adata.obs["batch"].mask(adata.obs_names == "s3")
+    result = analyzed(adata)
+    assert_finds_the_changed_genes(result)
+    assert ek.get.differential(result)["n_a"].max() == 12
+
+
+@pytest.mark.parametrize("first", [np.arange(24) % 2, np.repeat([0, 1, 0, 1], [10, 2, 2, 10])])
+def test_a_second_column_of_batches_is_in_the_model_too(first):
+    plates = np.repeat([0, 1, 0, 1], [10, 2, 2, 10]) * 2 + np.arange(24) % 2
+    shifts = np.random.default_rng(2).normal(0, 1, (4, GENES))
+    result = analyzed(study(logs(24, effect=1) + shifts[plates], group=halves(24), batch=first, plate=plates))
+    assert_finds_the_changed_genes(result)
+
+
+def test_specimens_that_are_numbered_anew_in_each_class_count_once():
+    values = np.repeat(logs(8), 3, axis=0) + np.random.default_rng(3).normal(0, 0.25, (24, GENES))
+    result = analyzed(study(values, group=halves(24), bio_rep=np.arange(24) // 3 % 4, tech_rep=np.arange(24) % 3))
+    assert result.n_obs == 8
+    assert len(called(result)) <= 2
+
+
+@pytest.mark.parametrize("option", ["time", "outcome"])
+def test_a_specimen_is_not_averaged_over_what_is_compared(option):
+    hours = np.repeat([0, 6, 24, 48], 3)
+    adata = study(logs(12, effect=2), sample_id=list("pqr") * 4, hours=hours)
+    result = ek.analyze(adata, verbose=False, **{option: "hours"})
+    assert result.n_obs == 12
+    assert_finds_the_changed_genes(result)

@@ -121,7 +121,7 @@ def _judge(x: Floats, rows: Floats, values: Floats) -> tuple[str, str]:
         return "intensities", "the spread of a gene is in proportion to its level"
     if ceiling == 1:
         return "fractions", "all lie between 0 and 1"
-    if _are_ratios(values):
+    if _are_ratios(values, means):
         return "ratios", "they are positive, lie around 1 and have a long upper tail"
     if np.quantile(values, 0.99) > _LEAST_PERCENT_TOP:
         return "percentages", "they lie between 0 and 100, and are too large for logs"
@@ -180,11 +180,14 @@ def _spread_follows_level(means: Floats, spreads: Floats) -> bool:
     return bool(rise_of_level > 1.3 and rise_of_spread > rise_of_level**0.75)
 
 
-def _are_ratios(values: Floats) -> bool:
-    if values.max() <= 2 or not 0.5 < np.median(values) < 2:
+def _are_ratios(values: Floats, means: Floats) -> bool:
+    """Ratios to a reference put nearly every gene near 1, as no logs do. Where genes differ, the tail must be plain."""
+    if not 0.5 < np.median(values) < 2:
         return False
     skewness = _skewness(values)
-    return skewness > 2 and abs(_skewness(np.log(values[values > 0]))) < skewness / 2
+    if means.size >= _ENOUGH_ROWS and np.mean(np.abs(np.log2(means)) < 0.5) > 0.75 and values.min() > 0:
+        return skewness > max(0, _skewness(np.log(values)))
+    return values.max() > 2 and skewness > 2 and abs(_skewness(np.log(values[values > 0]))) < skewness / 2
 
 
 def _zeros_lie_apart(values: Floats) -> bool:

@@ -5,16 +5,27 @@ A name only nominates a column. It is taken if its values fit the part too.
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-_NUMBERING = r"( ?(id|no|nr|num|number|name|code))?"
+#: What may follow a name. GEOquery ends every characteristic with its channel, as in "batch:ch1".
+_ENDING = r"( ?(id|no|nr|num|number|name|code))?( ch[12])?"
+_BIOLOGICAL_REPLICATE = r"bio(l|logical)? ?rep(l|licate)?"
 #: For each part, the names that columns have for it, the plainest first.
 _NAMES = {
-    "batch": (r"(\w+ )?batch", r"(\w+ )?plate", r"(tmt ?)?plex|tmt set|mixture", r"chip|slide|sentrix|flow ?cell"),
-    "subject": (r"subject|patient|donor|individual|participant|person|volunteer", r"animal|mouse|rat|pair"),
-    "replicates": (r"(bio(logical)? ?|source |parent )?sample|specimen|aliquot of",),
+    "batch": (
+        r"(\w+ )*batch( ?\d)?",
+        r"(\w+ )?plate",
+        r"(tmt ?)?plex|tmt( set)?|mixture",
+        r"chip|slide|sentrix|flow ?cell|lane|(seq|sequencing) run",
+        r"(run|scan|processing|extraction|hybridi[sz]ation|sequencing|acquisition) ?(date|day)",
+    ),
+    "subject": (r"subj(ect)?|patient|donor|individual|participant|person|volunteer", r"animal|mouse|rat|pair|case id"),
+    "replicates": (r"(bio(logical)? ?|source |parent )?sample|specimen|aliquot of", _BIOLOGICAL_REPLICATE),
+    "specimen number": (_BIOLOGICAL_REPLICATE, r"rep(licate)?"),
+    "run number": (r"tech(nical)? ?rep(l|licate)?|injection",),
     "time": (r"(time ?point|time|minutes?|hours?|days?|weeks?)( (in )?(s|sec|min|h|hr|hrs|d|minutes|hours|days))?",),
     "order": (r"(injection|inj|run|acquisition|analysis|analytical) ?(order|sequence|index)", r"order|injection"),
     "roles": (r"(sample ?)?(type|role|class|category|group)",),
@@ -34,7 +45,7 @@ def _words(name: object) -> str:
 
 def _named_for(part: str, table: pd.DataFrame, taken: Collection[str]) -> Iterator[str]:
     for pattern in _NAMES[part]:
-        matching = re.compile(f"({pattern}){_NUMBERING}")
+        matching = re.compile(f"({pattern}){_ENDING}")
         yield from (name for name in table if name not in taken and matching.fullmatch(_words(name)))
 
 
@@ -69,14 +80,14 @@ def guess_roles(table: pd.DataFrame, groupby: str | None, asked_for: Collection[
     return None
 
 
-def guess_batch(table: pd.DataFrame, taken: Collection[str]) -> str | None:
-    """A column that puts every sample in one of several batches, of two or more samples on average."""
-    fitting = (
+def guess_batches(table: pd.DataFrame, classes: pd.Series, taken: Collection[str]) -> list[str]:
+    """The columns that put most samples of each class in one of several batches, of two or more on average."""
+    return [
         name
-        for name in _named_for("batch", table, taken)
-        if table[name].notna().all() and 1 < table[name].nunique() <= len(table) / 2
-    )
-    return next(fitting, None)
+        for name in dict.fromkeys(_named_for("batch", table, taken))
+        if (table[name].notna().groupby(classes).mean() > 0.5).all()
+        and 1 < table[name].nunique() <= table[name].count() / 2
+    ]
 
 
 def guess_subject(table: pd.DataFrame, classes: pd.Series, taken: Collection[str]) -> str | None:
@@ -90,13 +101,28 @@ def guess_subject(table: pd.DataFrame, classes: pd.Series, taken: Collection[str
 
 
 def guess_replicates(table: pd.DataFrame, classes: pd.Series, taken: Collection[str]) -> str | None:
-    """A column that names the specimen of which a sample is one run: it repeats, and only within a class."""
+    """A column that names the specimen of which a sample is one run: it repeats, and only within a class.
+
+    In a time course, each class at each time is a class of its own here.
+    """
     for name in _named_for("replicates", table, taken):
         specimens = table[name].dropna()
         stays_in_class = (classes.groupby(specimens, observed=True).nunique() <= 1).all()
         leaves_several = (specimens.groupby(classes, observed=True).nunique() > 1).all()
         if 1 < specimens.nunique() < len(specimens) and stays_in_class and leaves_several:
             return name
+    return None
+
+
+def guess_specimen_number(table: pd.DataFrame, classes: pd.Series, taken: Collection[str]) -> str | None:
+    """A column that numbers the specimens anew in each class, beside one that tells the runs of each apart."""
+    pairs = product(_named_for("specimen number", table, taken), _named_for("run number", table, taken))
+    for specimen, run in pairs:
+        keys = pd.DataFrame({"class": classes, "specimen": table[specimen], "run": table[run]})
+        specimens = keys.drop_duplicates(["class", "specimen"])
+        is_whole = keys.notna().all(axis=None) and not keys.duplicated().any()
+        if is_whole and len(specimens) < len(keys) and specimens["class"].value_counts().min() > 1:
+            return specimen
     return None
 
 

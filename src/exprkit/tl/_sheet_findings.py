@@ -12,7 +12,7 @@ from exprkit.core.quality.associations import explained
 from exprkit.errors import Option, quote_some
 from exprkit.study.design import ROLE_COLUMN, Design, covariate_columns
 from exprkit.study.record import written_columns
-from exprkit.study.roles import guess_batch
+from exprkit.study.roles import guess_batches
 from exprkit.study.view import ExpressionView
 from exprkit.tl._findings import Finding
 
@@ -113,7 +113,8 @@ class SheetChecks:
         in_design = column.name in self.design.table
         if column.codes is not None and self._lost_classes(column.name):
             # With one value for each class it is another name for them, and with many it is their subjects.
-            is_batch = column.name == guess_batch(self.view.samples.iloc[self.samples], ())
+            table = self.view.samples.iloc[self.samples].reset_index(drop=True)
+            is_batch = column.name in guess_batches(table, pd.Series(self.classes), ())
             if not in_design and (is_batch or column.terms.shape[1] <= _MOST_CODES):
                 message = (
                     f"The column {column.name!r} follows the classes. If it is no mere description of them, but says "

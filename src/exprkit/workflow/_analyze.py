@@ -80,7 +80,7 @@ def analyze(
     groups
         Compare only these classes. A mapping pools them: ``{"tumour": ["early", "advanced"]}``.
     reference
-        Compare each class with this one, or with ``"rest"``, instead of with every other.
+        Compare each class with this one, instead of with every other. ``"rest"`` pools those not in ``groups``.
     outcome
         Instead of classes, a sample column of numbers to test each gene against.
     time

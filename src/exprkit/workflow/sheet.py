@@ -1,5 +1,6 @@
 """Putting the sample sheet to use: pools and blanks, the batch, subjects, time and repeated runs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -70,9 +71,10 @@ def guess_design(run: Run, *, guess_time: bool) -> None:
     settled = {*run.columns, *off}
     run.columns = {option: name for option, name in run.columns.items() if option not in off}
     table, classes = _study_samples(run)
-    found = {}
-    if not settled & {"batch", "blocks"}:
-        found["batch"] = roles.guess_batch(table, _taken(run))
+    batches = [] if settled & {"batch", "blocks"} else roles.guess_batches(table, classes, _taken(run))
+    found = {"batch": next(iter(batches), None)}
+    if batches:
+        _as_batches(run, batches[0])
     if not settled & {"subject", "pairs"}:
         found["subject"] = roles.guess_subject(table, classes, _taken(run))
     if guess_time and not settled & {"time", "outcome"}:
@@ -82,6 +84,32 @@ def guess_design(run: Run, *, guess_time: bool) -> None:
             run.columns[option] = name
             run.guess(f"The sample column {name!r} was taken as the {option}; {_hint(option)}")
     _check_batch(run)
+    for name in batches[1:]:
+        _allow_for_further_batch(run, name)
+
+
+def _as_batches(run: Run, name: str, *, as_text: bool = False) -> None:
+    """A guess must not cost samples, so those that lack a batch make one of their own."""
+    view, samples = run.view, run.design.samples
+    batches = pd.Series(view.groups(name), view.samples.index).astype(object)
+    lacking = batches.isna() & np.isin(np.arange(len(batches)), samples)
+    if lacking.any():
+        run.log.note(f"These samples have no {name!r}, and count as one batch: {quote_some(batches.index[lacking])}.")
+    if lacking.any() or as_text:
+        view.samples[name] = pd.Categorical(batches.mask(lacking, "unknown"))
+
+
+def _allow_for_further_batch(run: Run, name: str) -> None:
+    """Another column of batches becomes a covariate, if it adds to the others and leaves the classes comparable."""
+    if "batch" not in run.columns:
+        return
+    table, classes = _study_samples(run)
+    cells = table.groupby([run.columns["batch"], name], observed=True, dropna=False).ngroup().to_numpy()
+    adds = table[run.columns["batch"]].nunique() < cells.max() + 1 <= len(table) / 2
+    if adds and not confounded_classes(classes.to_numpy(), cells).size:
+        _as_batches(run, name, as_text=True)
+        run.columns["covariates"] = [*run.columns.get("covariates", ()), name]
+        run.guess(f"The sample column {name!r} was taken as a further batch; {Option('batch')} names the only one.")
 
 
 def _study_samples(run: Run) -> tuple[pd.DataFrame, pd.Series]:
@@ -104,6 +132,8 @@ def _check_batch(run: Run) -> None:
             f"{quote_some(names[code] for code in lost)} with {names[0]!r}. Any difference between them may be one "
             "between batches, so no list of genes and no accuracy here can be trusted."
         )
+        if len(linked := [name for code, name in enumerate(names) if code not in lost]) > 1:
+            sentence += f" With {Option('groups')}, {quote_some(linked)} alone can be compared, allowing for the batch."
         run.distrust.append(sentence)
         run.log.note(sentence)
 
@@ -132,9 +162,7 @@ def settle_repeats(run: Run, replicates: str | None, *, may_average: bool) -> No
     """Average the repeated runs of a specimen, or else treat them as one subject."""
     if _is_off(run, replicates):
         return
-    if replicates is None and (replicates := roles.guess_replicates(*_study_samples(run), _taken(run))):
-        run.guess(f"Samples with the same {replicates!r} were taken as runs of one specimen; {_hint('replicates')}")
-    if replicates is None and (replicates := _repeats_within_pairs(run)) is None:
+    if (replicates := replicates or _guess_specimens(run) or _repeats_within_pairs(run)) is None:
         return
     if not run.view.column(replicates).dropna().duplicated().any():
         return
@@ -144,6 +172,30 @@ def settle_repeats(run: Run, replicates: str | None, *, may_average: bool) -> No
     _join_batches(run, replicates)
     ek.pp.average_replicates(run.adata, replicates)
     run.log.note(run.adata.uns["average_replicates"]["note"])
+
+
+def _conditions(run: Run) -> list[str]:
+    """The columns of what is compared."""
+    return [run.columns[option] for option in ("groupby", "outcome", "time") if option in run.columns]
+
+
+def _guess_specimens(run: Run) -> str | None:
+    """The column that is equal for the runs of one specimen. Runs that differ in what is compared are never such."""
+    table, classes = _study_samples(run)
+    if "time" in run.columns:
+        classes = table.groupby([classes, run.columns["time"]], observed=True).ngroup()
+    specimens = roles.guess_replicates(table, classes, _taken(run))
+    if specimens is not None and "outcome" in run.columns:
+        outcomes = table.groupby(specimens, observed=True)[run.columns["outcome"]].nunique()
+        specimens = specimens if outcomes.max() == 1 else None
+    names = [specimens]
+    if specimens is None:
+        if (number := roles.guess_specimen_number(table, classes, _taken(run))) is None:
+            return None
+        specimens = _joined_column(run, names := [*_conditions(run), number])
+    same = " and ".join(map(repr, names))
+    run.guess(f"Samples with the same {same} were taken as runs of one specimen; {_hint('replicates')}")
+    return specimens
 
 
 def _repeats_within_pairs(run: Run) -> str | None:
@@ -156,12 +208,17 @@ def _repeats_within_pairs(run: Run) -> str | None:
         return None
     unit = run.columns.get("subject") or run.columns["pairs"]
     table = design.table.iloc[design.samples].dropna(subset=unit)
-    conditions = [run.columns[option] for option in ("groupby", "outcome", "time") if option in run.columns]
+    conditions = _conditions(run)
     cells = table[[unit, *conditions]].drop_duplicates()
     alike = table.drop(columns=[run.columns[key] for key in ("batch", "blocks") if key in run.columns])
     if not cells.duplicated(unit).any() or not alike.duplicated().any():
         return None
-    columns = dict.fromkeys([unit, *conditions, *alike])
+    return _joined_column(run, [unit, *conditions, *alike])
+
+
+def _joined_column(run: Run, columns: Sequence[str]) -> str:
+    """A new column that names each specimen of the study by its values in these."""
+    design = run.design
     names = pd.DataFrame({name: run.view.groups(name) for name in columns}).iloc[design.samples].dropna()
     specimens = names.astype(str).agg(" ".join, axis=1).reindex(range(len(design.table)))
     return _add_column(run, "specimen", specimens.to_numpy())
