@@ -102,8 +102,10 @@ def read_values(view: ExpressionView, design: Design, matrix: Floats, is_filtere
         totals = column_totals(source, n_jobs)
         if not totals.all():
             raise InputError(f"These samples have no counts at all: {quote_some(names[totals == 0])}. Leave them out.")
-    if scale.name == "counts" and not is_filtered:
         genes = expressed_rows(source, totals, matrix, n_jobs)
+        if is_filtered:
+            # The filter that was run has had its say on low counts.
+            genes = np.union1d(genes, _varying_rows(source, counts, classes.sum(axis=0), n_jobs))
     else:
         genes = _varying_rows(source, counts, classes.sum(axis=0), n_jobs)
     if not genes.size:
