@@ -225,3 +225,52 @@ def test_a_specimen_is_not_averaged_over_what_is_compared(option):
     result = ek.analyze(adata, verbose=False, **{option: "hours"})
     assert result.n_obs == 12
     assert_finds_the_changed_genes(result)
+
+
+def test_times_with_a_unit_are_a_time_course():
+    result = ek.analyze(study(logs(12, effect=2), timepoint=np.repeat(["0h", "30min", "6h", "1d"], 3)), verbose=False)
+    assert_finds_the_changed_genes(result)
+
+
+@pytest.mark.parametrize("options", [{}, {"outcome": "hours"}])
+def test_a_batch_for_each_time_is_the_first_thing_said(options):
+    hours = np.repeat([0, 6, 24], 3)
+    result = ek.analyze(study(logs(9), hours=hours, batch=hours), verbose=False, **options)
+    assert result.uns["analyze"]["distrust"][0].startswith("The columns 'hours' and 'batch' cannot be told apart")
+
+
+@pytest.mark.parametrize(("pools", "sheet"), [(2, {}), (4, {"batch": [1, 2] * 6 + [None] * 4})])
+def test_pools_that_cannot_show_drift_do_not_stop_the_study(pools, sheet):
+    values = np.vstack([logs(12, effect=2), logs(12)[:pools] + np.random.default_rng(1).normal(0, 0.3, (pools, GENES))])
+    result = analyzed(study(values, group=[*halves(12), *["QC"] * pools], run_order=range(12 + pools), **sheet))
+    assert_finds_the_changed_genes(result)
+    assert any(note.startswith("Drift was not corrected") for note in result.uns["analyze"]["notes"])
+
+
+@pytest.mark.parametrize("logged", [1, 6])
+def test_logged_samples_among_unlogged_ones_are_named(logged):
+    values = logs(12)
+    values[logged:] = 2 ** values[logged:]
+    with pytest.raises(ek.InputError, match="seem to hold logs, while the others are unlogged: 's0'"):
+        analyzed(study(values, group=halves(12)))
+
+
+def test_a_faint_sample_is_no_logged_one_and_an_empty_one_is_named():
+    values = 2 ** logs(12, effect=2)
+    values[0] *= 40 / values[0].max()
+    values[1] = 0
+    adata = study(values, group=halves(12))
+    with pytest.raises(ek.InputError, match=r"drop_samples=\['s1'\]"):
+        analyzed(adata)
+    assert_finds_the_changed_genes(analyzed(adata, drop_samples=["s1"]))
+
+
+@pytest.mark.parametrize("options", [{"groups": ["a", "c"]}, {"normalize": "none", "batch": "none"}, {}])
+def test_a_result_that_is_analysed_again_gives_what_its_input_would(options):
+    table = counts(logs(12), np.linspace(1, 2, 12))
+    table[:8, :CHANGED] = 0
+    adata = study(table, group=np.repeat(list("abc"), 4), batch=[1, 2] * 6)
+    options = {"groups": ["a", "b"]} | options
+    again, direct = analyzed(analyzed(adata, groups=["a", "b"]), **options), analyzed(adata, **options)
+    pd.testing.assert_frame_equal(again.to_df(), direct.to_df())
+    assert called(again) == called(direct)

@@ -14,6 +14,7 @@ from exprkit.core.arrays import Floats, Ints
 from exprkit.errors import ExprkitWarning, InputError, Option, quote_some
 from exprkit.study.contrast import Groups, chosen_classes, recorded_groups
 from exprkit.study.matrix import MatrixView, class_name
+from exprkit.study.times import parsed_times
 
 #: The sample column that says which samples are no part of the study: "pool" for pooled quality controls, or "blank".
 ROLE_COLUMN = "sample_role"
@@ -149,7 +150,7 @@ def read_design(
             table[name] = _covariate(view, name)
     for option, name in given.items():
         is_number = option in ("outcome", "event", "time")
-        table[name] = numbers(view, name, _EVENT_WORDS if option == "event" else {}) if is_number else view.groups(name)
+        table[name] = _number_column(view, name, option) if is_number else view.groups(name)
 
     roles = sample_roles(view)
     takes_part = ~np.isin(roles, ("pool", "blank"))
@@ -240,6 +241,14 @@ def numbers(view: MatrixView, name: str, words: Mapping[str, int] | None = None)
     if text := [value for value in column[~np.isfinite(found)].dropna().unique() if str(value).strip()]:
         raise InputError(f"The column {name!r} must hold numbers, but it holds {quote_some(text)}.")
     return found
+
+
+def _number_column(view: MatrixView, name: str, option: str) -> Floats:
+    if option == "time" and view.column(name).dtype.kind == "O":
+        times = parsed_times(view.column(name).reset_index(drop=True))
+        if times.dtype.kind == "f":
+            return times.to_numpy()
+    return numbers(view, name, _EVENT_WORDS if option == "event" else {})
 
 
 def _covariate(view: MatrixView, name: str) -> Any:

@@ -10,6 +10,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from exprkit.study.times import parsed_times
+
 #: What may follow a name. GEOquery ends every characteristic with its channel, as in "batch:ch1".
 _ENDING = r"( ?(id|no|nr|num|number|name|code))?( ch[12])?"
 _BIOLOGICAL_REPLICATE = r"bio(l|logical)? ?rep(l|licate)?"
@@ -128,8 +130,9 @@ def guess_specimen_number(table: pd.DataFrame, classes: pd.Series, taken: Collec
 
 def guess_time(table: pd.DataFrame, classes: pd.Series, taken: Collection[str]) -> str | None:
     """A column of three or more times. Beside classes, each must have them all: survival times are no time course."""
-    for name in _named_for("time", table.select_dtypes("number"), taken):
-        times = table[name]
+    for name in _named_for("time", table, taken):
+        if (times := parsed_times(table[name])).dtype.kind not in "iuf":
+            continue
         is_shared = (times.groupby(classes, observed=True).nunique() == times.nunique()).all()
         if times.nunique() > 2 and times.notna().all() and is_shared:
             return name

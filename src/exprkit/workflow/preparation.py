@@ -1,16 +1,20 @@
 """From the data as they were read to a matrix that is ready for analysis. The scale decides which steps apply."""
 
+import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 import exprkit as ek
 from exprkit.core.blocks import gaps_per_sample
+from exprkit.core.quality.levels import count_measured, logged_samples
 from exprkit.core.scale import Scale, gap_code
 from exprkit.errors import InputError, Option, check_choice, quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER, IMPUTERS, imputer_class
+from exprkit.study.blocks import measured_rows
+from exprkit.study.contrast import recorded_groups
 from exprkit.study.lineage import record_lineage
 from exprkit.study.scale import record_scale, scale_note
 from exprkit.study.scale_guess import some_rows
@@ -57,10 +61,14 @@ def settle_study(run: Run, options: Preparation, *, guess_time: bool = False) ->
 def prepare(run: Run, options: Preparation, *, guess_time: bool = False) -> None:
     """`settle_study`, and then the steps that the data need. A step that they have been through is not repeated."""
     check_choice("impute", options.impute or NONE, (*IMPUTERS, NONE))
+    earlier_imputer = _imputer_on_record(run.view)
+    options = _start_anew(run, options)
     settle_study(run, options, guess_time=guess_time)
     order = sheet.injection_order(run, options.order)
-    earlier_imputer = _take_out_fills(run)
+    _take_out_fills(run)
     settle_scale(run, options.log)
+    if run.view.scale.needs_logs:
+        _refuse_empty_samples(run)
 
     run.log.say("Preparing the data")
     if options.filter_genes:
@@ -110,13 +118,43 @@ def _drop_samples(run: Run, names: Sequence[str]) -> None:
         run.keep(samples=~known.isin(names))
 
 
-def _take_out_fills(run: Run) -> tuple[str, dict[str, Any]]:
-    """Make gaps of earlier fills, since every other step must see only measured values. Return their imputer."""
-    view = run.view
+def _start_anew(run: Run, options: Preparation) -> Preparation:
+    """Undo the steps of an earlier run, if this one asks for something else. Their methods stay the default.
+
+    Which genes were left out, and what a correction of batches keeps, depend on the classes that were compared.
+    """
+    view, earlier = run.view, run.adata.uns.get("analyze", {}).get("params")
+    if earlier is None or not view.lineage.steps or not view.in_memory:
+        return options
+    asked = {name: value for name, value in asdict(options).items() if value != getattr(Preparation(), name)}
+    asked |= dict.fromkeys(("groupby", "groups", "outcome")) | run.columns
+    asked["groups"] = recorded_groups(asked["groups"])
+    if all(np.array_equal(np.ravel(value), np.ravel(earlier.get(name))) for name, value in asked.items()):
+        return options
+    run.log.note("The steps of the earlier run were undone, to be taken anew for this design and these options.")
+    methods = {step.name: json.loads(step.options).get("method") for step in view.lineage.steps}
+    run.forget_results()
+    reading = {key: value for key, value in run.adata.uns.items() if key == "read"}
+    run.adata = ek.get.unprepared(run.adata)
+    run.adata.uns |= reading
+    return replace(
+        options,
+        normalize=options.normalize or methods.get("normalize"),
+        correct_batches=options.correct_batches or methods.get("correct_batches"),
+    )
+
+
+def _imputer_on_record(view: ExpressionView) -> tuple[str, dict[str, Any]]:
+    """The method and options of earlier fills, or else the default."""
     params = view.imputation["params"] if view.imputation else {}
-    imputer = params.get("method", DEFAULT_IMPUTER), dict(params.get("options", {}))
+    return params.get("method", DEFAULT_IMPUTER), dict(params.get("options", {}))
+
+
+def _take_out_fills(run: Run) -> None:
+    """Make gaps of earlier fills, since every other step must see only measured values."""
+    view = run.view
     if not view.in_memory or (filled := view.was_missing()) is None or np.isnan(view.values()[filled]).all():
-        return imputer
+        return
     run.log.note("The filled values were taken out again, to be filled anew once the data are prepared.")
     lineage = view.lineage
     run.adata.X = view.turn(view.measured_values())
@@ -126,7 +164,6 @@ def _take_out_fills(run: Run) -> tuple[str, dict[str, Any]]:
     if lineage.start is not None and (start := view.unprepared()).stored.dtype.kind == "f":
         run.adata.layers[lineage.start] = view.turn(np.where(filled & (start.values() != 0), np.nan, start.values()))
     record_lineage(run.view, replace(lineage, steps=tuple(step for step in lineage.steps if step.name != "impute")))
-    return imputer
 
 
 def settle_scale(run: Run, log: bool | None) -> None:
@@ -135,6 +172,7 @@ def settle_scale(run: Run, log: bool | None) -> None:
     scale = view.scale
     if log is None and scale.source == "guess":
         _refuse_gap_codes(view)
+        _refuse_logs_among_unlogged(view)
     if log is not None and log != scale.needs_logs and scale.origin is None:
         scale = Scale.named("intensities" if log else "linear")
         record_scale(view, scale)
@@ -152,6 +190,29 @@ def _refuse_gap_codes(view: ExpressionView) -> None:
         raise InputError(
             f"Several cells hold {code:g}, far from all other values. If it marks a gap, read the file with "
             f"{way_out}; if it is a measurement, add {Option('log', False)}."
+        )
+
+
+def _refuse_logs_among_unlogged(view: ExpressionView) -> None:
+    """The opposite, a few unlogged samples among logs, is for the sample checks to find."""
+    if not view.scale.needs_logs:
+        return
+    logged = logged_samples(some_rows(view))
+    if 0 < logged.sum() <= logged.size / 2:
+        names = quote_some(view.samples.index[logged])
+        raise InputError(
+            f"These samples seem to hold logs, while the others are unlogged: {names}. "
+            f"Put all on one scale. If they are so already, say {Option('scale', view.scale.name)}."
+        )
+
+
+def _refuse_empty_samples(run: Run) -> None:
+    view = run.view
+    if (empty := count_measured(measured_rows(view), zeros_count=False) == 0).any() and not empty.all():
+        names = list(view.samples.index[empty])
+        raise InputError(
+            f"These samples hold nothing but zeros and gaps: {quote_some(names)}. "
+            f"Leave them out with {Option('drop_samples', names)}."
         )
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 import exprkit as ek
 from exprkit.core.correction.batches import confounded_classes
+from exprkit.core.correction.drift import LEAST_POOLS
 from exprkit.core.quality.duplicates import near_duplicates
 from exprkit.errors import InputError, Option, quote_some
 from exprkit.study import roles
@@ -120,22 +121,40 @@ def _study_samples(run: Run) -> tuple[pd.DataFrame, pd.Series]:
 
 
 def _check_batch(run: Run) -> None:
-    """A batch that cannot be told from the classes cannot be in the model, and then nothing can be trusted."""
-    design = run.design
-    if "batch" not in run.columns or design.classes is None:
-        return
-    batches = pd.Categorical(design.table[run.columns["batch"]]).codes
-    if (lost := confounded_classes(design.codes, batches)).size:
-        batch, names = run.columns.pop("batch"), design.class_names
-        sentence = (
-            f"Class and batch cannot be told apart: in the column {batch!r}, no batch links "
-            f"{quote_some(names[code] for code in lost)} with {names[0]!r}. Any difference between them may be one "
-            "between batches, so no list of genes and no accuracy here can be trusted."
-        )
-        if len(linked := [name for code, name in enumerate(names) if code not in lost]) > 1:
-            sentence += f" With {Option('groups')}, {quote_some(linked)} alone can be compared, allowing for the batch."
+    """A batch that cannot be told from what is compared cannot be in the model, and then nothing can be trusted."""
+    if "batch" in run.columns and (sentence := _classes_follow_batch(run) or _numbers_follow_batch(run)):
+        del run.columns["batch"]
         run.distrust.append(sentence)
         run.log.note(sentence)
+
+
+def _classes_follow_batch(run: Run) -> str | None:
+    design, batch = run.design, run.columns["batch"]
+    if design.classes is None:
+        return None
+    if not (lost := confounded_classes(design.codes, pd.Categorical(design.table[batch]).codes)).size:
+        return None
+    names = design.class_names
+    sentence = (
+        f"Class and batch cannot be told apart: in the column {batch!r}, no batch links "
+        f"{quote_some(names[code] for code in lost)} with {names[0]!r}. Any difference between them may be one "
+        "between batches, so no list of genes and no accuracy here can be trusted."
+    )
+    if len(linked := [name for code, name in enumerate(names) if code not in lost]) > 1:
+        sentence += f" With {Option('groups')}, {quote_some(linked)} alone can be compared, allowing for the batch."
+    return sentence
+
+
+def _numbers_follow_batch(run: Run) -> str | None:
+    design, batch = run.design, run.columns["batch"]
+    table = design.table.iloc[design.samples]
+    for name in (run.columns[option] for option in ("outcome", "time") if option in run.columns):
+        if table.groupby(batch, observed=True)[name].nunique().max() == 1 < table[name].nunique():
+            return (
+                f"The columns {name!r} and {batch!r} cannot be told apart: each batch has one value of {name!r}. Any "
+                "change along it may be one between batches, so no list of genes here can be trusted."
+            )
+    return None
 
 
 def injection_order(run: Run, order: str | None) -> str | None:
@@ -148,14 +167,16 @@ def injection_order(run: Run, order: str | None) -> str | None:
                 f"{Option('order')} needs QC pools. Name the column that marks them with {Option('roles')}."
             )
         return order
-    if (
-        order is None
-        and has_pools
-        and (found := roles.guess_order(view.samples, run.columns.get("batch"), _taken(run)))
-    ):
-        run.guess(f"The sample column {found!r} was taken as the order of injection; {_hint('order')}")
-        return found
-    return None
+    batch = run.columns.get("batch")
+    if order is not None or not has_pools or (found := roles.guess_order(view.samples, batch, _taken(run))) is None:
+        return None
+    pools = (sample_roles(view) == "pool") & (batch is None or view.groups(batch).notna())
+    if pools.sum() < LEAST_POOLS:
+        placed = "" if batch is None else f" with a value in {batch!r}"
+        run.log.note(f"Drift was not corrected: that needs {LEAST_POOLS} pools{placed}, and there are {pools.sum()}.")
+        return None
+    run.guess(f"The sample column {found!r} was taken as the order of injection; {_hint('order')}")
+    return found
 
 
 def settle_repeats(run: Run, replicates: str | None, *, may_average: bool) -> None:

@@ -12,6 +12,8 @@ from exprkit.core.scale import Scale
 #: An unlogged sample's values spread over this many times the range of the typical sample's.
 _UNLOGGED_RANGE = 8
 _LARGEST_LOG = 50
+#: A logged sample follows the logs of the others with this correlation, over at least this many genes.
+_AS_LOGS, _LEAST_GENES = 0.8, 20
 #: A failed sample's number of values, or its level, is so many log2 units below its peers',
 _FEW_VALUES, _LOW_LEVEL = 1.0, 2.5
 #: and this many times as far from them as four in five samples stray.
@@ -28,6 +30,26 @@ def unlogged_samples(x: Floats) -> Bools:
     spreads = gappy.median(np.abs(x - gappy.median(x, axis=0)), axis=0)
     typical = gappy.median(spreads, axis=0)
     return (spreads > _UNLOGGED_RANGE * typical) & (typical > 0) & (highest - lowest > _LARGEST_LOG)
+
+
+def logged_samples(x: Floats) -> Bools:
+    """The columns that hold logs, where half or more are unlogged.
+
+    A run that failed has small values too, but they are whole, as far apart in ratio as any, or unrelated to the genes.
+    """
+    highest = np.fmax.reduce(x, axis=0, initial=np.nan)
+    is_small, is_large = (highest < _LARGEST_LOG) & (x % 1 > 0).any(axis=0), highest > _LARGEST_LOG
+    logged = np.zeros(x.shape[1], dtype=bool)
+    if not (is_small.any() and is_large.any()):
+        return logged
+    typical = gappy.median(gappy.positive_logs(x[:, is_large]), axis=1)
+    for sample in np.flatnonzero(is_small):
+        known = np.isfinite(typical) & (x[:, sample] > 0)
+        values, logs = x[known, sample], typical[known]
+        if known.sum() >= _LEAST_GENES and np.ptp(values) and np.ptp(logs):
+            is_narrow = np.std(np.log2(values)) < np.std(logs) / 2
+            logged[sample] = is_narrow and np.corrcoef(values, logs)[0, 1] > _AS_LOGS
+    return logged
 
 
 def among_peers(values: Floats, classes: Ints) -> Floats:
