@@ -53,6 +53,15 @@ class ExpressionClassifier(ClassifierMixin, BaseEstimator):
         The sorted class labels.
     discriminant_, slope_
         The linear scores, and the factor that makes them log probabilities.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300, (20, 20))
+    >>> X, y = adata.to_df(), adata.obs["group"]
+    >>> classifier = ek.estimators.ExpressionClassifier().fit(X[::2], y[::2])
+    >>> float(classifier.score(X[1::2], y[1::2]))
+    1.0
     """
 
     #: For a methods section.

@@ -65,6 +65,20 @@ class MultistepTreeClassifier(ClassifierMixin, BaseEstimator):
         The median SD of the significant genes. A saved model uses it to notice data on another scale.
     c45_
         The fitted `C45Classifier`. Its features are the metagenes.
+
+    References
+    ----------
+    The method is that of Ma et al.; see :doc:`/methods/multistep-tree`.
+    SAM is that of Tusher, Tibshirani and Chu (2001), and C4.5 that of Quinlan (1993).
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300, (20, 20))
+    >>> X, y = adata.to_df(), adata.obs["group"]
+    >>> classifier = ek.estimators.MultistepTreeClassifier().fit(X[::2], y[::2])
+    >>> float(classifier.score(X[1::2], y[1::2]))
+    0.95
     """
 
     #: For a methods section.

@@ -39,6 +39,15 @@ class Normalizer(OneToOneFeatureMixin, BaseStep):
         The method in effect; None if the values are left as they are.
     size_factors_
         What each training sample's unlogged values were divided by; None for a method that does more than that.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import exprkit as ek
+    >>> X = ek.datasets.simulate(300).X
+    >>> normalizer = ek.estimators.Normalizer().fit(X[:15])
+    >>> np.allclose(normalizer.transform(X[15:] + 1), normalizer.transform(X[15:]), atol=0.01)
+    True
     """
 
     def __init__(

@@ -58,6 +58,18 @@ class SAMSelector(BaseSelector):
         The constant in the score's denominator, and the estimated share of unchanged genes.
     global_pvalue_
         The p-value of the hypothesis that no gene changes. Nothing is selected unless it is rejected.
+
+    References
+    ----------
+    Tusher, Tibshirani and Chu (2001), PNAS 98:5116.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.golub()
+    >>> X, y = adata.to_df(), adata.obs["group"]
+    >>> ek.estimators.SAMSelector(fdr=0.01).fit_transform(X, y).shape
+    (38, 542)
     """
 
     def __init__(

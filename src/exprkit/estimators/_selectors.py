@@ -33,6 +33,14 @@ class ForwardSelector(SignatureSelector):
         The most genes to keep; 10 if there is no threshold either.
     threshold
         Stop once no gene adds more than this to the squared distance.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.golub()
+    >>> X, y = adata.to_df(), adata.obs["group"]
+    >>> ek.estimators.ForwardSelector(n_genes=3).fit(X, y).get_feature_names_out().tolist()
+    ['J05243_at', 'M27891_at', 'X95735_at']
     """
 
     def _rank(self, x: RowSource, codes: Ints, names: Ints) -> Selection:
@@ -174,6 +182,18 @@ class KSReliefSelector(ReliefSelector):
         From the heaviest gene down, drop one whose absolute correlation with a kept gene is above this.
 
     The other parameters are those of `ReliefSelector`.
+
+    References
+    ----------
+    The method is that of Cheng et al., and Relief that of Kira and Rendell (1992). See :doc:`/methods/gene-selection`.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.golub()
+    >>> X, y = adata.to_df(), adata.obs["group"]
+    >>> ek.estimators.KSReliefSelector(n_genes=3).fit(X, y).get_feature_names_out().tolist()
+    ['M27891_at', 'U46499_at', 'L06797_s_at']
     """
 
     def __init__(

@@ -88,6 +88,16 @@ class ExpressionPipeline(Pipeline):
     it: ``samples`` (the sample table), ``symbols`` (a name per gene), ``absent`` (genes that new data lack), and
     ``subjects``, ``blocks`` and ``covariates``. Steps after an imputer may also declare ``filled``, its cells.
     It may have no step at all.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> from exprkit.estimators import ExpressionClassifier, ExpressionPipeline, KNNImputer, SAMSelector
+    >>> adata = ek.datasets.simulate(300, missing=0.05)
+    >>> X, y = adata.X, adata.obs["group"]
+    >>> steps = [("impute", KNNImputer()), ("select", SAMSelector()), ("classify", ExpressionClassifier())]
+    >>> float(ExpressionPipeline(steps).fit(X[::2], y[::2]).score(X[1::2], y[1::2]))
+    1.0
     """
 
     def _transformers(self) -> list[Any]:

@@ -44,6 +44,17 @@ def differential(adata: AnnData, contrast: str | None = None, *, key: str = "dif
         percentages, and linear or standardised values.
 
     The genes' annotations follow.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.golub()
+    >>> ek.tl.differential(adata, "group")
+    >>> ek.get.differential(adata)[["gene", "log2fc", "significant"]].head(3).round(2)
+            gene  log2fc  significant
+    0  M27891_at    2.89         True
+    1  D88422_at    1.95         True
+    2  X95735_at    1.88         True
     """
     view = _view(adata, key)
     names = analysis(view, key)["contrasts"]["contrast"].tolist() if contrast is None else [contrast]
@@ -57,6 +68,17 @@ def overall_test(adata: AnnData, *, key: str = "differential") -> pd.DataFrame:
     """The F test of any difference between three or more classes: a row per gene, in order of evidence.
 
     Its columns are those of `differential` that need no contrast.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300, (6, 6, 6))
+    >>> ek.tl.differential(adata, "group")
+    >>> ek.get.overall_test(adata)[["gene", "significant"]].head(3)
+          gene  significant
+    0   gene10         True
+    1  gene287         True
+    2   gene35         True
     """
     view = _view(adata, key)
     genes = _genes(view, key)
@@ -70,6 +92,17 @@ def gene_sets(adata: AnnData, contrast: str | None = None, *, key: str = "differ
     -------
     ``contrast`` and ``gene_set``; the number of its tested ``genes``; their ``direction`` against the other genes,
     "up" or "down"; the ``correlation`` of their residuals; ``pval``, ``qvalue`` and ``significant``.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300)
+    >>> rising = adata.var_names[adata.X[10:].mean(axis=0) - adata.X[:10].mean(axis=0) > 1]
+    >>> ek.tl.differential(adata, "group", gene_sets={"rising": rising, "first": adata.var_names[:50]})
+    >>> ek.get.gene_sets(adata)[["gene_set", "direction", "significant"]]
+      gene_set direction  significant
+    0   rising        up         True
+    1    first      down        False
     """
     result = analysis(_view(adata, key), key)
     if "gene_sets" not in result:

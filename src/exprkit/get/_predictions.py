@@ -11,6 +11,16 @@ def predictions(result: AnnData) -> pd.DataFrame:
 
     Its columns are ``predicted``, ``p_<class>`` for each class, ``closest``, ``unlike_training`` (the reason why a
     sample has no class, or "") and, if the predictions were scored, the ``known`` class.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300)
+    >>> training, new = adata[::2].copy(), adata[1::2].copy()
+    >>> ek.tl.classify(training, "group", n_folds=0)
+    >>> result = ek.predict(training, new, verbose=False)
+    >>> ek.get.predictions(result)["predicted"].tolist()
+    ['g1', 'g1', 'g1', 'g1', 'g1', 'g2', 'g2', 'g2', 'g2', 'g2']
     """
     if "predict" not in getattr(result, "uns", {}):
         raise InputError("Expected the AnnData that exprkit.predict returns.")

@@ -14,6 +14,15 @@ def unprepared(adata: AnnData, *, layer: str | None = None, gene_axis: GeneAxis 
 
     Fills are gaps again, the genes that `exprkit.pp.filter_genes` left out are back in their places, and averaged
     replicates are apart. Columns that the steps added to the two tables stay.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300, missing=0.05)
+    >>> ek.pp.impute(adata, "knn")
+    >>> int(np.isnan(adata.X).sum()), int(np.isnan(ek.get.unprepared(adata).X).sum())
+    (0, 295)
     """
     view = expression_view(adata, layer, gene_axis)
     given, samples = view.unprepared(), view.samples

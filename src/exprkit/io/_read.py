@@ -116,6 +116,16 @@ def read(
     of ``separator``, ``decimal``, ``header_row``, ``sheet``, ``object``, ``assay``, ``quantity``, ``platform``,
     ``sample_sheet`` and ``from_ids`` (gene columns made from the ids) apply, and ``notes``: sentences that say what was
     read and assumed. ``uns["scale"]`` has the scale.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> example = ek.datasets.golub()
+    >>> ek.write(example, "expr.tsv")
+    >>> example.obs.to_csv("samples.csv")
+    >>> adata = ek.read("expr.tsv", samples="samples.csv")
+    >>> adata.shape, adata.obs["group"].cat.categories.tolist()
+    ((38, 3051), ['ALL', 'AML'])
     """
     path = Path(path).expanduser()
     reading = _reading(

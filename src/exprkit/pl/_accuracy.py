@@ -43,6 +43,16 @@ def roc(adata: AnnData, *, key: str | None = None, ax: Axes | None = None) -> Ax
 
     ``key`` names the result: by default that of `exprkit.predict` if it is there, and else ``"classify"``.
     ``"select_genes"`` and ``"multistep_tree"`` have one too.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.simulate(300, (40, 40), effect=0.4)
+        ek.tl.classify(adata, "group")
+        ek.pl.roc(adata)
     """
     scores, classes = _scores(adata, key)
     ax = _square(ax, "False positive rate (1 - specificity)", "True positive rate (sensitivity)", (7.0, 4.4))
@@ -56,7 +66,18 @@ def roc(adata: AnnData, *, key: str | None = None, ax: Axes | None = None) -> Ax
 
 
 def calibration(adata: AnnData, *, key: str | None = None, ax: Axes | None = None) -> Axes:
-    """How often predictions of a given probability were right, with 95% intervals. ``key`` is as for `roc`."""
+    """How often predictions of a given probability were right, with 95% intervals. ``key`` is as for `roc`.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.simulate(300, (40, 40), effect=0.4)
+        ek.tl.classify(adata, "group")
+        ek.pl.calibration(adata)
+    """
     bins = _scores(adata, key)[0]["calibration"]
     ax = _square(ax, "Probability given to the predicted class", "Predictions that were right", (4.8, 4.4))
     ax.vlines(bins["confidence"], bins["low"], bins["high"], color=DOWN, linewidth=1)
@@ -65,7 +86,18 @@ def calibration(adata: AnnData, *, key: str | None = None, ax: Axes | None = Non
 
 
 def signature_curve(adata: AnnData, *, key: str = "select_genes", ax: Axes | None = None) -> Axes:
-    """The held-out balanced accuracy of signatures of each size, with its 95% interval."""
+    """The held-out balanced accuracy of signatures of each size, with its 95% interval.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.simulate(300, (40, 40), effect=0.7)
+        ek.tl.select_genes(adata, "group", method="forward")
+        ek.pl.signature_curve(adata)
+    """
     record = _record(adata, key)
     if "curve" not in record:
         raise InputError(

@@ -9,7 +9,18 @@ from exprkit.pl.shown.colours import MUTED, colour
 
 
 def classifier_comparison(table: pd.DataFrame, metric: str = "balanced_accuracy", *, ax: Axes | None = None) -> Axes:
-    """One metric from `exprkit.tl.compare_classifiers`: each method's repeats and their mean, against guessing."""
+    """One metric from `exprkit.tl.compare_classifiers`: each method's repeats and their mean, against guessing.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.simulate(300, (40, 40), effect=0.4)
+        table = ek.tl.compare_classifiers(adata, "group", ["linear", "sam_c45"], repeats=3)
+        ek.pl.classifier_comparison(table, "balanced_accuracy")
+    """
     if not isinstance(table, pd.DataFrame) or not {"method", "repeat"} <= set(table.columns) or table.empty:
         raise InputError("Expected the table that exprkit.tl.compare_classifiers returns.")
     check_choice("metric", metric, [name for name in table.columns if f"{name}_sd" in table.columns])

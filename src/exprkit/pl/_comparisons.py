@@ -49,6 +49,16 @@ def volcano(
         ``"obs"`` for genes x samples.
     ax
         The axes to draw on; by default those of a new figure.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.golub()
+        ek.tl.differential(adata, "group")
+        ek.pl.volcano(adata, "AML vs ALL")
     """
     view, key = view_of_test(adata, key, gene_axis)
     comparison = _with_effects(view, key, contrast)
@@ -70,7 +80,18 @@ def ma(
     gene_axis: GeneAxis = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each gene's fold change against the mean of its measured values. The parameters are those of `volcano`."""
+    """Each gene's fold change against the mean of its measured values. The parameters are those of `volcano`.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.golub()
+        ek.tl.differential(adata, "group")
+        ek.pl.ma(adata)
+    """
     view, key = view_of_test(adata, key, gene_axis)
     comparison, values = _with_effects(view, key, contrast), Values.of(view)
     table = comparison.table
@@ -95,6 +116,16 @@ def sam(adata: AnnData, *, key: str = "sam", gene_axis: GeneAxis = None, ax: Axe
         ``"obs"`` for genes x samples.
     ax
         The axes to draw on; by default those of a new figure.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.golub()
+        ek.tl.sam(adata, "group")
+        ek.pl.sam(adata)
     """
     delta = expression_view(adata, None, gene_axis).result(key, "tl.sam")["delta"]
     view, key = view_of_test(adata, key, gene_axis)

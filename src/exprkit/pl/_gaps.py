@@ -18,7 +18,19 @@ _MOST_NAMES = 40
 def gap_pattern(
     adata: AnnData, *, layer: str | None = None, gene_axis: GeneAxis = None, ax: Axes | None = None
 ) -> Axes:
-    """The gaps of each incomplete gene, dark, with the emptiest genes on top and like patterns together."""
+    """The gaps of each incomplete gene, dark, with the emptiest genes on top and like patterns together.
+
+    Examples
+    --------
+    .. plot::
+
+        import numpy as np
+        import exprkit as ek
+
+        adata = ek.datasets.simulate(500, (6, 6))
+        adata.X[adata.X < np.quantile(adata.X, 0.1)] = np.nan  # a detection limit
+        ek.pl.gap_pattern(adata)
+    """
     view = expression_view(adata, layer, gene_axis)
     gaps = np.isnan(view.measured_values())
     incomplete = gaps[gaps.any(axis=1)]
@@ -45,7 +57,19 @@ def gap_pattern(
 def gaps_by_intensity(
     adata: AnnData, *, layer: str | None = None, gene_axis: GeneAxis = None, ax: Axes | None = None
 ) -> Axes:
-    """The share of gaps against a gene's mean measured value. A fall to the right points to a detection limit."""
+    """The share of gaps against a gene's mean measured value. A fall to the right points to a detection limit.
+
+    Examples
+    --------
+    .. plot::
+
+        import numpy as np
+        import exprkit as ek
+
+        adata = ek.datasets.simulate(500, (6, 6))
+        adata.X[adata.X < np.quantile(adata.X, 0.1)] = np.nan  # a detection limit
+        ek.pl.gaps_by_intensity(adata)
+    """
     genes, trend = gaps_and_levels(expression_view(adata, layer, gene_axis).measured_values())
     ax = axes(ax)
     ax.scatter(genes[:, 0], genes[:, 1], s=6, color="grey", alpha=0.25, linewidths=0, rasterized=True, label="a gene")

@@ -84,6 +84,15 @@ def gene_values(
         ``"obs"`` for genes x samples.
     ax
         The axes to draw on; by default those of a new figure.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.golub()
+        ek.pl.gene_values(adata, "M27891_at", "group")
     """
     view = expression_view(adata, layer, gene_axis)
     (position,), values = _positions(view, [gene], gene_symbols), Values.of(view)
@@ -168,6 +177,16 @@ def heatmap(
         How many genes to show, if they are not named.
     gene_symbols, layer, gene_axis, ax
         As for `gene_values`.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.golub()
+        ek.tl.differential(adata, "group")
+        ek.pl.heatmap(adata, n_genes=20)
     """
     view, n_genes = expression_view(adata, layer, gene_axis), check_count("n_genes", n_genes)
     if genes is not None:

@@ -30,7 +30,18 @@ def imputation_error(
     score: Literal["nrmse", "nrmse_range", "f_score"] = "nrmse",
     ax: Axes | None = None,
 ) -> Axes:
-    """A score from `exprkit.tl.compare_imputers` against the rate or k: a line per method, with 95% intervals."""
+    """A score from `exprkit.tl.compare_imputers` against the rate or k: a line per method, with 95% intervals.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.simulate(300)
+        table = ek.tl.compare_imputers(adata, ["gene_mean", "knn", "svd"], rates=[0.05, 0.1, 0.2], repeats=3)
+        ek.pl.imputation_error(table)
+    """
     check_choice("against", against, ("rate", "k"))
     check_choice("score", score, _SCORES)
     if not isinstance(table, pd.DataFrame) or f"{score}_low" not in table:
@@ -68,6 +79,16 @@ def mice_traces(
 
     Chains of one colour should intermingle, without a trend. The variables are samples (genes after
     ``rows="samples"``); by default the four with most gaps.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.simulate(200, (4, 4), missing=0.1)
+        ek.pp.impute(adata, "mice", m=3)
+        ek.pl.mice_traces(adata)
     """
     view = expression_view(adata, layer, gene_axis)
     check_choice("statistic", statistic, ("mean", "variance"))
@@ -102,6 +123,17 @@ def time_course(
 
     By default it shows the four genes that vary most, among those with gaps in at most a quarter of the samples if
     there are any.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.yeast_alpha()
+        ek.pp.filter_genes(adata, min_measured=10)
+        ek.pp.impute(adata, "pknn", time="minutes")
+        ek.pl.time_course(adata, "minutes")
     """
     view = expression_view(adata, layer, gene_axis)
     if not pd.api.types.is_numeric_dtype(view.column(time)):

@@ -31,7 +31,18 @@ def _cluster_labels(metagenes: Metagenes) -> list[str]:
 
 
 def gene_dendrogram(adata: AnnData, *, key: str = "multistep_tree", ax: Axes | None = None) -> Axes:
-    """The dendrogram of the significant genes of `exprkit.tl.multistep_tree`, coloured by cluster."""
+    """The dendrogram of the significant genes of `exprkit.tl.multistep_tree`, coloured by cluster.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.simulate(400, (15, 15, 15), changed=0.15)
+        ek.tl.multistep_tree(adata, "group", n_folds=0)
+        ek.pl.gene_dendrogram(adata)
+    """
     result, metagenes = _result(adata, key)
     merges, n = np.asarray(result["linkage"]), metagenes.clusters.size
     children = merges[:, :2].astype(int)
@@ -67,7 +78,18 @@ def gene_dendrogram(adata: AnnData, *, key: str = "multistep_tree", ax: Axes | N
 
 
 def scree(adata: AnnData, *, key: str = "multistep_tree", n_components: int = 10, ax: Axes | None = None) -> Axes:
-    """The share of each cluster's variance in its components. Filled points became metagenes, and are all shown."""
+    """The share of each cluster's variance in its components. Filled points became metagenes, and are all shown.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.simulate(400, (15, 15, 15), changed=0.15)
+        ek.tl.multistep_tree(adata, "group", n_folds=0)
+        ek.pl.scree(adata)
+    """
     result, metagenes = _result(adata, key)
     kept = np.bincount(metagenes.metagene_clusters)
     shares = np.asarray(result["explained_variance_ratio"])[:, : max(n_components, kept.max())]
@@ -87,7 +109,18 @@ def scree(adata: AnnData, *, key: str = "multistep_tree", n_components: int = 10
 def metagene_heatmap(
     adata: AnnData, *, key: str = "multistep_tree", gene_axis: GeneAxis = None, ax: Axes | None = None
 ) -> Axes:
-    """Standardised metagenes x samples, with the samples sorted by class. The tree tests the metagenes in bold."""
+    """Standardised metagenes x samples, with the samples sorted by class. The tree tests the metagenes in bold.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.simulate(400, (15, 15, 15), changed=0.15)
+        ek.tl.multistep_tree(adata, "group", n_folds=0)
+        ek.pl.metagene_heatmap(adata)
+    """
     result, metagenes = _result(adata, key)
     view = expression_view(adata, result["params"].get("layer"), gene_axis)
     groups = view.groups(result["params"]["groupby"])

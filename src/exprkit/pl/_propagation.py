@@ -52,6 +52,17 @@ def label_scores(
 
     The score is that of ``group`` (by default the first class) minus the best other: the paper's f. ``sweeps`` are
     some of those stored: 1, 2, 5, 10, 20, 50, 100 and 200, up to the last one run.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.golub()
+        adata.obs["known"] = adata.obs["group"].iloc[::6]
+        ek.tl.propagate_labels(adata, "known")
+        ek.pl.label_scores(adata)
     """
     view = expression_view(adata, None, gene_axis)
     result = view.result(key, "tl.propagate_labels")
@@ -105,6 +116,17 @@ def sample_graph(
     """The graph that the labels spread over, with known, flagged and suggested samples marked. Paler is less sure.
 
     ``basis`` names an ``obsm`` entry, such as ``"umap"``, to place the samples by.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.golub()
+        adata.obs["known"] = adata.obs["group"].iloc[::6]
+        ek.tl.propagate_labels(adata, "known")
+        ek.pl.sample_graph(adata)
     """
     view = expression_view(adata, None, gene_axis)
     result = view.result(key, "tl.propagate_labels")

@@ -36,6 +36,15 @@ def sample_overview(
     """The samples on their first two principal components, coloured by any sample column: classes, or a number.
 
     The samples that `exprkit.tl.check_samples` doubts are named, and in a small study all are, where there is room.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.golub()
+        ek.pl.sample_overview(adata, "group")
     """
     view = expression_view(adata, layer, gene_axis)
     if len(view.samples) < 2:
@@ -67,7 +76,17 @@ def sample_levels(
     gene_axis: GeneAxis = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each sample's median and the middle 50% and 90% of its measured values, coloured by a column of classes."""
+    """Each sample's median and the middle 50% and 90% of its measured values, coloured by a column of classes.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.golub()
+        ek.pl.sample_levels(adata, "group")
+    """
     view = expression_view(adata, layer, gene_axis)
     lowest, low, median, high, highest = np.nanpercentile(view.measured_values(), [5, 25, 50, 75, 95], axis=0)
     position = np.arange(1, median.size + 1)

@@ -40,7 +40,18 @@ def relief_weights(
     gene_axis: GeneAxis = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The Relief weight of every gene that has one, by position or as a histogram, with the signature marked."""
+    """The Relief weight of every gene that has one, by position or as a histogram, with the signature marked.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.golub()
+        ek.tl.select_genes(adata, "group", method="relief", n_genes=5, n_folds=0)
+        ek.pl.relief_weights(adata)
+    """
     check_choice("kind", kind, ("scatter", "histogram"))
     view, result, chosen = _stored(adata, key, gene_axis)
     if "relief_weight" not in result["columns"]:
@@ -67,7 +78,18 @@ def relief_weights(
 def selection_stability(
     adata: AnnData, *, n_others: int = 10, key: str = "select_genes", gene_axis: GeneAxis = None, ax: Axes | None = None
 ) -> Axes:
-    """The share of folds that chose each of the signature's first 30 genes, and the ``n_others`` most chosen others."""
+    """The share of folds that chose each of the signature's first 30 genes, and the ``n_others`` most chosen others.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.golub()
+        ek.tl.select_genes(adata, "group", n_genes=5)
+        ek.pl.selection_stability(adata)
+    """
     view, result, chosen = _stored(adata, key, gene_axis)
     if "frequency" not in result["columns"]:
         raise InputError("This selection was made without folds. Run exprkit.tl.select_genes with n_folds=10.")
@@ -88,7 +110,18 @@ def selection_stability(
 def signature_heatmap(
     adata: AnnData, *, key: str = "select_genes", gene_axis: GeneAxis = None, ax: Axes | None = None
 ) -> Axes:
-    """The signature's genes, best first and each standardised, over the samples by class. Dots mark imputed cells."""
+    """The signature's genes, best first and each standardised, over the samples by class. Dots mark imputed cells.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.golub()
+        ek.tl.select_genes(adata, "group", n_genes=10, n_folds=0)
+        ek.pl.signature_heatmap(adata)
+    """
     view, result, chosen = _stored(adata, key, gene_axis)
     if not chosen.size:
         raise InputError("The signature is empty, so there is nothing to draw.")

@@ -27,6 +27,16 @@ def tree(source: Any, *, key: str = "multistep_tree", ax: Axes | None = None) ->
 
     ``source`` is an AnnData with a result of `exprkit.tl.multistep_tree`, a fitted `MultistepTreeClassifier` or
     `C45Classifier`, or a loaded model.
+
+    Examples
+    --------
+    .. plot::
+
+        import exprkit as ek
+
+        adata = ek.datasets.simulate(400, (15, 15, 15), changed=0.15)
+        ek.tl.multistep_tree(adata, "group", n_folds=0)
+        ek.pl.tree(adata)
     """
     shown = ShownTree.of(source, key)
     model, nodes, (across, depth) = shown.model, shown.nodes, shown.places()

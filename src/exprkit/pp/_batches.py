@@ -52,6 +52,16 @@ def correct_batches(
     -------
     Nothing. It stores the corrected matrix, its input as :doc:`/scale` describes, and
     ``uns["correct_batches"]`` with the ``batches`` and a ``note`` in words.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300)
+    >>> adata.obs["plate"] = ["a", "b"] * 10
+    >>> adata.X[1::2] += 2
+    >>> ek.pp.correct_batches(adata, "plate", "group")
+    >>> print(f"{abs(adata.X[1::2].mean() - adata.X[::2].mean()):.1f}")
+    0.0
     """
     view = expression_view(adata, layer, gene_axis)
     responses = {"groups": groups, "reference": reference, "outcome": outcome, "time": time}

@@ -50,6 +50,19 @@ def correct_drift(
     -------
     Nothing. It stores the corrected matrix, its input as :doc:`/scale` describes,
     ``var["pool_cv"]``, ``var["poor_repeatability"]``, and ``uns["correct_drift"]`` with a ``note`` in words.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(100, (15, 16))
+    >>> adata.obs["injection"] = np.arange(31)
+    >>> adata.obs["type"] = np.where(np.arange(31) % 5, "sample", "QC")
+    >>> adata.X[::5] = adata.X.mean(axis=0) + np.random.default_rng(0).normal(0, 0.05, (7, 100))
+    >>> adata.X -= np.linspace(0, 2, 31)[:, None]  # the signal fades
+    >>> ek.pp.correct_drift(adata, "injection", pools=("type", "QC"))
+    >>> print(f"{abs(adata.X[30].mean() - adata.X[0].mean()):.1f}")  # the last pool against the first
+    0.0
     """
     view = expression_view(adata, layer, gene_axis)
     check_fraction(str(Option("max_cv")), max_cv)

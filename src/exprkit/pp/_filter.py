@@ -59,6 +59,16 @@ def filter_genes(
     -------
     Nothing. ``uns["filter_genes"]`` holds a ``note`` in words and, of all genes left out so far, their annotations
     (``dropped``), ``reasons``, ``positions`` and ``values``. `exprkit.get.unprepared` puts them back.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300)
+    >>> adata.X[1:, :10] = np.nan  # ten genes with one value each
+    >>> ek.pp.filter_genes(adata, "group")
+    >>> adata.n_vars
+    290
     """
     view = expression_view(adata, layer, gene_axis)
     design = read_design(view, groupby, groups=groups, reference=reference, covariates=covariates, batch=batch)

@@ -78,6 +78,15 @@ def impute(
         Parameters, the names of these layers and what the method reports. For a layer L it is ``uns["impute_L"]``.
 
     If another matrix of the AnnData was imputed before, names that it still needs get this matrix's name in front.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300, missing=0.05)
+    >>> ek.pp.impute(adata)
+    >>> int(adata.layers["was_missing"].sum()), int(np.isnan(adata.X).sum())
+    (295, 0)
     """
     view = expression_view(adata, layer, gene_axis)
     target = layer if key_added is None else check_layer_name(key_added)

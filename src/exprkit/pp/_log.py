@@ -43,6 +43,15 @@ def log2(
     Nothing. It stores ``uns["log2"]``: ``applied``, a ``note`` in words and, if logs were taken, their ``kind`` and
     ``constant``. It then also stores the logs as a dense matrix, and the input of the first step that changed it
     as ``layers["unlogged"]``.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300)
+    >>> adata.X = 2**adata.X
+    >>> ek.pp.log2(adata)
+    >>> adata.uns["scale"]["X"]["name"]
+    'log2'
     """
     view = expression_view(adata, layer, gene_axis)
     scale = view.scale

@@ -59,6 +59,16 @@ def normalize(
     Nothing. It stores the normalised matrix, its input as :doc:`/scale` describes, and
     ``uns["normalize"]`` with ``applied``, the ``method`` in effect and a ``note`` in words. A method that only scales
     each sample also stores ``obs["size_factor"]``, by which the unlogged values were divided.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300)
+    >>> adata.X = 2**adata.X
+    >>> adata.X[0] *= 4  # four times the material
+    >>> ek.pp.normalize(adata)
+    >>> adata.obs["size_factor"].round().tolist()[:3]
+    [4.0, 1.0, 1.0]
     """
     view = expression_view(adata, layer, gene_axis)
     matrix = two_ways(view)

@@ -41,6 +41,15 @@ def average_replicates(adata: AnnData, by: str, *, gene_axis: GeneAxis = None) -
     Nothing. ``uns["average_replicates"]`` holds a ``note`` in words, the earlier sample table (``replicates``), and the
     sample that each of its rows went ``into``. The replicates' own values before any step are ``varm["replicates"]``.
     Results of earlier analyses are removed.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300, (4, 4))
+    >>> adata.obs["specimen"] = list("aabbccdd")
+    >>> ek.pp.average_replicates(adata, "specimen")
+    >>> adata.n_obs
+    4
     """
     view = expression_view(adata, None, gene_axis)
     views = [view, *(replace(view, layer=name) for name in adata.layers if name is not None)]

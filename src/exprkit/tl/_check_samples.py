@@ -61,6 +61,15 @@ def check_samples(
         Each component's share of the variance, and how much of it each column explains (``r2``, ``pval``).
     ``n_genes``
         How many genes the checks rest on.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300)
+    >>> adata.X[1] = adata.X[0]  # one sample twice
+    >>> ek.tl.check_samples(adata, "group")
+    >>> adata.uns["check_samples"]["findings"]["check"].tolist()
+    ['duplicate']
     """
     view, key = expression_view(adata, layer, gene_axis), check_key(key_added)
     adjusting: dict[str, Any] = {

@@ -85,6 +85,14 @@ def classify(
         ``classes``, their ``n_samples``, ``genes`` (a table of those that carry each class, with their ``share`` and
         ``direction``), ``cv`` (the scores of :doc:`/methods/evaluation`, with ``intervals`` and a ``verdict``),
         a ``description``, ``params``, and the ``model`` that `exprkit.estimators.save_model` writes.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300)
+    >>> ek.tl.classify(adata, "group")
+    >>> print(f"{adata.uns['classify']['cv']['balanced_accuracy']:.2f}")
+    1.00
     """
     view, key, seed = expression_view(adata, layer, gene_axis), check_key(key_added), as_integer_seed(rng)
     adjusting: dict[str, Any] = {"batch": batch, "subject": subject, "pairs": pairs, "blocks": blocks}

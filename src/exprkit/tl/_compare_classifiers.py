@@ -89,6 +89,16 @@ def compare_classifiers(
         The relative score of Kononenko and Bratko: 0 for knowing only the class frequencies, 1 for perfection.
     ``accuracy_sd``, and likewise for the others
         The SD over the repeats. It shows the luck of the folds, not the uncertainty from having few samples.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300)
+    >>> table = ek.tl.compare_classifiers(adata, "group", ["linear", "sam_c45"], repeats=1)
+    >>> table[["method", "balanced_accuracy"]].round(2)
+        method  balanced_accuracy
+    0   linear               1.00
+    1  sam_c45               0.95
     """
     view = expression_view(adata, layer, gene_axis)
     adjusting: dict[str, Any] = {"batch": batch, "subject": subject, "pairs": pairs, "blocks": blocks}

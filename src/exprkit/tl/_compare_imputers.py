@@ -97,6 +97,14 @@ def compare_imputers(
         The time of that imputation. Runs share the cores, and a method's first may include compiling.
     ``nrmse_low``, ``nrmse_high``, and likewise for ``nrmse_range`` and ``f_score``
         The 95% t interval of the mean over the repeats.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300)
+    >>> table = ek.tl.compare_imputers(adata, ["gene_mean", "knn"], rates=[0.05], repeats=2)
+    >>> table.groupby("method", observed=True)["rmse"].mean().round(2).to_dict()
+    {'gene_mean': 0.71, 'knn': 0.63}
     """
     view = expression_view(adata, layer, gene_axis)
     check_choice("linkage", linkage, ("ward", "complete", "average", "single"))

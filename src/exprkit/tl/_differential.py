@@ -111,6 +111,15 @@ def differential(
     ``uns["rank_genes_groups"]``
         An export for scanpy: each class against ``reference``, or without one against the rest. With
         ``key_added=K`` it is ``uns["rank_genes_groups_K"]``.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.golub()
+    >>> ek.tl.differential(adata, "group")
+    >>> adata.uns["differential"]["contrasts"]["contrast"].tolist()
+    ['AML vs ALL']
+    >>> genes = ek.get.differential(adata).query("significant")
     """
     view, key = expression_view(adata, layer, gene_axis), check_key(key_added)
     fdr, seed = check_fraction("fdr", fdr, exclusive=True), as_integer_seed(rng)

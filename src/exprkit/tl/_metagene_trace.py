@@ -39,6 +39,14 @@ def trace_metagenes(
     -------
     One row per ``metagene`` and ``gene``, with the ``cluster``, the ``loading`` and its ``rank`` by absolute size. A
     gene with a positive loading raises the metagene.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(400, (15, 15, 15), changed=0.15)
+    >>> ek.tl.multistep_tree(adata, "group", n_folds=0)
+    >>> ek.tl.trace_metagenes(adata).columns.tolist()
+    ['metagene', 'cluster', 'gene', 'loading', 'rank']
     """
     model = TreeView.of(adata, key)
     names, fitted = model.feature_names, model.metagenes
@@ -105,6 +113,14 @@ def enrich_metagenes(
         The p-value adjusted by Benjamini and Hochberg's method, over the sets of that metagene.
     ``genes``
         The overlap, from the largest absolute loading down, joined by commas.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(400, (15, 15, 15), changed=0.15)
+    >>> ek.tl.multistep_tree(adata, "group", n_folds=0)
+    >>> sets = {"changed": adata.var_names[adata.var["changed"]], "first": adata.var_names[:50]}
+    >>> table = ek.tl.enrich_metagenes(adata, sets)
     """
     from scipy.stats import false_discovery_control, hypergeom
 

@@ -99,6 +99,19 @@ def multistep_tree(
         and the ``model`` that `exprkit.estimators.load_model` opens.
     ``uns["multistep_tree"]["cv"]``
         The scores of :doc:`/methods/evaluation`, with ``intervals`` and a ``verdict``, and each fold's ``n_genes``.
+
+    References
+    ----------
+    The method is that of Ma et al.; see :doc:`/methods/multistep-tree`.
+    SAM is that of Tusher, Tibshirani and Chu (2001), and C4.5 that of Quinlan (1993).
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300)
+    >>> ek.tl.multistep_tree(adata, "group")
+    >>> print(f"{adata.uns['multistep_tree']['cv']['accuracy']:.2f}")
+    0.85
     """
     view, seed = expression_view(adata, layer, gene_axis), as_integer_seed(rng)
     key = _DEFAULT_KEY if key_added is None else check_key(key_added)

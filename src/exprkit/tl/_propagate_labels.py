@@ -95,6 +95,15 @@ def propagate_labels(
         ``params``; ``classes``, in the order of the scores; ``columns``, ``scores`` and ``graph``, the names above;
         the sample names ``flagged`` and ``suggested``; ``n_known`` and ``n_unreached``. Up to 2,000 samples also
         ``history``, the raw scores (sweeps x samples x classes) after the ``sweeps`` listed.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.golub()
+    >>> adata.obs["known"] = adata.obs["group"].iloc[::6]
+    >>> ek.tl.propagate_labels(adata, "known")
+    >>> int(adata.obs["known"].count()), int(adata.obs["propagated"].count())
+    (7, 38)
     """
     view = expression_view(adata, layer, gene_axis)
     key = "propagated" if key_added is None else check_key(key_added)

@@ -139,6 +139,19 @@ def sam(
         ``delta_table`` and ``delta``, the band of the SAM plot.
     ``uns["rank_genes_groups"]``
         An export for scanpy. With ``key_added=K`` it is ``uns["rank_genes_groups_K"]``.
+
+    References
+    ----------
+    Tusher, Tibshirani and Chu (2001), PNAS 98:5116.
+    SAMseq is that of Li and Tibshirani (2013).
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.golub()
+    >>> ek.tl.sam(adata, "group", fdr=0.05)
+    >>> int(adata.varm["sam"]["significant"].sum())
+    994
     """
     view = expression_view(adata, layer, gene_axis)
     terms = [covariates] if isinstance(covariates, str) else list(() if covariates is None else covariates)
@@ -214,6 +227,15 @@ def sam_threshold(
     Returns
     -------
     Nothing. It updates what `sam` stored, as if that had been called with these values.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.golub()
+    >>> ek.tl.sam(adata, "group")
+    >>> ek.tl.sam_threshold(adata, fdr=0.01, min_fold_change=2)
+    >>> int(adata.varm["sam"]["significant"].sum())
+    133
     """
     view, stored = stored_result(adata, key, gene_axis)
     params, genes = dict(stored["params"]), view.gene_arrays[key]

@@ -112,6 +112,14 @@ def select_genes(
         frequency of the signature's genes; ``cv``, the scores of held-out samples as in `classify`; ``curve``, a table
         of such scores against the number of genes; and ``model``, the default classifier on the signature, for
         ``save_model(adata, path, key="select_genes")``.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.golub()
+    >>> ek.tl.select_genes(adata, "group", method="forward", n_genes=3)
+    >>> adata.var_names[adata.var["selected"]].tolist()
+    ['J05243_at', 'M27891_at', 'X95735_at']
     """
     view = expression_view(adata, layer, gene_axis)
     key = "selected" if key_added is None else check_key(key_added)

@@ -76,6 +76,17 @@ def predict(
     ``uns["predict"]``
         ``classes``, ``notes``, ``description``, ``params`` and, with ``groupby``, each ``known`` class and
         the ``scores`` of :doc:`/methods/evaluation`.
+
+    Examples
+    --------
+    >>> import exprkit as ek
+    >>> adata = ek.datasets.simulate(300)
+    >>> training, new = adata[::2].copy(), adata[1::2].copy()
+    >>> ek.tl.classify(training, "group", n_folds=0)
+    >>> ek.estimators.save_model(training, "model.json")
+    >>> result = ek.predict("model.json", new, "group", verbose=False)
+    >>> print(f"{result.uns['predict']['scores']['accuracy']:.2f}")
+    1.00
     """
     if not isinstance(model, Model):
         model = as_model(model) if hasattr(model, "fit") else load_model(model)

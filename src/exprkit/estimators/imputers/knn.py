@@ -31,6 +31,19 @@ class KNNImputer(BaseImputer):
         The seed of the blocks; R's ``rng.seed``.
     n_jobs
         Threads; all cores by default.
+
+    References
+    ----------
+    Troyanskaya et al. (2001), Bioinformatics 17:520.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import exprkit as ek
+    >>> X = ek.datasets.simulate(200, (5, 5), missing=0.05).X
+    >>> filled = ek.estimators.KNNImputer(k=10).fit_transform(X)
+    >>> int(np.isnan(X).sum()), int(np.isnan(filled).sum())
+    (100, 0)
     """
 
     works_in_blocks = True

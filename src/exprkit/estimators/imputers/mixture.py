@@ -43,6 +43,15 @@ class MixtureImputer(BaseImputer):
         The seed.
     n_jobs
         Threads; all cores by default. The result does not depend on it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import exprkit as ek
+    >>> X = ek.datasets.simulate(200, (5, 5), missing=0.05).X
+    >>> filled = ek.estimators.MixtureImputer().fit_transform(X)
+    >>> int(np.isnan(X).sum()), int(np.isnan(filled).sum())
+    (100, 0)
     """
 
     works_in_blocks = True
