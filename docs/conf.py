@@ -1,5 +1,6 @@
 """Sphinx settings. Build with ``scripts/run sphinx-build -W -b html docs docs/_build``."""
 
+import os
 from importlib import import_module
 
 from docutils.statemachine import StringList
@@ -33,6 +34,8 @@ nb_execution_in_temp = True
 nb_execution_raise_on_error = True
 nb_execution_timeout = 600
 nb_merge_streams = True
+# Their outputs must not depend on the machine: no progress, and no advice on notebook widgets.
+os.environ.update(TQDM_DISABLE="1", PYTHONWARNINGS="ignore:IProgress not found")
 plot_include_source = True
 plot_formats = [("png", 110)]
 plot_html_show_formats = plot_html_show_source_link = False

@@ -125,16 +125,20 @@ class ExpressionPipeline(Pipeline):
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **context: Any) -> Floats:
+        """Fit the steps, and return the training samples as they leave the last one."""
         return self.fit_prepare(X, y, **context).X
 
     def transform(self, X: Any, **context: Any) -> Floats:
+        """Take new samples through the fitted steps."""
         return self.prepare(X, **context).X
 
     def predict(self, X: Any, **context: Any) -> Any:
+        """The class of each sample, by the last step."""
         prepared = self.prepare(X, **context)
         return call_with(self.steps[-1][1].predict, prepared.X, **prepared.context)
 
     def predict_proba(self, X: Any, **context: Any) -> Floats:
+        """The probability of each class, by the last step: samples x classes."""
         prepared = self.prepare(X, **context)
         return call_with(self.steps[-1][1].predict_proba, prepared.X, **prepared.context)
 
