@@ -24,6 +24,8 @@ from ._mice import complete as complete
 from ._mice import mice as mice
 from ._mice import pool as pool
 from ._mice import pool_scalar as pool_scalar
+from ._mice import with_coxph as with_coxph
+from ._mice import with_glm as with_glm
 from ._mice import with_lm as with_lm
 from ._missforest import missForest as missForest
 from ._missforest import mixError as mixError

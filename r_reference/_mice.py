@@ -11,13 +11,12 @@ from exprkit.core.impute.pooling import RULES
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed
 from exprkit.r.shared import (
     EVENT_COLUMNS,
-    LinearFit,
     MiceTable,
     Mids,
     Mipo,
+    ModelFit,
     PooledScalar,
     default_methods,
-    formula_columns,
     methods_by_column,
     predictor_flags,
     read_analyses,
@@ -37,6 +36,13 @@ _COMPLETE = """function(data, where, imp, m, ...) {
   names(imp) <- names(data)
   found <- mice::complete(structure(list(data = data, where = where, imp = imp, m = m), class = "mids"), ...)
   if (is.data.frame(found)) found else unclass(found)
+}"""
+
+_WITH = """function(data, model, text, ...) {
+  formula <- as.formula(text, env = if (model == "coxph") asNamespace("survival") else globalenv())
+  fit <- do.call(model, list(formula, data = data, ...), envir = environment(formula))
+  df <- mice::pool(list(fit, fit))$pooled$dfcom[1]
+  list(terms = names(coef(fit)), params = unname(coef(fit)), bse = unname(sqrt(diag(vcov(fit)))), df = df)
 }"""
 
 _POOL = """function(estimates, variances, dfcom, ...) {
@@ -135,13 +141,28 @@ def complete(data: Mids, action: Any = 1, include: bool = False, mild: bool = Fa
     return _relabelled(found, data.data)
 
 
-def with_lm(data: Mids, formula: str) -> list[LinearFit]:
-    """`exprkit.r.with_lm`, by R."""
-    columns = formula_columns(formula, data.data.columns)
-    source = "function(x) { fit <- lm(V1 ~ ., as.data.frame(x)); list(coef(summary(fit)), fit$df.residual) }"
-    terms = ["(Intercept)", *columns[1:]]
-    fits = [call(source, frame[columns].to_numpy()) for frame in complete(data, "all").values()]
-    return [LinearFit(pd.Series(table[:, 0], terms), pd.Series(table[:, 1], terms), df[0]) for table, df in fits]
+def _with(data: Mids, model: str, formula: str, **options: str) -> list[ModelFit]:
+    fits = []
+    for frame in complete(data, "all").values():
+        found = call(_WITH, frame.reset_index(drop=True), model, formula, **options)
+        terms = [term.replace("`", "") for term in found["terms"]]
+        fits.append(ModelFit(pd.Series(found["params"], terms), pd.Series(found["bse"], terms), found["df"][0]))
+    return fits
+
+
+def with_lm(data: Mids, formula: str) -> list[ModelFit]:
+    """`exprkit.r.with_lm` by R, which evaluates the formula as code."""
+    return _with(data, "lm", formula)
+
+
+def with_glm(data: Mids, formula: str, family: str = "gaussian") -> list[ModelFit]:
+    """`exprkit.r.with_glm` by R, which evaluates the formula as code."""
+    return _with(data, "glm", formula, family=family)
+
+
+def with_coxph(data: Mids, formula: str, ties: str = "efron") -> list[ModelFit]:
+    """`exprkit.r.with_coxph` by R, which evaluates the formula as code."""
+    return _with(data, "coxph", formula, ties=ties)
 
 
 def pool(object: Any, dfcom: float | None = None, rule: str | None = None, custom_t: str | None = None) -> Mipo:

@@ -41,7 +41,7 @@ def test_mice_takes_nested_lists():
     ("call", "message"),
     [
         (lambda: ek.r.mice(GAPPY, where=GAPPY.astype("Float64") > 8), "without gaps"),
-        (lambda: ek.r.with_lm(ek.r.mice(GAPPY.set_axis(range(8), axis=1), m=1), "`3` ~ . - 1"), "sets the intercept"),
+        (lambda: ek.r.with_lm(ek.r.mice(GAPPY.set_axis(range(8), axis=1), m=1), "`3` ~ . + `10`"), "no column '10'"),
     ],
 )
 def test_refusals(call, message):

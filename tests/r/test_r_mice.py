@@ -177,3 +177,21 @@ def test_no_holes_in_tiny_sheets(n_rows, method):
 def test_a_method_must_suit_its_column(method, message):
     with pytest.raises(InputError, match=message):
         ek.r.mice(mixed_table(), method=method)
+
+
+@pytest.mark.parametrize(
+    ("function", "formula", "options", "message"),
+    [
+        (ek.r.with_lm, "site ~ age", {}, "numeric response"),
+        (ek.r.with_lm, "~ age", {}, "needs a response"),
+        (ek.r.with_lm, "bmi ~ factor(age)", {}, "80 rows cannot determine"),
+        (ek.r.with_glm, "bmi ~ age", {"family": "binomial"}, "from 0 to 1"),
+        (ek.r.with_glm, "bmi ~ age", {"family": "Gamma"}, "family"),
+        (ek.r.with_coxph, "age ~ bmi", {}, "must be Surv"),
+        (ek.r.with_coxph, "Surv(age, bmi) ~ sex", {}, "status must be"),
+        (ek.r.with_coxph, "Surv(age, smokes) ~ bmi * strata(sex)", {}, "with strata"),
+    ],
+)
+def test_refused_models(function, formula, options, message):
+    with pytest.raises(InputError, match=message):
+        function(ek.r.mice(mixed_table(), m=1, maxit=0), formula, **options)

@@ -23,6 +23,9 @@ from ._limma_tables import topTable as topTable
 from ._limma_tables import topTreat as topTreat
 from ._mice import complete as complete
 from ._mice import mice as mice
+from ._mice_with import with_coxph as with_coxph
+from ._mice_with import with_glm as with_glm
+from ._mice_with import with_lm as with_lm
 from ._missforest import missForest as missForest
 from ._missforest import mixError as mixError
 from ._missforest import nrmse as nrmse
@@ -34,7 +37,6 @@ from ._normalise import normalizeCyclicLoess as normalizeCyclicLoess
 from ._normalise import normalizeQuantiles as normalizeQuantiles
 from ._pool import pool as pool
 from ._pool import pool_scalar as pool_scalar
-from ._pool import with_lm as with_lm
 from ._sam import SAM as SAM
 from ._sam import SAMseq as SAMseq
 from ._samr import samr as samr

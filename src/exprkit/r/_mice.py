@@ -111,7 +111,8 @@ def mice(
     blocks, formulas, calltype, blots, post
         Refused.
     **options
-        ``donors``, ``matchtype``, ``ridge``, ``ls_meth`` ("qr" or "ridge"), ``maxcor``, ``quantify`` and ``remove_collinear``.
+        ``donors``, ``matchtype``, ``ridge``, ``ls_meth`` ("qr" or "ridge"), ``maxcor``, ``quantify`` and
+        ``remove_collinear``.
 
     Returns
     -------

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Mapping
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from exprkit.core.arrays import Floats
+from exprkit.core.arrays import Bools, Floats
 from exprkit.errors import InputError, quote_some
 from exprkit.r._expressions import evaluate, look_up
 from exprkit.r._factors import as_factor, factor, relevel
@@ -36,7 +36,7 @@ def _as_numeric(x: pd.Series) -> Any:
     return x.cat.codes.where(x.notna()) + 1.0 if isinstance(x.dtype, pd.CategoricalDtype) else x.astype(np.float64)
 
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     "factor": factor,
     "as.factor": as_factor,
     "relevel": relevel,
@@ -73,7 +73,20 @@ def _quote_calls(formula: str) -> tuple[str, dict[str, str]]:
     return text + formula[done:], calls
 
 
-def _read(formula: str, data: pd.DataFrame) -> tuple[bool, list[list[str]], dict[str, Any]]:
+def names_in(text: str) -> set[str]:
+    """The names in a piece of a formula."""
+    return {name.strip("`") for name in re.findall(rf"{_QUOTED}|[\w.]+", text)}
+
+
+def _without_dot(right: str, others: list[str]) -> str:
+    """The right side of a formula with these columns in place of a dot."""
+    everything = "(" + " + ".join(f"`{name}`" for name in others) + ")" if others else "1"
+    return re.sub(rf"{_QUOTED}|[\w.]+", lambda token: everything if token[0] == "." else token[0], right)
+
+
+def _read(
+    formula: str, data: pd.DataFrame, functions: Mapping[str, Callable[..., Any]]
+) -> tuple[bool, list[list[str]], dict[str, Any]]:
     """Whether there is an intercept, each term's variables in R's order, and the variables' values."""
     from formulaic import Formula
     from formulaic.errors import FormulaicError
@@ -81,6 +94,8 @@ def _read(formula: str, data: pd.DataFrame) -> tuple[bool, list[list[str]], dict
     if not isinstance(formula, str) or formula.count("~") != 1:
         raise InputError(f"A formula is text with one tilde, such as '~ group + age'; got {formula!r}.")
     right, calls = _quote_calls(formula.partition("~")[2])
+    in_response = names_in(formula.partition("~")[0])
+    right = _without_dot(right, [str(name) for name in data.columns if str(name) not in in_response])
     try:
         terms = [
             [variable.expr for variable in term.factors if variable.eval_method.name != "LITERAL"]
@@ -94,26 +109,20 @@ def _read(formula: str, data: pd.DataFrame) -> tuple[bool, list[list[str]], dict
     columns, values = {str(name): column for name, column in data.items()}, {}
     with np.errstate(all="ignore"):
         for name in dict.fromkeys(name for term in terms for name in term):
-            found = evaluate(calls[name], columns, _FUNCTIONS) if name in calls else look_up(name, columns, "column")
+            found = evaluate(calls[name], columns, functions) if name in calls else look_up(name, columns, "column")
             values[calls.get(name, name)] = found
     named = [sorted({calls.get(name, name) for name in term}, key=list(values).index) for term in terms if term]
     return [] in terms, sorted(named, key=len), values
 
 
 def _variable(name: str, values: Any, rows: pd.Index) -> pd.Categorical | Floats:
-    """A factor, or samples x numeric columns."""
+    """A factor, or samples x numeric columns. Either may have gaps."""
     if np.shape(values)[:1] != (len(rows),):
         raise InputError(f"{name} does not give one value for each row of data.")
     kind = "floating" if np.ndim(values) > 1 else pd.api.types.infer_dtype(values)
     if kind in ("floating", "integer", "mixed-integer-float"):
-        found = pd.DataFrame(values).to_numpy(dtype=np.float64, na_value=np.nan)
-        missing = ~np.isfinite(found).all(axis=1)
-    else:
-        found = factor(values, [False, True]) if kind == "boolean" else as_factor(values)
-        missing = found.isna()
-    if missing.any():
-        raise InputError(f"{name} is missing or infinite for {quote_some(rows[missing])}. Leave those samples out.")
-    return found
+        return pd.DataFrame(values).to_numpy(dtype=np.float64, na_value=np.nan)
+    return factor(values, [False, True]) if kind == "boolean" else as_factor(values)
 
 
 def coded(name: str, variable: pd.Categorical | Floats, all_levels: bool) -> _Columns:
@@ -129,17 +138,10 @@ def coded(name: str, variable: pd.Categorical | Floats, all_levels: bool) -> _Co
     return {level: (variable.codes == n) * 1.0 for n, level in enumerate(levels) if all_levels or n}
 
 
-def model_matrix(object: str, data: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
-    """The design matrix of a formula such as ``"~ 0 + group + age"``, with R's columns and their names.
-
-    Text and booleans are factors, whose first level in R's order is the reference; a Categorical sets the order.
-    Terms may use ``factor``, ``as.factor``, ``relevel``, ``as.numeric``, ``I``, ``poly``, ``scale``, ``log``,
-    ``log2``, ``log10``, ``sqrt`` and ``exp``. A missing value is an error, where R drops the row.
-    """
-    table = pd.DataFrame(data)
-    intercept, terms, values = _read(object, table)
-    variables = {name: _variable(name, column, table.index) for name, column in values.items()}
-    names, columns = [INTERCEPT] * intercept, [np.ones(len(table))] * intercept
+def _design(
+    intercept: bool, terms: list[list[str]], variables: Mapping[str, pd.Categorical | Floats], samples: pd.Index
+) -> pd.DataFrame:
+    names, columns = [INTERCEPT] * intercept, [np.ones(len(samples))] * intercept
     needs_level = not intercept
     for number, term in enumerate(terms):
         parts = []
@@ -153,6 +155,51 @@ def model_matrix(object: str, data: pd.DataFrame | Mapping[str, Any]) -> pd.Data
         for combination in product(*reversed(parts)):
             names.append(":".join(name for name, _ in reversed(combination)))
             columns.append(prod(column for _, column in combination))  # type: ignore[arg-type]
-    if not columns:
-        raise InputError(f"The formula {object!r} has no terms.")
-    return pd.DataFrame(np.column_stack(columns), table.index, names)
+    return pd.DataFrame(np.column_stack(columns), samples, names)
+
+
+class Model(NamedTuple):
+    """The right side of a formula, evaluated on a table."""
+
+    formula: str
+    intercept: bool
+    #: Each term's variables.
+    terms: list[list[str]]
+    values: dict[str, pd.Categorical | Floats]
+    samples: pd.Index
+
+    @classmethod
+    def read(cls, formula: str, table: pd.DataFrame, functions: Mapping[str, Callable[..., Any]] | None = None) -> Self:
+        """``functions`` may be called besides the usual ones."""
+        intercept, terms, values = _read(formula, table, {**FUNCTIONS, **(functions or {})})
+        variables = {name: _variable(name, column, table.index) for name, column in values.items()}
+        return cls(formula, intercept, terms, variables, table.index)
+
+    def complete_rows(self) -> Bools:
+        """The rows in which every variable has a value."""
+        gaps = [np.isnan(x).any(axis=1) if isinstance(x, np.ndarray) else x.isna() for x in self.values.values()]
+        return ~np.any([np.zeros(len(self.samples), bool), *gaps], axis=0)
+
+    def matrix(self, rows: Bools | slice = slice(None), *, drop_unused: bool = False) -> pd.DataFrame:
+        """The design of these rows, if asked without the levels that they lack."""
+        samples, variables = self.samples[rows], {name: values[rows] for name, values in self.values.items()}
+        for name, x in variables.items():
+            if (missing := ~np.isfinite(x).all(axis=1) if isinstance(x, np.ndarray) else x.isna()).any():
+                raise InputError(
+                    f"{name} is missing or infinite for {quote_some(samples[missing])}. Leave those samples out."
+                )
+            if drop_unused and isinstance(x, pd.Categorical):
+                variables[name] = x.remove_unused_categories()
+        if not self.intercept and not self.terms:
+            raise InputError(f"The formula {self.formula!r} has no terms.")
+        return _design(self.intercept, self.terms, variables, samples)
+
+
+def model_matrix(object: str, data: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
+    """The design matrix of a formula such as ``"~ 0 + group + age"``, with R's columns and their names.
+
+    Text and booleans are factors, whose first level in R's order is the reference; a Categorical sets the order.
+    Terms may use ``factor``, ``as.factor``, ``relevel``, ``as.numeric``, ``I``, ``poly``, ``scale``, ``log``,
+    ``log2``, ``log10``, ``sqrt`` and ``exp``. A missing value is an error, where R drops the row.
+    """
+    return Model.read(object, pd.DataFrame(data)).matrix()

@@ -1,4 +1,4 @@
-"""``pool`` and ``pool.scalar`` of R's mice package, and the linear models that they most often take."""
+"""``pool`` and ``pool.scalar`` of R's mice package."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,18 +9,8 @@ import pandas as pd
 
 from exprkit.core.arrays import Floats, check_fraction
 from exprkit.core.impute.pooling import RULES, half_width, p_value, pool_estimates
-from exprkit.errors import InputError, quote_some
-from exprkit.r._formula import parse_formula
-from exprkit.r._mice import Mids, complete
-
-
-@dataclass(frozen=True)
-class LinearFit:
-    """A least-squares fit, with the field names of statsmodels."""
-
-    params: pd.Series
-    bse: pd.Series
-    df_resid: float
+from exprkit.errors import InputError
+from exprkit.r._mice_with import ModelFit, cox_df
 
 
 @dataclass(frozen=True)
@@ -59,35 +49,12 @@ class PooledScalar:
     fmi: float
 
 
-def formula_columns(formula: str, names: pd.Index) -> pd.Index:
-    """The response of a formula, then its predictors."""
-    model = parse_formula(formula, [str(name) for name in names])
-    if model.as_factor:
-        raise InputError(f"A linear model needs a numeric response; got {formula!r}.")
-    return names[[model.response, *model.predictors]]
-
-
-def _linear_fit(frame: pd.DataFrame) -> LinearFit:
-    """The first column on the others and an intercept."""
-    terms = ["(Intercept)", *frame.columns[1:]]
-    design = frame.dropna().to_numpy(copy=True)
-    response = design[:, 0].copy()
-    design[:, 0] = 1
-    df = len(design) - len(terms)
-    basis, triangle = np.linalg.qr(design)
-    if df < 1 or (np.abs(triangle.diagonal()) <= 1e-7 * np.linalg.norm(design, axis=0)).any():
-        raise InputError(f"{len(design)} rows cannot determine {quote_some(terms)}. Use fewer or less alike terms.")
-    inverse = np.linalg.inv(triangle)
-    params = inverse @ (response @ basis)
-    errors = np.linalg.norm(inverse, axis=1) * np.linalg.norm(response - design @ params) / df**0.5
-    return LinearFit(pd.Series(params, terms), pd.Series(errors, terms), df)
-
-
-def with_lm(data: Mids, formula: str) -> list[LinearFit]:
-    """R's ``with(data, lm(formula))``: a fit for each imputation. The formula adds up columns, as in "y ~ a + b"."""
-    sets = complete(data, "all")
-    columns = formula_columns(formula, data.data.columns)
-    return [_linear_fit(frame[columns]) for frame in sets.values()]
+def _named_if_cox(fit: Any) -> Any:
+    """A Cox fit of statsmodels has no names for its terms, and counts rows where R counts events."""
+    if not hasattr(getattr(fit, "model", None), "surv"):
+        return fit
+    terms = fit.model.exog_names
+    return ModelFit(pd.Series(fit.params, terms), pd.Series(fit.bse, terms), cox_df(fit.model.status, len(terms)))
 
 
 def _estimates_and_variances(fit: Any) -> tuple[pd.Series, pd.Series]:
@@ -110,7 +77,7 @@ def read_analyses(analyses: Any, dfcom: float | None) -> tuple[pd.Index, Floats,
     """The terms, the m x terms estimates and variances, and the complete-data degrees of freedom."""
     if isinstance(analyses, Mapping):
         analyses = analyses.values()
-    fits = list(analyses) if np.iterable(analyses) else [analyses]
+    fits = [_named_if_cox(fit) for fit in (analyses if np.iterable(analyses) else [analyses])]
     pairs = [_estimates_and_variances(fit) for fit in fits]
     if len(pairs) < 2:
         raise InputError(f"Pooling needs the analyses of at least two imputations; got {len(pairs)}.")
@@ -127,10 +94,12 @@ def pool(object: Any, dfcom: float | None = None, rule: str | None = None, custo
     Parameters
     ----------
     object
-        A list or dict with an analysis of each set: the result of `with_lm`, fitted statsmodels models (or anything
-        with ``params`` and ``bse``), or pairs of estimates and their variances. Terms are matched by name.
+        A list or dict with an analysis of each set: the result of `with_lm`, `with_glm` or `with_coxph`, fitted
+        statsmodels models (or anything with ``params`` and ``bse``), or pairs of estimates and their variances. Terms
+        are matched by name.
     dfcom
-        The residual degrees of freedom with complete data: by default the first fit's ``df_resid``, else infinite.
+        The residual degrees of freedom with complete data: by default the first fit's ``df_resid``, for a Cox model
+        its events less its terms, else infinite.
     rule
         "rubin1987", the default, or "reiter2003" for synthetic data.
     custom_t

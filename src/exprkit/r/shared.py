@@ -31,13 +31,12 @@ from exprkit.r._mice_arguments import default_methods as default_methods
 from exprkit.r._mice_arguments import methods_by_column as methods_by_column
 from exprkit.r._mice_arguments import predictor_flags as predictor_flags
 from exprkit.r._mice_table import MiceTable as MiceTable
+from exprkit.r._mice_with import ModelFit as ModelFit
 from exprkit.r._missforest import MissForestResult as MissForestResult
 from exprkit.r._normalise import like as like
 from exprkit.r._normalise import row_ids as row_ids
-from exprkit.r._pool import LinearFit as LinearFit
 from exprkit.r._pool import Mipo as Mipo
 from exprkit.r._pool import PooledScalar as PooledScalar
-from exprkit.r._pool import formula_columns as formula_columns
 from exprkit.r._pool import read_analyses as read_analyses
 from exprkit.r._samr_results import SAMOutput as SAMOutput
 from exprkit.r._samr_results import SamrFit as SamrFit
