@@ -43,6 +43,8 @@ CASES = {
     "methylation": (RANDOM.beta(0.3, 0.6, (600, 1)) * RANDOM.uniform(0.9, 1, SHAPE), "fractions"),
     "methylation in percent": (100 * RANDOM.beta(0.3, 0.6, SHAPE), "percentages"),
     "z-scores": (standardised(LOGS, 1), "standardised"),
+    "z-scores, less some samples": (standardised(RANDOM.normal(size=(600, 40)), 1)[:, :28], "standardised"),
+    "centred log ratios": ((LOGS - LOGS.mean(axis=1, keepdims=True)) * RANDOM.uniform(1, 6, (600, 1)), "log2"),
     "z-scores by n": (standardised(LOGS, 0), "standardised"),
 }
 

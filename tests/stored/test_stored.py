@@ -46,3 +46,9 @@ def test_model_predicts_as_it_did(folder):
         assert model.export_text() == adata.uns["multistep_tree"]["tree"]
         np.testing.assert_allclose(model.predict_proba(adata[:, ::-1]), adata.obsm["tree_probabilities"], atol=1e-12)
         assert list(model.predict(raw, unlogged=True)[[raw.obs_names[0], raw.obs_names[-1]]]) == ["WT/KO", "treated"]
+
+
+def test_earlier_results_are_not_taken_for_the_sheet_in_a_new_analysis(folder):
+    result = ek.analyze(ek.read(folder / "result.h5ad"), "group", n_folds=0, verbose=False)
+    assert "tree_cv_prediction" not in result.obs
+    assert set(result.uns["check_samples"]["associations"]["column"]) <= {"group", "size_factor"}

@@ -274,3 +274,23 @@ def test_a_result_that_is_analysed_again_gives_what_its_input_would(options):
     again, direct = analyzed(analyzed(adata, groups=["a", "b"]), **options), analyzed(adata, **options)
     pd.testing.assert_frame_equal(again.to_df(), direct.to_df())
     assert called(again) == called(direct)
+
+
+@pytest.mark.parametrize("base", [2, np.e])
+def test_depth_calls_nothing_in_logs_of_counts_and_their_model_takes_such_logs(base):
+    table = counts(logs(16, effect=2) - 3, np.repeat([1, 4], 8))
+    adata = study(np.round(np.log1p(table) / np.log(base), 3), group=halves(16))
+    result = analyzed(adata)
+    assert called(result) == called(analyzed(study(table, group=halves(16))))
+    assert ek.predict(result, adata, verbose=False).obs["predicted"].tolist() == list(halves(16))
+
+
+def test_logs_of_normalised_counts_stay_logs():
+    table = counts(logs(8) - 3, np.ones(8)) * np.linspace(0.9, 1.1, 8)[:, None]
+    assert "origin" not in analyzed(study(np.log2(table + 1), group=halves(8))).uns["scale"]["X"]
+
+
+def test_noise_with_every_sample_twice_follows_no_outcome():
+    twice = np.repeat(logs(12), 2, axis=0) + np.random.default_rng(3).normal(0, 0.02, (24, GENES))
+    result = ek.analyze(study(twice, dose=np.repeat(range(12), 2)), outcome="dose", verbose=False)
+    assert len(called(result)) + sam_calls(result) <= 2

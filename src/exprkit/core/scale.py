@@ -33,6 +33,10 @@ _LEAST_PERCENT_TOP = 45
 _SAMPLED_CELLS, _SAMPLED_ROWS = 50_000, 500
 #: Fewer rows than this say nothing about how the spread follows the level.
 _ENOUGH_ROWS = 20
+#: With this many rows, the scatter of their means and spreads is known to a few percent.
+_MANY_ROWS = 100
+#: Logs that were written with two decimals are this far off, as a share of their value.
+_ROUNDING = 0.012
 #: The cubes of larger values would overflow.
 _HUGE = 1e50
 #: Counts reach below this, and intensities that were rounded to whole numbers do not.
@@ -112,6 +116,8 @@ def _judge(x: Floats, rows: Floats, values: Floats) -> tuple[str, str]:
     if is_signed:
         if _are_standardised(means, spreads):
             return "standardised", "each gene has mean 0 and standard deviation 1"
+        if _are_part_of_standardised(means, spreads, rows.shape[1]):
+            return "standardised", "the genes' means and standard deviations lie nearer 0 and 1 than chance allows"
         return "log2", "some are negative and few are large"
     if total := _common_total(x):
         return "intensities", f"each sample adds up to {total:g}"
@@ -156,6 +162,29 @@ def _are_standardised(means: Floats, spreads: Floats) -> bool:
     # Dividing by the standard deviation with n in its denominator leaves up to the root of 2, the same in each row.
     typical = np.median(spreads)
     return bool(0.95 < typical < 1.42 and np.mean((np.abs(means) < 0.02) & (np.abs(spreads - typical) < 0.05)) > 0.9)
+
+
+def _are_part_of_standardised(means: Floats, spreads: Floats, n_samples: int) -> bool:
+    """Whether these are most of the samples that were standardised together. Independent noise strays further."""
+    if means.size < _MANY_ROWS or n_samples < 3:
+        return False
+    # Each is in units of the standard error that it has in independent noise.
+    strays = np.sqrt(np.mean(means**2) * n_samples), np.sqrt(np.mean((spreads - 1) ** 2) * 2 * (n_samples - 1))
+    return bool(strays[0] < 0.75 and strays[1] < 1)
+
+
+def logged_counts(x: Floats) -> float | None:
+    """The base, if these are logs of counts plus one: then the lowest values are those of 1, 2, 3 and so on."""
+    rows = sampled_rows(x)
+    values = rows[rows > 0]
+    if (rows < 0).any() or not (rows == 0).any():
+        return None
+    for base in LOG_BASES.values():
+        small = base ** values[values < math.log(_SMALL_COUNT + 1.5, base)] - 1
+        whole = np.round(small)
+        if np.unique(whole).size > _SMALL_COUNT / 2 and (np.abs(small - whole) < _ROUNDING * (small + 1)).all():
+            return base
+    return None
 
 
 def _common_total(x: Floats) -> float | None:

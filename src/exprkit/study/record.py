@@ -12,6 +12,8 @@ from exprkit.estimators.steps import STEPS
 from exprkit.study.lineage import record_lineage
 from exprkit.study.view import ExpressionView
 
+_PLACES = ("genes", "samples", "gene_arrays", "sample_arrays", "sample_pairs")
+
 
 def storable(value: Any) -> Any:
     """The value as h5ad can hold it: sequences become arrays, and entries that are None are left out."""
@@ -60,8 +62,7 @@ def own_data(adata: AnnData) -> None:
 
 def _places(view: ExpressionView) -> dict[str, Any]:
     """Where outputs can lie, by the names that `store` and its records use."""
-    names = ("genes", "samples", "gene_arrays", "sample_arrays", "sample_pairs")
-    return {name: getattr(view, name) for name in names} | {"uns": view.adata.uns}
+    return {name: getattr(view, name) for name in _PLACES} | {"uns": view.adata.uns}
 
 
 def store(view: ExpressionView, key: str, params: Mapping[str, Any], **results: Any) -> None:
@@ -96,8 +97,18 @@ def forget(view: ExpressionView, key: str, keep: Collection[str] = ()) -> None:
 
 
 def _outputs(entry: object) -> set[tuple[str, str]]:
-    listed = entry.get("outputs", {}) if is_record(entry) else {}
+    if not is_record(entry):
+        return set()
+    listed = _outputs_of_format_1(entry) if entry["format_version"] == 1 else entry.get("outputs", {})
     return {(place, name) for place, names in listed.items() for name in names}
+
+
+def _outputs_of_format_1(entry: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Format 1 names its outputs here and there, and not their places."""
+    named = (entry.get(key) for key in ("columns", "keys"))
+    names = [name for each in named if isinstance(each, Mapping) for name in each.values()]
+    names += [entry.get("scores"), entry.get("graph")]
+    return {place: [name for name in names if isinstance(name, str)] for place in _PLACES}
 
 
 def written_columns(view: ExpressionView) -> set[str]:

@@ -160,7 +160,6 @@ def select_genes(
         results["stability"] = values["frequency"][chosen].mean() if chosen.size else None
 
     entry = key_added or "select_genes"
-    earlier = list(adata.uns.get(entry, {}).get("columns", {}).values())
     params = {"method": method, "n_genes": n_genes, "threshold": threshold, "n_folds": len(trials)}
     columns = {key: np.isin(everything, chosen)} | {f"{key}_{name}": column for name, column in values.items()}
     store(
@@ -175,9 +174,6 @@ def select_genes(
     )
     # `store` takes "genes" for columns of the gene table.
     adata.uns[entry]["genes"] = view.genes.index.to_numpy(object)[chosen]
-    # A record of format 1 does not list its outputs.
-    for name in view.genes.columns.intersection(earlier).difference(list(columns)):
-        del view.genes[name]
 
 
 def _in_memory(view: ExpressionView, search: Search, folds: Folds) -> _Found:

@@ -10,7 +10,7 @@ import numpy as np
 import exprkit as ek
 from exprkit.core.blocks import gaps_per_sample
 from exprkit.core.quality.levels import count_measured, logged_samples
-from exprkit.core.scale import Scale, gap_code
+from exprkit.core.scale import Scale, gap_code, logged_counts
 from exprkit.errors import InputError, Option, check_choice, quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER, IMPUTERS, imputer_class
 from exprkit.study.blocks import measured_rows
@@ -66,6 +66,8 @@ def prepare(run: Run, options: Preparation, *, guess_time: bool = False) -> None
     settle_study(run, options, guess_time=guess_time)
     order = sheet.injection_order(run, options.order)
     _take_out_fills(run)
+    if options.log is None:
+        _restore_counts(run)
     settle_scale(run, options.log)
     if run.view.scale.needs_logs:
         _refuse_empty_samples(run)
@@ -166,6 +168,17 @@ def _take_out_fills(run: Run) -> None:
     record_lineage(run.view, replace(lineage, steps=tuple(step for step in lineage.steps if step.name != "impute")))
 
 
+def _restore_counts(run: Run) -> None:
+    """Make counts of their logs. In log(x + 1) the depth shifts high counts and not low ones, so no shift undoes it."""
+    view = run.view
+    if view.scale.name != "log2" or view.scale.source != "guess" or view.lineage.steps or not view.in_memory:
+        return
+    if (base := logged_counts(some_rows(view))) is not None:
+        run.log.note(f"The values are logs of counts plus one, and were turned back; {Option('scale')} keeps them.")
+        run.adata.X = view.turn(np.round(base ** view.values() - 1))
+        record_scale(run.view, Scale("counts", source="step", reason="they were restored from their logs"))
+
+
 def settle_scale(run: Run, log: bool | None) -> None:
     """Say what the values are taken to be. ``log`` overrules whether they need logs."""
     view = run.view
@@ -242,6 +255,10 @@ def _impute(run: Run, method: str, options: dict[str, Any]) -> None:
 def fill_gaps(run: Run, method: str, **options: Any) -> None:
     """Impute, and say so."""
     run.log.say(f"Filling gaps ({method})")
+    if run.view.scale.zeros_are_gaps and (some_rows(run.view) == 0).any():
+        run.log.note(
+            f"The zeros seem to mean 'not detected', but stay. To fill them, add {Option('zeros_are_gaps', True)}."
+        )
     ek.pp.impute(run.adata, method, rng=run.rng, n_jobs=run.n_jobs, **options)
     view = run.view
     if view.lineage.steps:

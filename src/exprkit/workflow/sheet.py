@@ -262,7 +262,7 @@ def _join_batches(run: Run, replicates: str) -> None:
 def join_duplicates(run: Run) -> None:
     """Samples that are all but equal are no independent evidence, so they become one subject."""
     design, view = run.design, run.view
-    if design.classes is None or design.samples.size < 2:
+    if not run.columns.keys() & {"groupby", "outcome"} or design.samples.size < 2:
         return
     twins = np.arange(len(view.samples))
     found = near_duplicates(measured_rows(view), design.codes)[design.samples]
