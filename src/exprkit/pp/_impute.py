@@ -79,6 +79,12 @@ def impute(
 
     If another matrix of the AnnData was imputed before, names that it still needs get this matrix's name in front.
 
+    References
+    ----------
+    Troyanskaya et al. (2001) for ``"knn"`` and ``"svd"``, Oba et al. (2003) for ``"bpca"``, Lee and Kim (2018) for
+    ``"pknn"``, Stekhoven and Bühlmann (2012) for ``"missforest"``, and van Buuren and Groothuis-Oudshoorn (2011) for
+    ``"mice"``.
+
     Examples
     --------
     >>> import numpy as np

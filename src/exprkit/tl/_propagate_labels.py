@@ -96,6 +96,10 @@ def propagate_labels(
         the sample names ``flagged`` and ``suggested``; ``n_known`` and ``n_unreached``. Up to 2,000 samples also
         ``history``, the raw scores (sweeps x samples x classes) after the ``sweeps`` listed.
 
+    References
+    ----------
+    The method is that of Wang, Ge, Wang and Tang; see :doc:`/methods/label-propagation`.
+
     Examples
     --------
     >>> import exprkit as ek

@@ -113,6 +113,10 @@ def select_genes(
         of such scores against the number of genes; and ``model``, the default classifier on the signature, for
         ``save_model(adata, path, key="select_genes")``.
 
+    References
+    ----------
+    ``"ks_relief"`` is the method of Cheng et al., and Relief that of Kira and Rendell (1992).
+
     Examples
     --------
     >>> import exprkit as ek
