@@ -294,3 +294,12 @@ def test_noise_with_every_sample_twice_follows_no_outcome():
     twice = np.repeat(logs(12), 2, axis=0) + np.random.default_rng(3).normal(0, 0.02, (24, GENES))
     result = ek.analyze(study(twice, dose=np.repeat(range(12), 2)), outcome="dose", verbose=False)
     assert len(called(result)) + sam_calls(result) <= 2
+
+
+@pytest.mark.parametrize("logged", [False, True])
+def test_depth_calls_next_to_nothing_in_single_cells(logged):
+    depth = np.repeat([1, 2], 50) * np.random.default_rng(1).lognormal(0, 0.4, 100)
+    table = counts(logs(100) - 9, depth)
+    totals = table.sum(axis=1, keepdims=True)
+    result = analyzed(study(np.log1p(table / totals * np.median(totals)) if logged else table, group=halves(100)))
+    assert len(called(result)) <= 0.02 * GENES

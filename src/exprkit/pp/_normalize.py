@@ -16,9 +16,13 @@ from exprkit.errors import ExprkitWarning
 from exprkit.estimators import Normalizer
 from exprkit.study.blocks import as_stored, two_ways
 from exprkit.study.lineage import Step
+from exprkit.study.scale_guess import some_rows
 from exprkit.study.step_options import pseudocount, scale_options
 from exprkit.study.steps import store_step
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
+
+#: With these shares of zeros, logs are of x + 1; and the ratios of the other values no longer show a sample's level.
+_SOME_ZEROS, _MOSTLY_ZEROS = 0.01, 0.4
 
 _HOW = {
     "mode": "by the mode of its log ratios, over the genes that change least",
@@ -73,7 +77,12 @@ def normalize(
     view = expression_view(adata, layer, gene_axis)
     matrix = two_ways(view)
     gaps_per_sample(matrix.by_gene, view.genes.index, view.samples.index, 1)
-    normalizer = Normalizer(method, **scale_options(view), pseudocount=pseudocount(view)).fit_blocks(matrix, view.scale)
+    chosen, added = method, pseudocount(view)
+    if added is None and _are_logs_plus_one(view):
+        # A shift would move their zeros apart, and make every sparse gene differ with the depth.
+        added = 1.0
+        chosen = method or ("total" if np.mean(some_rows(view) == 0) > _MOSTLY_ZEROS else "mode")
+    normalizer = Normalizer(chosen, **scale_options(view), pseudocount=added).fit_blocks(matrix, view.scale)
     step = Step.of(
         "normalize", normalizer.get_params() | {"method": normalizer.method_ or method}, _note(view, normalizer)
     )
@@ -92,6 +101,14 @@ def normalize(
     )
     if factors is not None:
         view.samples["size_factor"] = factors
+
+
+def _are_logs_plus_one(view: ExpressionView) -> bool:
+    """Whether the logs rest on a floor of zeros, as those of x + 1 do."""
+    if not view.scale.is_log or view.scale.origin is not None or view.scale.zeros_are_gaps:
+        return False
+    rows = some_rows(view)
+    return not (rows < 0).any() and bool(np.mean(rows == 0) > _SOME_ZEROS)
 
 
 def _note(view: ExpressionView, normalizer: Normalizer) -> str:

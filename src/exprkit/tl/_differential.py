@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from exprkit.core.arrays import Floats, check_fraction
+from exprkit.core.correction.shallow import are_shallow
 from exprkit.core.differential.evidence import Evidence
 from exprkit.core.differential.model import Hypothesis, strata
 from exprkit.core.parallel import single_threaded_blas
@@ -176,7 +177,9 @@ def _resolve(view: ExpressionView, method: Method, has_limma_options: bool) -> t
     start = view.unprepared()
     has_counts = start.scale.name == "counts"
     if method == "auto":
-        method = "voom" if has_counts else "mixture"
+        # Voom's zeros lie the higher, the shallower the library. Normalised logs of x + 1 keep them all at zero.
+        is_normalized = view.scale.is_log and any(step.name == "normalize" for step in view.lineage.steps)
+        method = "voom" if has_counts and not (is_normalized and are_shallow(start.source())) else "mixture"
     if method == "voom" and not has_counts:
         raise InputError(
             f"{Option('method', 'voom')} needs counts, but the values are taken as {view.scale.description}. If they "
