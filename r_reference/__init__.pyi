@@ -20,10 +20,14 @@ from ._limma import squeezeVar as squeezeVar
 from ._limma import topTable as topTable
 from ._limma import topTreat as topTreat
 from ._limma import treat as treat
+from ._mice import as_mids as as_mids
 from ._mice import complete as complete
+from ._mice import md_pattern as md_pattern
 from ._mice import mice as mice
+from ._mice import mice_mids as mice_mids
 from ._mice import pool as pool
 from ._mice import pool_scalar as pool_scalar
+from ._mice import quickpred as quickpred
 from ._mice import with_coxph as with_coxph
 from ._mice import with_glm as with_glm
 from ._mice import with_lm as with_lm

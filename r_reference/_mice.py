@@ -1,14 +1,14 @@
-"""The functions of the mice package, run by R. Columns travel as V1_, V2_, ..., as mice writes them into formulas."""
+"""The functions of the mice package, run by R. Columns travel as V1_, V2_, ..., unless a formula names them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from exprkit.core.impute.pooling import RULES
-from exprkit.core.rng.stream import DEFAULT_SEED, Seed
+from exprkit.core.rng.stream import DEFAULT_SEED, Seed, Stream
 from exprkit.r.shared import (
     EVENT_COLUMNS,
     MiceTable,
@@ -21,15 +21,32 @@ from exprkit.r.shared import (
     predictor_flags,
     read_analyses,
 )
-from r_reference._session import call, seeded
+from r_reference._session import call, call_raw, seeded
+from r_reference._twin import dotted
 
 _MICE = """function(data, options) {
-  if (!is.null(options$predictorMatrix)) dimnames(options$predictorMatrix) <- list(names(data), names(data))
-  found <- do.call(mice::mice, c(list(data), options))
-  found$imp <- unname(Map(function(fills, column) as.numeric(unlist(lapply(fills, function(one)
-    if (is.factor(column)) match(as.character(one), levels(column)) else one))), found$imp[names(data)], data))
-  unclass(found)[c("imp", "where", "nmis", "method", "predictorMatrix", "visitSequence", "ignore", "chainMean",
-                   "chainVar", "loggedEvents")]
+  if (is.null(options$blocks) && !is.null(options$predictorMatrix))
+    dimnames(options$predictorMatrix) <- list(names(data), names(data))
+  for (option in intersect(c("blocks", "formulas"), names(options)))
+    names(options[[option]]) <- sub("^unnamed .*", "", names(options[[option]]))
+  if (!is.null(options$formulas)) options$formulas <- lapply(options$formulas, as.formula, env = globalenv())
+  if (is.data.frame(options$predictorMatrix)) options$predictorMatrix <- as.matrix(options$predictorMatrix)
+  do.call(mice::mice, c(list(data), options))
+}"""
+
+_FIELDS = """function(found) {
+  columns <- names(found$data)
+  block <- rep(seq_along(found$blocks), lengths(found$blocks))[match(columns, unlist(found$blocks))]
+  predictors <- found$predictorMatrix[block, columns, drop = FALSE]
+  predictors[is.na(predictors) | diag(length(columns)) == 1] <- 0
+  fills <- function(name) as.numeric(unlist(lapply(found$imp[[name]], function(one)
+    if (is.factor(found$data[[name]])) match(as.character(one), levels(found$data[[name]])) else one)))
+  chain <- function(x) if (found$iteration) x[match(columns, rownames(x)), , , drop = FALSE] else x
+  list(imp = lapply(columns, fills), where = found$where, m = found$m, iteration = found$iteration,
+       method = ifelse(is.na(block) | !colSums(found$where), "", found$method[block]), predictorMatrix = predictors,
+       visits = match(unlist(found$blocks[found$visitSequence]), columns), ignore = found$ignore,
+       chainMean = chain(found$chainMean), chainVar = chain(found$chainVar), loggedEvents = found$loggedEvents,
+       stream = as.numeric(found$lastSeedValue[-1]))
 }"""
 
 _COMPLETE = """function(data, where, imp, m, ...) {
@@ -60,6 +77,43 @@ def _for_r(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis([f"V{j + 1}_" for j in range(frame.shape[1])], axis=1).reset_index(drop=True)
 
 
+def _mids(raw: Any, table: MiceTable) -> Mids:
+    """R's result by column, with R's own object as its ``call``."""
+    found, frame, names = call(_FIELDS, raw), table.frame, table.frame.columns
+    m, iteration = int(found["m"][0]), int(found["iteration"][0])
+    events = pd.DataFrame(found["loggedEvents"], columns=EVENT_COLUMNS).reset_index(drop=True)
+    events = events.astype({"it": np.int64, "im": np.int64})
+    for column in ("dep", "out"):
+        events[column] = [_named(text, names) for text in events[column]]
+    imp = {}
+    for j, (fills, rows) in enumerate(zip(found["imp"], found["where"].T, strict=True)):
+        imp[names[j]] = table.fills(j, fills.reshape(m, -1) if fills.size else np.full((m, rows.sum()), np.nan), rows)
+    return Mids(
+        data=frame,
+        imp=imp,
+        m=m,
+        where=pd.DataFrame(found["where"], frame.index, names),
+        nmis=frame.isna().sum(),
+        method=pd.Series(found["method"].tolist(), names),
+        predictorMatrix=pd.DataFrame(found["predictorMatrix"].astype(np.int8), names, names),
+        visitSequence=names[found["visits"] - 1].tolist(),
+        ignore=found["ignore"],
+        iteration=iteration,
+        chainMean=found["chainMean"].astype(np.float64),
+        chainVar=found["chainVar"].astype(np.float64),
+        loggedEvents=events,
+        lastSeedValue=Stream(found["stream"].astype(np.int32).view(np.uint32)),
+        call=raw,
+    )
+
+
+def _as_list(entries: Any) -> Any:
+    """Blocks or formulas as a dict, which R takes as a list."""
+    if entries is None or isinstance(entries, Mapping):
+        return entries
+    return {f"unnamed {n}": entry for n, entry in enumerate([entries] if isinstance(entries, str) else entries)}
+
+
 def mice(
     data: Any,
     m: int = 5,
@@ -80,46 +134,65 @@ def mice(
     data_init: Any = None,
     **options: Any,
 ) -> Mids:
-    """`exprkit.r.mice`, by R."""
+    """`exprkit.r.mice` by R, which evaluates formulas and passive methods as code."""
     table = MiceTable.read(data)
-    frame, names = table.frame, table.frame.columns
-    if visitSequence is not None and not isinstance(visitSequence, str):
+    names, by_column = table.frame.columns, blocks is None and formulas is None
+    if by_column and method is not None:
+        method = methods_by_column(method, default_methods(table, defaultMethod), names)
+    if by_column and predictorMatrix is not None:
+        predictorMatrix = predictor_flags(predictorMatrix, names, names) * (1 - np.eye(len(names)))
+    renamed = by_column and not any(name.startswith("~") for name in method or ())
+    prepared = _for_r if renamed else lambda frame: frame.reset_index(drop=True)
+    if renamed and visitSequence is not None and not isinstance(visitSequence, str):
         visitSequence = [f"V{names.get_loc(name) + 1}_" for name in visitSequence]
-    options |= {"m": m, "maxit": maxit, "printFlag": printFlag, "defaultMethod": defaultMethod, "blocks": blocks}
-    options |= {"visitSequence": visitSequence, "formulas": formulas, "calltype": calltype, "blots": blots}
+    options |= {"m": m, "maxit": maxit, "printFlag": printFlag, "defaultMethod": defaultMethod, "method": method}
+    options |= {"visitSequence": visitSequence, "calltype": calltype, "blots": blots, "post": post}
     options |= {
-        "post": post,
-        "method": None if method is None else methods_by_column(method, default_methods(table, defaultMethod), names),
-        "predictorMatrix": None if predictorMatrix is None else 1 * predictor_flags(predictorMatrix, names),
+        "blocks": _as_list(blocks),
+        "formulas": _as_list(formulas),
+        "predictorMatrix": predictorMatrix,
         "ignore": None if ignore is None else np.asarray(ignore, dtype=bool),
         "where": None if where is None else np.asarray(where, dtype=bool),
-        "data_init": None if data_init is None else _for_r(table.decode(table.encode(data_init, "data_init"))),
+        "data_init": None if data_init is None else prepared(table.decode(table.encode(data_init, "data_init"))),
     }
     with seeded(seed):
-        found = call(_MICE, _for_r(frame), {key.replace("_", "."): v for key, v in options.items() if v is not None})
+        return _mids(call_raw(_MICE, prepared(table.frame), dotted(options)), table)
 
-    events = pd.DataFrame(found["loggedEvents"], columns=EVENT_COLUMNS).reset_index(drop=True)
-    events = events.astype({"it": np.int64, "im": np.int64})
-    for column in ("dep", "out"):
-        events[column] = [_named(text, names) for text in events[column]]
-    imp = {}
-    for j, (fills, rows) in enumerate(zip(found["imp"], found["where"].T, strict=True)):
-        imp[names[j]] = table.fills(j, fills.reshape(m, -1) if fills.size else np.full((m, rows.sum()), np.nan), rows)
-    return Mids(
-        data=frame,
-        imp=imp,
-        m=m,
-        where=pd.DataFrame(found["where"], frame.index, names),
-        nmis=pd.Series(found["nmis"], names),
-        method=pd.Series(found["method"].tolist(), names),
-        predictorMatrix=pd.DataFrame(found["predictorMatrix"].astype(np.int8), names, names),
-        visitSequence=[names[int(name[1:-1]) - 1] for name in found["visitSequence"]],
-        ignore=found["ignore"],
-        iteration=maxit,
-        chainMean=found["chainMean"].astype(np.float64),
-        chainVar=found["chainVar"].astype(np.float64),
-        loggedEvents=events,
-    )
+
+def mice_mids(obj: Mids, newdata: None = None, maxit: int = 1, printFlag: bool = True, **options: Any) -> Mids:
+    """`exprkit.r.mice_mids` by R, for a result of R's."""
+    with seeded(DEFAULT_SEED):
+        raw = call_raw("mice::mice.mids", obj.call, newdata, maxit, printFlag, **dotted(options))
+    return _mids(raw, MiceTable.read(obj.data))
+
+
+def as_mids(
+    long: pd.DataFrame, where: Any = None, imp: Any = ".imp", id: Any = ".id", seed: Seed = DEFAULT_SEED
+) -> Mids:
+    """`exprkit.r.as_mids`, by R."""
+    columns, original = long.drop(columns=[imp, id], errors="ignore"), (long[imp] == 0).to_numpy()
+    data = columns[original].set_axis(long[id][original].to_numpy() if id in long else range(original.sum()))
+    sets = _for_r(columns).assign(**{".imp": long[imp].to_numpy()})
+    with seeded(seed):
+        raw = call_raw("mice::as.mids", sets, None if where is None else np.asarray(where, dtype=bool))
+    return _mids(raw, MiceTable.read(data))
+
+
+def md_pattern(x: Any, plot: bool = False) -> pd.DataFrame:
+    """`exprkit.r.md_pattern`, by R."""
+    frame = MiceTable.read(x).frame
+    source = "function(...) { found <- mice::md.pattern(...); list(found, rownames(found), colnames(found)) }"
+    counts, rows, columns = call(source, _for_r(frame), plot)
+    return pd.DataFrame(counts.astype(np.int64), list(rows), [_named(name, frame.columns) for name in columns])
+
+
+def quickpred(
+    data: Any, mincor: Any = 0.1, minpuc: Any = 0, include: Any = "", exclude: Any = "", method: str = "pearson"
+) -> pd.DataFrame:
+    """`exprkit.r.quickpred`, by R."""
+    frame = MiceTable.read(data).frame
+    found = call("mice::quickpred", frame.reset_index(drop=True), mincor, minpuc, include, exclude, method)
+    return pd.DataFrame(found.astype(np.int8), frame.columns, frame.columns)
 
 
 def _relabelled(table: pd.DataFrame, data: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """mice, complete and pool, as a user calls them."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,10 +115,18 @@ def test_pool_refuses_what_is_no_set_of_analyses(data):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        *(({name: ["y"]}, name) for name in ("blocks", "formulas", "calltype", "blots", "post", "exclude")),
+        *(({name: ["y"]}, name) for name in ("calltype", "blots", "post", "exclude")),
         ({"method": "cart"}, "'cart'"),
         ({"method": ["pmm"]}, "each of the 3 columns"),
         ({"method": {"z": "pmm"}}, "'z'"),
+        ({"blocks": ["y", ["y", "a"]]}, "one block"),
+        ({"blocks": [["y", "z"]]}, "'z'"),
+        ({"formulas": ["y ~ z"]}, "no column 'z'"),
+        ({"formulas": ["y"]}, "one tilde"),
+        ({"formulas": ["y ~ a"], "blocks": ["y"]}, "Leave out blocks"),
+        ({"method": {"y": "~I(a / 0)"}}, "infinite"),
+        ({"method": {"y": "~system('ls')"}}, "no function 'system'"),
+        ({"method": {"y": 3}}, "A method is a name"),
         ({"m": 0}, "m must"),
         ({"ls_meth": "svd"}, "ls_meth"),
         ({"ridge": -1}, "ridge"),
@@ -195,3 +205,24 @@ def test_a_method_must_suit_its_column(method, message):
 def test_refused_models(function, formula, options, message):
     with pytest.raises(InputError, match=message):
         function(ek.r.mice(mixed_table(), m=1, maxit=0), formula, **options)
+
+
+@departing
+@pytest.mark.parametrize("options", [{}, {"method": {"bmi": ""}}, {"formulas": ["bmi ~ age * sex", "sex ~ bmi"]}])
+def test_going_on_equals_a_longer_run(options):
+    sheet = mixed_table().assign(twin=lambda table: 2 * table["bmi"])
+    shorter = pickle.loads(pickle.dumps(ek.r.mice(sheet, m=2, maxit=1, **options)))
+    ours, longer = ek.r.mice_mids(shorter, maxit=2), ek.r.mice(sheet, m=2, maxit=3, **options)
+    pd.testing.assert_frame_equal(ek.r.complete(ours, "long"), ek.r.complete(longer, "long"))
+    pd.testing.assert_frame_equal(ours.loggedEvents, longer.loggedEvents)
+    np.testing.assert_array_equal(ours.chainMean, longer.chainMean)
+    assert ours.iteration == 3
+
+
+def test_as_mids_reverses_complete():
+    sheet = mixed_table().set_axis([f"s{i}" for i in range(80)])
+    long = ek.r.complete(ek.r.mice(sheet, m=2, maxit=1), "long", include=True)
+    long.insert(0, "heavy", pd.cut(long["bmi"], [0, 25, 99], labels=["no", "yes"]))
+    pd.testing.assert_frame_equal(ek.r.complete(ek.r.as_mids(long), "long", include=True), long)
+    with pytest.raises(InputError, match="include=True"):
+        ek.r.as_mids(long[long[".imp"] > 0])

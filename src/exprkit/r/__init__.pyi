@@ -21,8 +21,12 @@ from ._limma_tables import decideTests as decideTests
 from ._limma_tables import p_adjust as p_adjust
 from ._limma_tables import topTable as topTable
 from ._limma_tables import topTreat as topTreat
+from ._mice import as_mids as as_mids
 from ._mice import complete as complete
 from ._mice import mice as mice
+from ._mice import mice_mids as mice_mids
+from ._mice_patterns import md_pattern as md_pattern
+from ._mice_patterns import quickpred as quickpred
 from ._mice_with import with_coxph as with_coxph
 from ._mice_with import with_glm as with_glm
 from ._mice_with import with_lm as with_lm

@@ -1,8 +1,8 @@
-"""``mice`` and ``complete`` of R's mice package."""
+"""``mice``, ``mice.mids``, ``as.mids`` and ``complete`` of R's mice package."""
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,13 @@ import pandas as pd
 from exprkit.core.arrays import Bools, Floats, check_count
 from exprkit.core.impute.mice.chains import run_chains
 from exprkit.core.impute.mice.plan import Event, Plan
-from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
-from exprkit.errors import InputError, check_choice, quote_some
+from exprkit.core.rng.stream import DEFAULT_SEED, Seed, Stream, as_stream
+from exprkit.errors import DiffersFromRWarning, InputError, check_choice, quote_some
 from exprkit.r import _mice_arguments as arguments
 from exprkit.r._matrix import check_order
+from exprkit.r._mice_models import FormulaDesign, Models
 from exprkit.r._mice_notices import announce
-from exprkit.r._mice_table import TEXT, MiceTable
+from exprkit.r._mice_table import LOGICAL, TEXT, MiceTable
 from exprkit.r._notices import with_notices
 
 
@@ -40,20 +41,52 @@ class Mids:
     chainVar: Floats = field(repr=False)
     #: Columns ``it``, ``im``, ``dep``, ``meth`` and ``out``; no rows if nothing happened.
     loggedEvents: pd.DataFrame = field(repr=False)
+    #: The stream as the run left it, and all else that `mice_mids` goes on from.
+    lastSeedValue: Stream = field(repr=False)
+    call: Any = field(repr=False)
 
 
 EVENT_COLUMNS = ["it", "im", "dep", "meth", "out"]
 
 
-def _event_row(event: Event, names: list[Any], methods: Sequence[str]) -> tuple[Any, ...]:
+def _event_row(event: Event, names: list[str], terms: Sequence[str], methods: Sequence[str]) -> tuple[Any, ...]:
     if event.iteration == 0:
-        return 0, 0, "", event.kind, str(names[event.column])
+        return 0, 0, "", event.kind, names[event.column]
     outcome = {
-        "dropped": ", ".join(str(names[j]) for j in event.others),
+        "dropped": ", ".join(terms[j] for j in event.others),
         "singular": f"nearly singular: ridge {event.penalty:g} in the parameter draw",
         "ridge": f"more predictors than the rows determine: Bayesian ridge with penalty {event.penalty:.4g}",
     }[event.kind]
-    return event.iteration, event.imputation, str(names[event.column]), methods[event.column], outcome
+    return event.iteration, event.imputation, names[event.column], methods[event.column], outcome
+
+
+def _run(table: MiceTable, plan: Plan, stream: Stream, show_progress: bool) -> Mids:
+    frame, names, gaps = table.frame, table.frame.columns, np.isnan(table.values)
+    labels = table.factors()[1]
+    designs = {j: design for j, design in plan.designs.items() if isinstance(design, FormulaDesign)}
+    terms = {j: list(design.design(table.values)) for j, design in designs.items()}
+    chains = run_chains(table.values, plan, stream.state, "mice" if show_progress else None)
+    announce(chains.departures, names)
+    cells = gaps if plan.where is None else plan.where
+    events = [_event_row(event, labels, terms.get(event.column, labels), plan.methods) for event in chains.events]
+    used = np.asarray(plan.predictors) & ~chains.set_aside & ~chains.set_aside[:, None]
+    return Mids(
+        data=frame,
+        imp={name: table.fills(j, chains.imputed[j], cells[:, j]) for j, name in enumerate(names)},
+        m=int(plan.m),
+        where=pd.DataFrame(cells, frame.index, names),
+        nmis=pd.Series(gaps.sum(axis=0), names),
+        method=pd.Series(plan.methods, names),
+        predictorMatrix=pd.DataFrame(used.astype(np.int8), names, names),
+        visitSequence=names[plan.visits].tolist(),
+        ignore=np.zeros(len(frame), bool) if plan.ignore is None else plan.ignore,
+        iteration=int(plan.maxit),
+        chainMean=chains.means,
+        chainVar=chains.variances,
+        loggedEvents=pd.DataFrame(events, columns=EVENT_COLUMNS),
+        lastSeedValue=Stream(stream.state.copy()),
+        call=replace(plan, resumed=chains.resumable),
+    )
 
 
 @with_notices
@@ -64,9 +97,9 @@ def mice(
     predictorMatrix: Any = None,
     ignore: Any = None,
     where: Any = None,
-    blocks: None = None,
+    blocks: Any = None,
     visitSequence: Any = None,
-    formulas: None = None,
+    formulas: Any = None,
     calltype: None = None,
     blots: None = None,
     post: None = None,
@@ -89,13 +122,18 @@ def mice(
     method
         "pmm" or "sample"; for numbers "norm", "norm.nob", "norm.boot", "norm.predict" or "mean"; for categories
         "logreg", "polyreg" or "polr". One for all columns, a list with one for each, or a dict by column. "" leaves a
-        column as it is.
+        column as it is, and text such as "~I(a * b)" computes it from others.
     predictorMatrix
         Targets x predictors, with 1 where the column predicts the row. By default all others do.
     ignore
         For each row, whether to keep it out of the models. It is still imputed.
     where
         The cells to impute, by position; the missing ones by default.
+    blocks
+        A list or dict of groups of columns. Only those are imputed; ``method``, ``visitSequence`` and the rows of
+        ``predictorMatrix`` then go by block.
+    formulas
+        A list or dict of texts such as "bmi ~ age * sex", in place of ``blocks`` and ``predictorMatrix``.
     visitSequence
         "roman" (left to right), "arabic", "monotone", "revmonotone", or a list of column names.
     defaultMethod
@@ -108,7 +146,7 @@ def mice(
         A number as in ``set.seed``, or a stream from `set_seed`.
     data_init
         Complete data to start from, in place of random draws.
-    blocks, formulas, calltype, blots, post
+    calltype, blots, post
         Refused.
     **options
         ``donors``, ``matchtype``, ``ridge``, ``ls_meth`` ("qr" or "ridge"), ``maxcor``, ``quantify`` and
@@ -119,7 +157,7 @@ def mice(
     ``data``, ``imp``, ``m``, ``where``, ``nmis``, ``method``, ``predictorMatrix``, ``visitSequence``, ``ignore``,
     ``iteration``, ``chainMean``, ``chainVar`` and ``loggedEvents``. `complete` gives the completed data.
     """
-    refused = {"blocks": blocks, "formulas": formulas, "calltype": calltype, "blots": blots, "post": post}
+    refused = {"calltype": calltype, "blots": blots, "post": post}
     if given := [name for name, value in refused.items() if value is not None]:
         raise InputError(f"mice does not support {quote_some(given)}. State the models by method and predictorMatrix.")
     table = MiceTable.read(data)
@@ -129,59 +167,86 @@ def mice(
         check_order(value, name, rows, names)
     cells = gaps if where is None else arguments.flags("where", where, values.shape)
     ignored = np.zeros(len(values), bool) if ignore is None else arguments.flags("ignore", ignore, (len(values),))
-    methods = arguments.methods_by_column(method, arguments.default_methods(table, defaultMethod), names)
     is_text = np.array(table.kinds) == TEXT
     if (unfilled := is_text & cells.any(axis=0)).any():
         advice = "As in R, text is not imputed and predicts nothing. Convert it with .astype('category')."
         warnings.warn(f"The gaps of {quote_some(names[unfilled])} stay. {advice}", stacklevel=3)
-    methods = [name if cells[:, j].any() and not is_text[j] else "" for j, name in enumerate(methods)]
-    for j, name in enumerate(methods):
-        arguments.check_method(name, table, j)
-    if (empty := gaps[~ignored].all(axis=0) & np.array([name != "" for name in methods])).any():
+    stated = {"method": method, "predictorMatrix": predictorMatrix, "blocks": blocks, "formulas": formulas}
+    models = Models.read(table, cells, stated | {"visitSequence": visitSequence, "maxit": maxit}, defaultMethod)
+    cells = cells & models.in_blocks
+    modelled = np.array([name != "" and j not in models.passive for j, name in enumerate(models.methods)])
+    if (empty := gaps[~ignored].all(axis=0) & modelled).any():
         raise InputError(f"These columns have no value to learn from: {quote_some(names[empty])}. Remove them first.")
-    visits = arguments.visiting_order(visitSequence, names, cells)
-    everything = ~np.eye(len(names), dtype=bool)
-    predictors = everything if predictorMatrix is None else arguments.predictor_flags(predictorMatrix, names)
-    if isinstance(visitSequence, str) and visitSequence == "monotone" and maxit == 1:
-        turn = np.argsort(visits)
-        predictors &= turn[:, None] > turn
     start = None if data_init is None else table.encode(data_init, "data_init")
     if start is not None and (start.shape != values.shape or np.isnan(start[cells]).any()):
         raise InputError(f"data_init must have the shape of the data, {values.shape}, and no missing values.")
-    factors, labels = table.factors()
     plan = Plan(
-        methods,
-        m,
-        maxit,
-        arguments.tuning(options),
-        predictors,
-        None if where is None else cells,
-        None if ignore is None else ignored,
-        visits,
-        start,
-        bool(options.get("remove_collinear", True)),
-        factors,
+        methods=models.methods,
+        m=m,
+        maxit=maxit,
+        tuning=arguments.tuning(options),
+        predictors=models.predictors,
+        where=None if np.array_equal(cells, gaps) else cells,
+        ignore=None if ignore is None else ignored,
+        visits=models.visits,
+        start=start,
+        remove_collinear=bool(options.get("remove_collinear", True)),
+        factors=table.factors()[0],
+        screened=models.screened,
+        designs=models.designs,
+        passive=models.passive,
+    )
+    return _run(table, plan, as_stream(seed), printFlag)
+
+
+@with_notices
+def mice_mids(obj: Mids, newdata: None = None, maxit: int = 1, printFlag: bool = True, **options: Any) -> Mids:
+    """Go on for ``maxit`` more iterations, from where the random stream stood at the end of the run.
+
+    As in R, options such as ``donors`` must be given again. ``newdata`` is refused: give those rows to `mice`, with
+    ``ignore``.
+    """
+    if not isinstance(obj, Mids) or not isinstance(obj.call, Plan):
+        raise InputError(f"mice_mids needs the result of exprkit's mice; got {type(obj).__name__}.")
+    if newdata is not None:
+        raise InputError("mice_mids does not support newdata. Give those rows to mice too, and mark them in ignore.")
+    plan = replace(obj.call, maxit=maxit, tuning=arguments.tuning(options))
+    more = _run(MiceTable.read(obj.data), plan, Stream(obj.lastSeedValue.state.copy()), printFlag)
+    events = [tuple(row) for row in obj.loggedEvents.to_numpy() if row[0] <= obj.iteration]
+    events += [(it + obj.iteration, *rest) for it, *rest in more.loggedEvents.to_numpy() if it]
+    return replace(
+        more,
+        iteration=obj.iteration + more.iteration,
+        chainMean=np.hstack((obj.chainMean, more.chainMean)),
+        chainVar=np.hstack((obj.chainVar, more.chainVar)),
+        loggedEvents=pd.DataFrame(events, columns=EVENT_COLUMNS),
     )
 
-    chains = run_chains(values, plan, as_stream(seed).state, "mice" if printFlag else None)
-    announce(chains.departures, names)
-    frame = table.frame
-    used = predictors & ~chains.set_aside & ~chains.set_aside[:, None]
-    return Mids(
-        data=frame,
-        imp={name: table.fills(j, chains.imputed[j], cells[:, j]) for j, name in enumerate(names)},
-        m=int(m),
-        where=pd.DataFrame(cells, frame.index, names),
-        nmis=pd.Series(gaps.sum(axis=0), names),
-        method=pd.Series(methods, names),
-        predictorMatrix=pd.DataFrame(used.astype(np.int8), names, names),
-        visitSequence=names[visits].tolist(),
-        ignore=ignored,
-        iteration=int(maxit),
-        chainMean=chains.means,
-        chainVar=chains.variances,
-        loggedEvents=pd.DataFrame([_event_row(e, labels, methods) for e in chains.events], columns=EVENT_COLUMNS),
-    )
+
+def as_mids(
+    long: pd.DataFrame, where: Any = None, imp: Any = ".imp", id: Any = ".id", seed: Seed = DEFAULT_SEED
+) -> Mids:
+    """The reverse of ``complete(..., "long", include=True)``, as after deriving new columns from the completed sets.
+
+    The column ``imp`` numbers the sets, with 0 for the data with its gaps; rows are matched by position. The column
+    ``id``, if there is one, names the rows. Like R, this uses up the starting draws of a run from ``seed``.
+    """
+    if not isinstance(long, pd.DataFrame) or imp not in long:
+        raise InputError(f"as_mids needs a DataFrame with the column {imp!r}, which numbers the imputations.")
+    sets = dict(list(long.drop(columns=[imp, id], errors="ignore").groupby(long[imp].to_numpy())))
+    if len(sets) < 2 or list(sets) != list(range(len(sets))) or len({len(one) for one in sets.values()}) > 1:
+        raise InputError(f"{imp!r} must number sets of one size 0, 1, 2, ... Use complete(..., 'long', include=True).")
+    data = sets.pop(0)
+    data = data.set_axis(long[id][long[imp] == 0].to_numpy()) if id in long else data.reset_index(drop=True)
+    table = MiceTable.read(data)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DiffersFromRWarning)
+        methods = {name: "" for name, column in data.items() if column.isna().all()}
+        empty = mice(data, len(sets), methods, where=where, maxit=0, seed=seed, remove_collinear=False)
+    values, cells = np.array([table.encode(one, "long") for one in sets.values()]), empty.where.to_numpy()
+    fills = [values[:, cells[:, j], j] if kind != TEXT else empty.call.resumed[j] for j, kind in enumerate(table.kinds)]
+    tables = {name: table.fills(j, fills[j], cells[:, j]) for j, name in enumerate(data.columns)}
+    return replace(empty, imp=tables, call=replace(empty.call, resumed=fills))
 
 
 def _completed(imputed: Mids, numbers: list[int]) -> list[pd.DataFrame]:
@@ -193,6 +258,9 @@ def _completed(imputed: Mids, numbers: list[int]) -> list[pd.DataFrame]:
         for j, drawn in enumerate(column[number - 1] for column in fills if number):
             values[where[:, j], j] = np.where(np.isnan(drawn), values[where[:, j], j], drawn)
         sets.append(table.decode(values))
+    for name, kind in zip(table.frame.columns, table.kinds, strict=True):
+        if kind == LOGICAL and len({one[name].dtype for one in sets}) > 1:
+            sets = [one.astype({name: np.float64}) for one in sets]
     return sets
 
 

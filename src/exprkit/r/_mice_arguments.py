@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exprkit.core.arrays import Bools
+from exprkit.core.arrays import Bools, Ints
 from exprkit.core.impute.mice.plan import LOGISTIC_METHODS, METHODS, Tuning
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.r._mice_table import FACTOR, NUMERIC, TEXT, MiceTable
@@ -18,9 +18,10 @@ _FOR_NUMBERS_ONLY = tuple(method for method in METHODS if method not in ("pmm", 
 _MOST_CATEGORIES = 50
 
 
-def _positions(option: str, labels: Any, names: pd.Index) -> list[int]:
+def positions(option: str, labels: Any, names: pd.Index) -> list[int]:
+    """Where these labels stand among the names."""
     if unknown := [label for label in labels if label not in names]:
-        raise InputError(f"{option} names columns that the data do not have: {quote_some(unknown)}.")
+        raise InputError(f"{option} names {quote_some(unknown)}, which is not among {quote_some(names)}.")
     return [names.get_loc(label) for label in labels]
 
 
@@ -39,6 +40,8 @@ def default_methods(table: MiceTable, defaults: Sequence[str]) -> list[str]:
 
 def check_method(method: str, table: MiceTable, j: int) -> None:
     """Refuse a method that cannot give values of its column's kind."""
+    if not isinstance(method, str):
+        raise InputError(f"A method is a name such as 'pmm', or text such as '~I(a * b)'; got {method!r}.")
     name, kind, values = table.frame.columns[j], table.kinds[j], table.values[:, j]
     if kind == FACTOR and method in _FOR_NUMBERS_ONLY:
         raise InputError(f"{name!r} is categorical, but {method} gives numbers. Use pmm, logreg, polyreg or polr.")
@@ -59,7 +62,7 @@ def methods_by_column(method: Any, defaults: list[str], names: pd.Index) -> list
     if method is None or isinstance(method, str):
         return defaults if method is None else [method] * len(names)
     if isinstance(method, Mapping | pd.Series):
-        _positions("method", method.keys(), names)
+        positions("method", method.keys(), names)
         return [method.get(name, default) for name, default in zip(names, defaults, strict=True)]
     if np.shape(method) != names.shape:
         raise InputError(f"method must be one name, or one for each of the {len(names)} columns; got {method!r}.")
@@ -76,23 +79,24 @@ def flags(option: str, value: Any, shape: tuple[int, ...]) -> Bools:
     return array.astype(bool)
 
 
-def predictor_flags(matrix: Any, names: pd.Index) -> Bools:
-    """Targets x predictors. A DataFrame that is labelled with the columns is matched by label."""
+def predictor_flags(matrix: Any, blocks: pd.Index, names: pd.Index) -> Bools:
+    """Blocks x predictors; by default all. A DataFrame that is labelled with the columns is matched by label."""
+    if matrix is None:
+        return np.ones((len(blocks), len(names)), dtype=bool)
     if isinstance(matrix, pd.DataFrame) and not isinstance(matrix.columns, pd.RangeIndex):
-        _positions("predictorMatrix", [*matrix.index, *matrix.columns], names)
-        matrix = matrix.reindex(index=names, columns=names)
-    allowed = flags("predictorMatrix", matrix, (len(names), len(names)))
-    np.fill_diagonal(allowed, False)
-    return allowed
+        positions("predictorMatrix", matrix.index, blocks)
+        positions("predictorMatrix", matrix.columns, names)
+        matrix = matrix.reindex(index=blocks, columns=names)
+    return flags("predictorMatrix", matrix, (len(blocks), len(names)))
 
 
-def visiting_order(sequence: Any, names: pd.Index, where: Bools) -> list[int]:
-    """The positions of the columns in one iteration, from a keyword or a list of names."""
+def visiting_order(sequence: Any, names: pd.Index, n_cells: Ints) -> list[int]:
+    """The positions of the blocks in one iteration, from a keyword or a list of names."""
     if sequence is not None and not isinstance(sequence, str):
-        return _positions("visitSequence", sequence, names)
+        return positions("visitSequence", sequence, names)
     keyword = sequence or "roman"
     check_choice("visitSequence", keyword, _VISIT_ORDERS)
-    order = where.sum(axis=0).argsort(kind="stable") if "monotone" in keyword else np.arange(len(names))
+    order = n_cells.argsort(kind="stable") if "monotone" in keyword else np.arange(len(names))
     return order[:: -1 if keyword in ("arabic", "revmonotone") else 1].tolist()
 
 

@@ -110,7 +110,9 @@ class MiceTable:
     def numbers(self, j: int, fills: pd.DataFrame) -> Floats:
         """The reverse of `fills`."""
         if self.kinds[j] != FACTOR:
-            return fills.to_numpy(dtype=np.float64, na_value=np.nan).T
+            return (
+                numeric_matrix(fills, "The fills", allow_infinite=True).T if len(fills) else np.empty(fills.shape[::-1])
+            )
         return np.array([_numbers(column, FACTOR, self.frame.iloc[:, j]) for _, column in fills.items()])
 
     def factors(self) -> tuple[dict[int, Factor], list[str]]:

@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
-from exprkit.core.impute.mice.factors import with_contrasts
 from exprkit.core.impute.mice.matching import side_state
 from exprkit.core.impute.mice.methods import impute_column
 from exprkit.core.impute.mice.plan import Departure, Event, Plan
 from exprkit.core.impute.mice.regression import moments_of_products
-from exprkit.core.impute.mice.screening import find_twins, standardise
-from exprkit.core.impute.mice.visit import Visit
+from exprkit.core.impute.mice.screening import Standardised, find_twins, standardise
+from exprkit.core.impute.mice.visit import Visit, normals
+from exprkit.core.impute.mice.working import WorkingTable
 from exprkit.core.parallel import single_threaded_blas
 from exprkit.core.progress import progress
 from exprkit.core.rng.uniform import State, sample_with_replacement
@@ -27,6 +28,8 @@ class Chains:
 
     #: For each column, imputations x its cells to impute. NaN if it has no method, or no value to learn from.
     imputed: list[Floats]
+    #: The same before the last pass, as R has them.
+    resumable: list[Floats]
     #: Columns x iterations x imputations; NaN for a column that the chains did not visit.
     means: Floats
     variances: Floats
@@ -38,124 +41,128 @@ class Chains:
 
 
 class _Sampler:
-    """One working table, which takes on the values of each imputation in turn."""
+    """The state of a run."""
 
     def __init__(self, x: Floats, plan: Plan) -> None:
-        self.plan, self.given = plan, x.T
+        self.plan, self.given, n_columns = plan, x.T, x.shape[1]
         self.gaps = np.ascontiguousarray(np.isnan(self.given))
         self.where = self.gaps if plan.where is None else np.ascontiguousarray(plan.where.T)
         self.learnable = ~self.gaps if plan.ignore is None else ~self.gaps & ~plan.ignore
-        rows, self.owners = with_contrasts(self.given, plan.factors)
-        self.table, n_columns = standardise(rows), len(self.gaps)
-        #: The rows of the table that can predict, in the order of their columns.
-        self.terms = np.delete(np.arange(len(rows)), list(plan.factors))
-        self.terms = self.terms[self.owners[self.terms].argsort(kind="stable")]
-        self.contrast_rows = {j: self.terms[self.owners[self.terms] == j] for j in plan.factors}
+        self.working = WorkingTable(self.given, plan.factors, keep_given=bool(plan.designs or plan.passive))
+        self.table = self.working.table
         self.recipients = [row.nonzero()[0] for row in self.where]
         self.imputed = [np.full((int(plan.m), rows.size), np.nan) for rows in self.recipients]
 
-        everything = np.ones(len(self.gaps), dtype=bool)
-        predicting = everything if plan.predictors is None else plan.predictors.any(axis=0)
+        computed = np.isin(np.arange(n_columns), list(plan.passive))
+        constant = self.table.constant[:n_columns] & ~computed & plan.screened
+        predicting = np.ones(n_columns, dtype=bool) if plan.predictors is None else plan.predictors.any(axis=0)
         candidates = np.flatnonzero(predicting & ~self.table.constant[:n_columns])
-        self.twins = find_twins(self.table.values, candidates) if plan.remove_collinear else {}
-        self.set_aside = self.table.constant[:n_columns].copy()
+        self.twins = find_twins(self.table.values, candidates) if plan.remove_collinear and plan.screened else {}
+        self.set_aside = constant.copy()
         self.set_aside[list(self.twins)] = True
-        self.events = [Event(0, 0, int(j), "constant") for j in np.flatnonzero(self.table.constant[:n_columns])]
+        self.events = [Event(0, 0, int(j), "constant") for j in np.flatnonzero(constant)]
         self.events += [Event(0, 0, j, "collinear", (twin,)) for j, twin in self.twins.items()]
 
-        visits = range(len(self.gaps)) if plan.visits is None else plan.visits
-        self.targets = [j for j in visits if plan.methods[j] and self.where[j].any() and self.learnable[j].any()]
+        visits = range(n_columns) if plan.visits is None else plan.visits
+        fillable = self.where.any(axis=1) & (self.learnable.any(axis=1) | computed)
+        self.targets = [j for j in visits if plan.methods[j] and fillable[j]]
         self.chained = [j for j in self.targets if not self.set_aside[j]]
         skipped = self.gaps.copy()
         skipped[self.chained] &= ~self.where[self.chained]
-        #: Whether the user left gaps in a predictor. R then leaves out the rows that have one.
-        self.has_holes = bool(skipped[predicting & ~self.set_aside].any())
-        #: The cross-products of the working table, when they save work.
-        self.products: Floats | None = None
+        #: Whether a predictor may have gaps. R then leaves out the rows that have one.
+        self.has_holes = bool(plan.passive or plan.designs or skipped[predicting & ~self.set_aside].any())
         self.departures: dict[Departure, set[int]] = defaultdict(set)
         self.note_scales()
 
     def note_scales(self) -> None:
         """Note the columns of the models that R cannot handle, and whether screening leaves it no predictor."""
-        modelled = [j for j in self.chained if self.plan.maxit and self.plan.methods[j] not in ("mean", "sample")]
-        used = np.zeros(len(self.owners), dtype=bool)
-        for target in modelled:
+        owners, modelled = self.working.owners, set(self.chained if self.plan.maxit else ()) - self.plan.passive.keys()
+        used = np.zeros(owners.size, dtype=bool)
+        for target in (j for j in modelled if self.plan.methods[j] not in ("mean", "sample")):
             used[target] = used[self.predictors(target)] = True
-        nothing_left = self.set_aside[self.owners] & ((~self.set_aside).sum() < 2)
+        nothing_left = self.set_aside[owners] & ((~self.set_aside).sum() < 2)
         for kind, met in (
             (Departure.SMALL_UNIT, used & self.table.too_small_for_r),
             (Departure.UNSOLVABLE, used & (self.table.unit > 1) | nothing_left),
         ):
             if met.any():
-                self.departures[kind].update(self.owners[met].tolist())
+                self.departures[kind].update(owners[met].tolist())
 
     def predictors(self, target: int) -> Ints:
-        """The rows of the table that predict a column."""
+        """The variables of the working table that predict a column."""
         allowed = ~self.set_aside if self.plan.predictors is None else ~self.set_aside & self.plan.predictors[target]
         allowed[target] = False
-        return self.terms[allowed[self.owners[self.terms]]]
+        return self.working.terms_of(allowed)
 
-    def put(self, target: int, chain: int) -> None:
+    def current(self) -> Floats:
+        """Rows x columns, as the working table has them."""
+        assert self.working.given is not None
+        return self.working.given[: len(self.given)].T
+
+    def put(self, target: int, chain: int, before: Floats | None = None) -> None:
         """Write an imputation into the working table. An observed cell stays, even if it is imputed too."""
         rows, fills = self.recipients[target], self.imputed[target][chain]
         if self.plan.where is not None:
             missing = self.gaps[target, rows]
-            rows, fills = rows[missing], fills[missing]
-        self.table.values[target][rows] = (fills - self.table.centre[target]) / self.table.unit[target]
-        if factor := self.plan.factors.get(target):
-            own = self.contrast_rows[target][:, None]
-            self.table.values[own, rows] = (factor.coded(fills) - self.table.centre[own]) / self.table.unit[own]
+            rows, fills, before = rows[missing], fills[missing], None
+        self.working.put(target, rows, fills, before)
 
     def start(self, state: State) -> None:
         for target in self.chained:
             imputed, observed = self.imputed[target], self.given[target][self.learnable[target]]
-            if self.plan.start is None:
+            if not observed.size and (factor := self.plan.factors.get(target)):
+                observed = np.arange(1.0, factor.model_order.size + 1)
+            if self.plan.resumed is not None:
+                imputed[:] = self.plan.resumed[target]
+            elif self.plan.start is not None:
+                imputed[:] = self.plan.start[self.recipients[target], target]
+            elif observed.size:
                 imputed.flat[:] = observed[sample_with_replacement(state, observed.size, imputed.size)]
             else:
-                imputed[:] = self.plan.start[self.recipients[target], target]
+                imputed.flat[:] = normals(state, imputed.size)
 
-    def switch_to(self, chain: int) -> None:
-        for target in self.chained:
+    def switch_to(self, chain: int, targets: list[int]) -> None:
+        self.working.products = None
+        for target in targets:
             self.put(target, chain)
-        values = self.table.values
-        self.products = None if self.has_holes or len(values) > values.shape[1] else values @ values.T
 
-    def prepare(self, target: int, predictors: Ints, learn: Bools, recipients: Ints) -> Visit:
-        variables = np.concatenate((predictors, (target,)))
-        block = self.table.values.take(recipients, axis=1, mode="clip")
-        training, factor = learn.nonzero()[0], self.plan.factors.get(target)
-        return Visit(self.table, variables, training, self.given[target], block, self.plan.tuning, factor)
+    def prepare(self, target: int, table: Standardised, variables: Ints, learn: Bools, recipients: Ints) -> Visit:
+        block, factor = table.values.take(recipients, axis=1, mode="clip"), self.plan.factors.get(target)
+        return Visit(table, variables, learn.nonzero()[0], self.given[target], block, self.plan.tuning, factor)
 
-    def visit(self, target: int, chain: int, state: State) -> Visit:
-        predictors, learn, rows = self.predictors(target), self.learnable[target], self.recipients[target]
-        fills, served = self.imputed[target][chain], np.ones(rows.size, dtype=bool)
+    def visit(self, target: int, chain: int, state: State) -> list[tuple[Any, ...]]:
+        """Impute a column anew, and return the events."""
+        learn, rows, fills = self.learnable[target], self.recipients[target], self.imputed[target][chain]
+        if rule := self.plan.passive.get(target):
+            fills[:] = rule(self.current())
+            self.put(target, chain)
+            return []
+        table, variables = self.table, np.concatenate((self.predictors(target), (target,)))
+        if design := self.plan.designs.get(target):
+            given = np.vstack((design(self.current()).T, self.current()[:, target]))
+            table, variables = standardise(given), np.arange(len(given))
+        served = np.ones(rows.size, dtype=bool)
         if self.has_holes:
-            complete = np.isnan(self.table.values[predictors]).sum(axis=0) == 0
+            complete = ~np.isnan(table.values[variables[:-1]]).any(axis=0)
             learn, served = learn & complete, complete[rows]
             fills[:] = np.nan
-        visit = self.prepare(target, predictors, learn, rows[served])
-        if self.products is not None:
+        visit = self.prepare(target, table, variables, learn, rows[served])
+        if self.working.products is not None:
             only_gaps = self.plan.where is None and self.plan.ignore is None
-            others = visit.recipients if only_gaps else self.table.values[:, ~learn]
-            visit.moments = moments_of_products(self.products, others @ others.T, visit.variables)
+            others = visit.recipients if only_gaps else table.values[:, ~learn]
+            visit.moments = moments_of_products(self.working.products, others @ others.T, variables)
         if visit.training.size and served.any():
             fills[served] = impute_column(self.plan.methods[target], visit, state)
         for departure in visit.departures:
             self.departures[departure].add(target)
-        self.put(target, chain)
-        if self.products is not None and target in self.contrast_rows:
-            own = np.append(self.contrast_rows[target], target)
-            self.products[own] = self.table.values[own] @ self.table.values.T
-            self.products[:, own] = self.products[own].T
-        elif self.products is not None:
-            change = visit.recipients @ (self.table.values[target].take(rows) - visit.recipients[target])
-            change[target] = self.table.values[target] @ self.table.values[target] - self.products[target, target]
-            self.products[target] += change
-            self.products[:, target] = self.products[target]
-        return visit
+        self.put(target, chain, visit.recipients)
+        return visit.events
 
     def fill_holes(self, target: int, chain: int, state: State) -> None:
         """Impute what the chains did not: from a twin if there is one, else from the predictors without gaps."""
+        if rule := self.plan.passive.get(target):
+            self.imputed[target][chain] = rule(self.current())
+            return
         holes = np.isnan(self.imputed[target][chain])
         rows, learn, values = self.recipients[target][holes], self.learnable[target], self.table.values
         predictors = self.predictors(target)
@@ -164,28 +171,30 @@ class _Sampler:
         if twin is not None and (self.plan.predictors is None or self.plan.predictors[target, twin]):
             shared = learn & ~self.gaps[twin]
             if shared.sum() >= _ROWS_TO_TRUST_A_TWIN and not np.isnan(values[twin, rows]).any():
-                predictors, learn = self.contrast_rows.get(twin, np.array([twin])), shared
-        visit = self.prepare(target, predictors, learn, rows)
+                predictors, learn = self.working.terms_of(np.arange(len(self.given)) == twin), shared
+        visit = self.prepare(target, self.table, np.append(predictors, target), learn, rows)
         visit.tuning = replace(visit.tuning, maxcor=2.0)
         method = "sample" if self.table.constant[target] else self.plan.methods[target]
         self.imputed[target][chain, holes] = impute_column(method, visit, state)
-        self.put(target, chain)
-        self.events += [Event(int(self.plan.maxit) + 1, chain + 1, target, *event) for event in visit.events]
+        if target not in self.plan.designs:
+            self.events += [Event(int(self.plan.maxit) + 1, chain + 1, target, *event) for event in visit.events]
 
     def finish(self, state: State) -> None:
         """Fill the holes from a stream of their own, so that the caller's stays where R leaves it."""
         unfinished = {j for j in self.targets if np.isnan(self.imputed[j]).any()}
         if not unfinished:
             return
-        for target in unfinished:
-            self.departures[Departure.SET_ASIDE if self.set_aside[target] else Departure.HOLES].add(target)
-        own_state = side_state(state)
+        own_state, before = side_state(state), self.imputed
+        self.imputed = [fills.copy() for fills in before]
         order = sorted(unfinished - self.twins.keys()) + [j for j in self.twins if j in unfinished]
+        order.sort(key=lambda target: target in self.plan.passive)
         for chain in range(int(self.plan.m)):
-            for target in self.targets:
-                self.put(target, chain)
-            for target in order:
+            self.switch_to(chain, self.targets)
+            for target in (j for j in order if np.isnan(before[j][chain]).any()):
                 self.fill_holes(target, chain, own_state)
+                self.put(target, chain)
+        for target in (j for j in order if not np.array_equal(before[j], self.imputed[j], equal_nan=True)):
+            self.departures[Departure.SET_ASIDE if self.set_aside[target] else Departure.HOLES].add(target)
 
 
 def _trace(imputed: Floats) -> tuple[Floats, Floats]:
@@ -207,12 +216,17 @@ def run_chains(x: Floats, plan: Plan, state: State, label: str | None = "mice") 
         with progress(label, maxit * m * len(sampler.chained)) as advance:
             for iteration in range(maxit):
                 for chain in range(m):
-                    sampler.switch_to(chain)
+                    sampler.switch_to(chain, sampler.chained)
+                    if not sampler.has_holes:
+                        sampler.working.start_products()
                     for target in sampler.chained:
-                        events = sampler.visit(target, chain, state).events
+                        events = sampler.visit(target, chain, state)
                         sampler.events += [Event(iteration + 1, chain + 1, target, *event) for event in events]
                         advance(1)
                 for target in sampler.chained:
                     means[target, iteration], variances[target, iteration] = _trace(sampler.imputed[target])
+        resumable = sampler.imputed
         sampler.finish(state)
-    return Chains(sampler.imputed, means, variances, sampler.events, sampler.set_aside, dict(sampler.departures))
+    return Chains(
+        sampler.imputed, resumable, means, variances, sampler.events, sampler.set_aside, dict(sampler.departures)
+    )

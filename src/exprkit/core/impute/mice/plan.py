@@ -1,6 +1,6 @@
 """What a run of mice is asked to do, and what it reports on the way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from numbers import Real
@@ -57,12 +57,20 @@ class Plan:
     start: Floats | None = None
     remove_collinear: bool = True
     factors: Mapping[int, Factor] = field(default_factory=dict)
+    #: Whether constant and collinear columns are set aside.
+    screened: bool = True
+    #: For the columns that have a formula: from the current rows x columns to rows x predictors.
+    designs: Mapping[int, Callable[[Floats], Floats]] = field(default_factory=dict)
+    #: For the columns that are computed, whatever their method: from the current rows x columns to their fills.
+    passive: Mapping[int, Callable[[Floats], Floats]] = field(default_factory=dict)
+    #: The fills of an earlier run to go on from, as its `Chains.resumable`.
+    resumed: Sequence[Floats] | None = None
 
     def __post_init__(self) -> None:
         check_count("m", self.m)
         check_count("maxit", self.maxit, minimum=0)
-        for method in self.methods:
-            if method != "":
+        for j, method in enumerate(self.methods):
+            if method != "" and j not in self.passive:
                 check_choice("The method of a column", method, METHODS + LOGISTIC_METHODS)
 
 
