@@ -106,7 +106,7 @@ def sampled_rows(x: Floats) -> Floats:
 def _judge(x: Floats, rows: Floats, values: Floats) -> tuple[str, str]:
     """The name of the scale, and the sign that gives it away."""
     # A thousandth of the cells must be large, so that a few stray codes in logged data do not decide.
-    is_large = np.mean(values > LARGEST_LOGGED) > 0.001
+    is_large = bool(np.mean(values > LARGEST_LOGGED) > 0.001)
     is_signed = values.min() < 0
     if not is_signed and _are_counts(values, is_large):
         return "counts", "they are whole numbers that run down to a few and have a long upper tail"

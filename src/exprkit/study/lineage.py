@@ -79,7 +79,7 @@ def lineage_of(view: MatrixView) -> Lineage:
 
 def _from_record(entry: Mapping[str, Any], view: MatrixView) -> Lineage:
     stated = {field.name: entry[field.name] for field in fields(Scale) if field.name in entry}
-    scale = Scale(**stated | {"zeros_are_gaps": bool(entry["zeros_are_gaps"])})
+    scale = replace(Scale(**stated), zeros_are_gaps=bool(entry["zeros_are_gaps"]))
     start, stored = entry.get("start"), view.adata.uns.get("steps", {})
     keys = list(entry.get("steps", ()))
     if (start is not None and start not in view.adata.layers) or any(key not in stored for key in keys):

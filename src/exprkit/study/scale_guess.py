@@ -55,7 +55,7 @@ def _rise_together(rows: Floats, others: Floats) -> bool:
         return False
     pairs = np.stack([sampled_rows(rows).ravel(), sampled_rows(others).ravel()])
     pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
-    return bool(pairs.size and np.ptp(pairs, axis=1).all() and np.corrcoef(pairs)[0, 1] > 0.9)
+    return bool(pairs.size and np.ptp(pairs, axis=1).all() and np.min(np.corrcoef(pairs)) > 0.9)
 
 
 def _scanpy_logs(view: MatrixView) -> Scale | None:

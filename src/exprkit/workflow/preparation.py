@@ -86,8 +86,7 @@ def prepare(run: Run, options: Preparation, *, guess_time: bool = False) -> None
     if options.replicates != NONE:
         sheet.join_duplicates(run)
     if "batch" in run.columns and options.correct_batches != NONE:
-        method = {"method": options.correct_batches} if options.correct_batches else {}
-        _step(run, "correct_batches", ek.pp.correct_batches, **method)
+        _step(run, "correct_batches", ek.pp.correct_batches, method=options.correct_batches or "means")
     if options.impute != NONE:
         method, settings = (options.impute, {}) if options.impute else earlier_imputer
         _impute(run, method, settings | {"colmax": options.colmax})
