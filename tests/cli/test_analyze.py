@@ -34,7 +34,12 @@ def test_whole_analysis(run, study):
         assert genes.loc[study.var_names[study.var["changed"]], "significant"].all()
     assert genes.index[0] in outcome.out
     assert list(result.obs["propagated"]) == list(study.obs["group"])
-    assert list(pd.read_excel("out/results.xlsx", None)) == ["g2 vs g1", "Prepared values", "Sample checks", "Samples"]
+    assert list(pd.read_excel("out/results.xlsx", None, engine="openpyxl")) == [
+        "g2 vs g1",
+        "Prepared values",
+        "Sample checks",
+        "Samples",
+    ]
 
     direct = ek.analyze(ek.read("expr.tsv", samples="samples.csv"), "known", impute="knn", verbose=False)
     np.testing.assert_array_equal(result.X, direct.X)

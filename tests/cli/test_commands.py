@@ -24,7 +24,7 @@ def test_help_has_an_example(run, name):
     assert (outcome.status, f"    exprkit {name} " in outcome.out) == (0, True)
 
 
-@pytest.mark.filterwarnings("ignore:.* fills are negative")
+@pytest.mark.filterwarnings("ignore:.* fills were negative")
 @pytest.mark.parametrize("method", IMPUTERS)
 def test_impute_gives_what_python_gives(run, study, method):
     options = {"time": "minutes"} if method == "pknn" else {}

@@ -94,7 +94,8 @@ def test_an_empty_column_does_not_vanish(from_r):
     assert in_r.shape == (40, 3)
     with pytest.raises(InputError, match="no value at all: '2'"):
         ek.r.missForest(x)
-    filled = MissForestImputer(ntree=5, rows="samples", random_state=1).fit_transform(x)
+    with pytest.warns(ek.ExprkitWarning, match="fills are invented: '2'"):
+        filled = MissForestImputer(ntree=5, rows="samples", random_state=1).fit_transform(x)
     np.testing.assert_array_equal(filled[:, [0, 2, 3]], in_r)
 
 

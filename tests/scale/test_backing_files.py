@@ -88,5 +88,7 @@ def test_an_anndata_from_read_lazy(ending, turned, tmp_path):
     ek.write(lazy, tmp_path / "result.h5ad")
     ek.write(adata, tmp_path / "expected.h5ad")
     result, expected = (anndata.read_h5ad(tmp_path / f"{name}.h5ad") for name in ("result", "expected"))
+    # Only a matrix in memory gets a fingerprint, and a copy of its mask in the record.
+    del expected.uns["impute"]["cells"], expected.uns["scale"]["X"]["fingerprint"]
     for part in ("X", "layers", "obs", "var", "obsm", "varm", "uns"):
         assert_same(getattr(result, part), getattr(expected, part), part)

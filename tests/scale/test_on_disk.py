@@ -83,6 +83,7 @@ def test_command_line(tmp_path):
     ek.write(adata, tmp_path / "data.h5ad")
     with pytest.raises(SystemExit, match="0"):
         main(["sam", str(tmp_path / "data.h5ad"), "--backed", "--group", "group", "-o", str(tmp_path / "out")])
-    ek.pp.impute(adata)
-    ek.tl.sam(adata, "group")
-    assert_same(anndata.read_h5ad(tmp_path / "out/result.h5ad").varm, adata.varm)
+    in_memory = ["sam", str(tmp_path / "data.h5ad"), "--group", "group", "-o", str(tmp_path / "expected")]
+    with pytest.raises(SystemExit, match="0"):
+        main(in_memory)
+    assert_same(*(anndata.read_h5ad(tmp_path / name / "result.h5ad").varm for name in ("out", "expected")))

@@ -53,6 +53,7 @@ def test_logs_taken_elsewhere_are_recognised_with_their_base(raw, log, name):
     assert expression_view(raw).scale.name == name
 
 
+@pytest.mark.filterwarnings("ignore:The argument layer is deprecated")
 @pytest.mark.parametrize("layer", [None, "other"])
 def test_scanpys_log1p_is_credited_to_the_matrix_that_it_changed(raw, layer):
     raw.X = np.nan_to_num(raw.X, nan=100)

@@ -96,7 +96,7 @@ def test_a_batch_that_is_the_classes_is_the_first_thing_said(tmp_path):
     result = analyzed(with_batches(np.repeat([0, 1], 5)), out=tmp_path)
     (sentence,) = result.uns["analyze"]["distrust"]
     assert sentence.startswith("Class and batch cannot be told apart")
-    assert next(iter(pd.read_excel(tmp_path / "results.xlsx", None))) == "Read this first"
+    assert next(iter(pd.read_excel(tmp_path / "results.xlsx", None, engine="openpyxl"))) == "Read this first"
 
 
 @pytest.mark.parametrize("noise", [0, 0.02])

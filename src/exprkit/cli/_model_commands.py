@@ -45,7 +45,7 @@ def classify(
     """
     with analysis(context.obj, source, results, running, design, groupby=group) as run:
         preparation.apply(run)
-        run.log.say("Fitting and cross-validating the classifier")
+        run.log.say("Fitting the classifier")
         run.call(ek.tl.classify, classifier=classifier, n_folds=folds, gene_symbols=gene_symbols)
 
 
@@ -111,7 +111,7 @@ def multistep_tree(
 
         gene_sets = sets.options()
         preparation.apply(run)
-        run.log.say("Growing and cross-validating the tree")
+        run.log.say("Growing the tree")
         options = {"fdr": fdr, "nperms": nperms, "n_clusters": clusters, "observed_thresholds": not midway}
         run.call(ek.tl.multistep_tree, n_folds=folds, **options)
         enrich_tree(run, **gene_sets)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from exprkit.core.arrays import Floats
+from exprkit.core.arrays import Bools, Floats
 from exprkit.errors import check_choice
 
 #: Each scale's name, and what it is called in a sentence.
@@ -67,6 +67,8 @@ class Scale:
     def guess(cls, x: Floats) -> "Scale":
         """The scale that a genes x samples matrix seems to be on. Logs are taken to be to base 2."""
         rows = sampled_rows(x)
+        # Constant rows, such as those of genes that were never seen, say nothing of the others.
+        rows = rows[varies] if (varies := _varies(rows)).any() else rows
         values = rows[np.isfinite(rows)]
         name, reason = _judge(x, rows, values) if values.size else ("log2", "there are no values")
         undetected = name == "intensities" and _zeros_lie_apart(values)
@@ -140,9 +142,13 @@ def _skewness(values: Floats) -> float:
     return float(np.mean(centred**2 * centred) / variance**1.5) if variance else 0.0
 
 
+def _varies(rows: Floats) -> Bools:
+    return np.fmax.reduce(rows, axis=1) > np.fmin.reduce(rows, axis=1)
+
+
 def _row_moments(rows: Floats) -> tuple[Floats, Floats]:
     """The mean and standard deviation of each row that varies."""
-    rows = rows[np.fmax.reduce(rows, axis=1) > np.fmin.reduce(rows, axis=1)]
+    rows = rows[_varies(rows)]
     with np.errstate(over="ignore"):
         return np.nanmean(rows, axis=1), np.nanstd(rows, axis=1, ddof=1)
 

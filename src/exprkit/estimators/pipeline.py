@@ -142,6 +142,10 @@ class ExpressionPipeline(Pipeline):
         prepared = self.prepare(X, **context)
         return call_with(self.steps[-1][1].predict_proba, prepared.X, **prepared.context)
 
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, **context: Any) -> float:
+        """The accuracy of `predict`."""
+        return float(np.average(self.predict(X, **context) == np.asarray(y), weights=sample_weight))
+
 
 class MeasuredGenes(TransformerMixin, BaseEstimator):
     """The genes with at least two measured values. With fewer, fills would make any difference between classes."""

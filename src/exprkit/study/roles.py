@@ -72,7 +72,7 @@ def guess_roles(table: pd.DataFrame, groupby: str | None, asked_for: Collection[
     # A name such as "QC_03" or "batch1_blank2" counts only for a sample that has no class.
     parts = table.index.to_series().map(lambda name: {_role_of(word) for word in _words(name).split()})
     by_name = parts.map(lambda roles: "blank" if "blank" in roles else "pool" if "pool" in roles else "study")
-    sources["their names"] = by_name.where(labels.isna(), "study")
+    sources["the name"] = by_name.where(labels.isna(), "study")
     for source, found in sources.items():
         roles = found.where(~labels.astype(str).isin(asked_for), "study")
         in_study = roles == "study"

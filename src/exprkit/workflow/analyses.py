@@ -126,12 +126,12 @@ def _models(run: Run, choices: Choices) -> None:
     run.log.say("Choosing a signature")
     signature = {"method": choices.selector, "n_genes": choices.n_genes, "gene_symbols": choices.gene_symbols}
     run.attempt("select_genes", lambda: run.call(ek.tl.select_genes, folds=folds, **signature))
-    run.log.say("Growing and cross-validating the tree")
+    run.log.say("Growing the tree")
     tree = {"fdr": choices.fdr, "nperms": choices.nperms}
     if run.attempt("multistep_tree", lambda: run.call(ek.tl.multistep_tree, folds=folds, **tree)):
         run.attempt("enrichment", partial(enrich_tree, run, choices.gene_sets, choices.gene_symbols))
     if choices.classifier != "tree":
-        run.log.say("Fitting and cross-validating the classifier")
+        run.log.say("Fitting the classifier")
         classifier = {"classifier": choices.classifier, "gene_symbols": choices.gene_symbols}
         run.attempt("classify", lambda: run.call(ek.tl.classify, folds=folds, **classifier))
 

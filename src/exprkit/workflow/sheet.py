@@ -50,10 +50,10 @@ def mark_roles(run: Run, column: str | None) -> None:
         asked_for = _classes_named(run.columns.get("groups")) + _classes_named(run.columns.get("reference"))
         if found := roles.guess_roles(view.samples, groupby and view.column(groupby).name, asked_for):
             view.samples[ROLE_COLUMN] = pd.Categorical(found[0])
-            pools, blanks = (found[0] == "pool").sum(), (found[0] == "blank").sum()
+            counts = {name: (found[0] == role).sum() for role, name in (("pool", "QC pools"), ("blank", "blanks"))}
+            kinds = " and ".join(f"{count} as {name}" for name, count in counts.items() if count)
             run.guess(
-                f"By {found[1]}, {pools} samples were taken as QC pools and {blanks} as blanks. They are neither "
-                f"tested nor classified; {_hint('roles')}"
+                f"Of the samples, {found[1]} marks {kinds}. They are neither tested nor classified; {_hint('roles')}"
             )
     if (blank := sample_roles(view) == "blank").any():
         run.log.note(f"The blanks were left out: {quote_some(view.samples.index[blank])}.")

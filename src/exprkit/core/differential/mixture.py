@@ -20,6 +20,9 @@ _SPREAD = 0.2
 #: and half a gene shared among all sizes.
 _IMAGINED = np.concatenate([[20, 5], np.full(2 * _SIZES.size, 0.25 / _SIZES.size)])
 
+#: Below this, the far tails of the components decide, not the evidence. Such genes tie, and go by their p-values.
+_LEAST_LOCAL_FDR = 1e-8
+
 #: So many genes are held in memory at a time.
 _MOST_GENES = 60_000
 _EM_ROUNDS, _MOST_NEWTON_STEPS, _TOLERANCE, _LEAST_LOG = 10, 200, 1e-8, -200
@@ -44,7 +47,7 @@ def local_fdr(effects: Floats, variances: Floats, df: Floats, negligible: float 
         local.append(
             np.concatenate([_false_share(one * weights, part[:, :1]) for one, part in zip(found, parts, strict=True)])
         )
-    return special.softmax(fits) @ np.array(local)
+    return np.maximum(special.softmax(fits) @ np.array(local), _LEAST_LOCAL_FDR)
 
 
 def _false_share(joint: Floats, effects: Floats) -> Floats:
