@@ -138,3 +138,16 @@ def test_comparisons_write_a_table_and_a_plot(run, study):
     assert run(f"{classifiers} -o c.tsv --plot c.png").status == 0
     assert (table("c.tsv")["accuracy"] > 0.7).tolist() == [True, True]
     assert all(Path(name).read_bytes().startswith(b"\x89PNG") for name in ("i.png", "c.png"))
+
+
+def test_the_example_takes_a_scale(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run("convert --example --scale log10 -o example.h5ad").status == 0
+    assert ek.read("example.h5ad").uns["scale"]["X"]["name"] == "log10"
+
+
+def test_impute_says_that_zeros_stay(run, study):
+    (2 ** (study.to_df().T + 10)).fillna(0).to_csv("zeros.tsv", sep="\t")
+    assert "add --zeros-are-gaps" in run("impute zeros.tsv --method knn -o kept.tsv").err
+    assert run("impute zeros.tsv --method knn --zeros-are-gaps -o filled.tsv").status == 0
+    assert (ek.read("filled.tsv").X > 0).all()

@@ -121,3 +121,15 @@ def test_in_a_pipeline_with_gene_names(data):
 def test_bad_options_are_named(method, option, value, data):
     with pytest.raises(ek.InputError, match=option):
         SELECTORS[method](**{option: value}).fit(*data[:2])
+
+
+@pytest.mark.parametrize("name", ["forward", "ks", "fscore", "s2n"])
+def test_a_gene_is_not_chosen_for_its_smooth_fills(name):
+    selector = SELECTORS[name]
+    random, y = np.random.default_rng(0), np.repeat([0, 1], 10)
+    X, filled = random.normal(size=(20, 30)), np.zeros((20, 30), dtype=bool)
+    X[:, 0] += 3 * y
+    filled[np.arange(20) % 10 > 1, 1] = True
+    X[:, 1] = np.where(filled[:, 1], 0.05, 1) * X[:, 1] + 2.5 * y
+    assert selector(n_genes=1).fit(X, y).selected_.tolist() == [1]
+    assert selector(n_genes=1).fit(X, y, filled=filled).selected_.tolist() == [0]

@@ -22,17 +22,21 @@ def load(source: Source, log: Log, *, backed: bool = False) -> "AnnData":
     """Read the data, and say what was read and assumed."""
     if source.example == (source.file is not None):
         raise BadParameter("Give either a FILE or --example.")
+    from exprkit.core.scale import Scale
     from exprkit.study.record import record
+    from exprkit.study.scale import record_scale
     from exprkit.study.view import expression_view
 
     options = {name: value for name, value in asdict(source).items() if name not in ("file", "example")}
     if source.file is None:
-        if backed or any(options.values()):
+        if backed or any(value for name, value in options.items() if name != "scale"):
             raise BadParameter("--example takes no options about reading a file.")
         log.say("Loading the example")
         adata = ek.datasets.golub()
         origin = "The example has 3,051 genes in 38 leukemia samples, from Golub et al. (1999), Science 286:531."
         adata.uns["read"] = record({}, file=source.title, notes=[origin])
+        if source.scale is not None:
+            record_scale(expression_view(adata), Scale.named(source.scale))
     else:
         log.say(f"Reading {source.file}")
         if source.annotations:

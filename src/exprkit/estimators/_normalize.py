@@ -70,7 +70,8 @@ class Normalizer(OneToOneFeatureMixin, BaseStep):
 
     def fit_blocks(self, matrix: TwoWays, scale: Scale) -> Self:
         """`fit` for a matrix that need not be in memory."""
-        check_choice("method", self.method, (*METHODS, None))
+        if self.method is not None:
+            check_choice("method", self.method, METHODS)
         of_counts = scale.name == "counts" or (scale.is_log and self.pseudocount is not None)
         encoding = Encoding(scale, (self.pseudocount or 0.0) if scale.is_log else 0.0)
         method = self.method or "mode"

@@ -1,5 +1,6 @@
 """What the selectors of a short signature share: from the training data and their design to a ranking of genes."""
 
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from exprkit.core.arrays import Floats, Ints, check_count
-from exprkit.core.blocks import RowSource
+from exprkit.core.blocks import DerivedRows, RowSource, map_blocks
 from exprkit.core.informative import informative_rows
 from exprkit.core.row_subsets import take_rows
 from exprkit.core.sam.adjustment import indicators
@@ -64,7 +65,8 @@ class SignatureSelector(BaseSelector):
         Parameters
         ----------
         filled
-            Samples x genes: the cells that were imputed. A gene needs two others.
+            Samples x genes: the cells that were imputed. A gene needs two others, and its differences between classes
+            count only by the share of its values that were measured.
         subjects, blocks, covariates
             Each sample's subject or pair, its block or batch, and numeric columns. Genes are judged by what these
             leave of them, and a subject's samples of one class count as one.
@@ -101,6 +103,8 @@ class SignatureSelector(BaseSelector):
         x, codes, names = take_rows(data.values, genes), data.codes, _name_codes(symbols, n_genes)[genes]
         if genes.size:
             x, codes = _beside_design(x, data)
+            if data.filled is not None:
+                x = _as_far_as_measured(x, codes, take_rows(data.filled, genes))
         ranked = self._rank(x, codes, names)
         return Selection(first_of_each(ranked.chosen, names)[:limit], ranked.scores).among(genes, n_genes)
 
@@ -112,6 +116,27 @@ def _beside_design(x: RowSource, data: Labelled) -> tuple[RowSource, Ints]:
     design = Design("unpaired" if data.codes.max() == 1 else "multiclass", data.codes.astype(np.float64))
     units = arrange(x, design, data.subjects, covariates)
     return without_nuisance(x, units), units.design.y.astype(np.int64)
+
+
+def _as_far_as_measured(x: RowSource, codes: Ints, filled: RowSource) -> RowSource:
+    """The genes with the differences between their classes reduced by the share of their values that are fills.
+
+    Fills are smoother than measurements, and follow the classes that other genes show, so they would win otherwise.
+    """
+    shares = np.concatenate(map_blocks(_row_means, filled, 1))
+    if not shares.any():
+        return x
+    reduced = DerivedRows(x, partial(_less_of_classes, shares, codes))
+    return reduced[:] if isinstance(x, np.ndarray) else reduced
+
+
+def _row_means(block: Floats, rows: slice) -> Floats:
+    return block.mean(axis=1)
+
+
+def _less_of_classes(shares: Floats, codes: Ints, block: Floats, rows: slice) -> Floats:
+    means = np.column_stack([block[:, codes == code].mean(axis=1) for code in range(codes.max() + 1)])
+    return block - (shares[rows, None] * (means - means.mean(axis=1, keepdims=True)))[:, codes]
 
 
 def _name_codes(symbols: Any, n_genes: int) -> Ints:

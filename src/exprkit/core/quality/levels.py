@@ -37,6 +37,7 @@ def logged_samples(x: Floats) -> Bools:
 
     A run that failed has small values too, but they are whole, as far apart in ratio as any, or unrelated to the genes.
     """
+    x = np.where(np.isfinite(x), x, np.nan)
     highest = np.fmax.reduce(x, axis=0, initial=np.nan)
     is_small, is_large = (highest < _LARGEST_LOG) & (x % 1 > 0).any(axis=0), highest > _LARGEST_LOG
     logged = np.zeros(x.shape[1], dtype=bool)
