@@ -20,6 +20,6 @@ def test_numbers_are_read_beside_their_units(cells, numbers):
     np.testing.assert_array_equal(parsed_times(pd.Series(cells, dtype="category")), numbers)
 
 
-@pytest.mark.parametrize("cells", [["early", "6h"], ["a1", "b2"], ["5", "6h"], ["2020-01-02", "2020-01-03"]])
+@pytest.mark.parametrize("cells", [["early", "6h"], ["g1", "g2"], ["5", "6h"], ["2020-01-02", "2020-01-03"]])
 def test_other_text_stays_text(cells):
     assert parsed_times(pd.Series(cells)).tolist() == cells

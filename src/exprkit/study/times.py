@@ -11,10 +11,12 @@ _UNITS = {
     604800: ("w", "wk", "wks", "week", "weeks"),
 }
 _SECONDS = {word: seconds for seconds, words in _UNITS.items() for word in words}
+#: These tell of time too, but cannot be converted. A bare number has the empty word.
+_OTHER_WORDS = ("", "t", "tp", "time", "timepoint", "visit", "m", "mo", "month", "months", "y", "year", "years")
 
 
 def parsed_times(column: pd.Series) -> pd.Series:
-    """The numbers in a column of times, if all have one and the same word beside them; otherwise the column as it is.
+    """The numbers in a column of times, if all have the same word for time; otherwise the column as it is.
 
     Several units of time are converted to the smallest. Zero needs no unit.
     """
@@ -24,9 +26,10 @@ def parsed_times(column: pd.Series) -> pd.Series:
     text = cells.where(cells.notna(), "").map(lambda cell: str(cell).strip().lower())
     parts = text.str.extract(_TIME)
     numbers = parts["number"].astype(float)
-    if (numbers.isna() & (text != "")).any():
+    words = parts["before"] + parts["after"]
+    if not (words.isin([*_SECONDS, *_OTHER_WORDS]) | (text == "")).all():
         return column
-    units = (parts["before"] + parts["after"])[numbers.notna() & (numbers != 0)]
+    units = words[numbers.notna() & (numbers != 0)]
     if units.nunique() <= 1:
         return numbers
     if (seconds := units.map(_SECONDS)).isna().any():

@@ -223,7 +223,7 @@ def _refuse_empty_samples(run: Run) -> None:
     if (empty := count_measured(measured_rows(view), zeros_count=False) == 0).any() and not empty.all():
         names = list(view.samples.index[empty])
         raise InputError(
-            f"These samples hold nothing but zeros and gaps: {quote_some(names)}. "
+            f"These samples have no value, or only zeros: {quote_some(names)}. "
             f"Leave them out with {Option('drop_samples', names)}."
         )
 
