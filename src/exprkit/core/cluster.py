@@ -8,13 +8,11 @@ from typing import Any
 import cloudpickle
 from distributed import as_completed
 
-from exprkit.core.parallel import as_worker
 from exprkit.core.progress import progress
 
 
 def _run(pickled_item: bytes, shared: list[Callable[[Any], Any]]) -> Any:
-    with as_worker():
-        return shared[0](pickle.loads(pickled_item))
+    return shared[0](pickle.loads(pickled_item))
 
 
 def cluster_map(client: Any, function: Callable[[Any], Any], items: list[Any], label: str | None) -> list[Any]:

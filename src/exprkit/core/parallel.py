@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from threading import Event, Lock
 from typing import Any, TypeVar
 
@@ -144,4 +144,9 @@ def task_map(
         return thread_map(function, work, n_jobs, label=label)
     from exprkit.core.cluster import cluster_map
 
-    return cluster_map(client, function, work, label)
+    return cluster_map(client, partial(_on_worker, function), work, label)
+
+
+def _on_worker(function: Callable[[T], R], item: T) -> R:
+    with as_worker():
+        return function(item)

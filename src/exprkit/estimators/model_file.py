@@ -186,6 +186,13 @@ def load_model(source: Any, *, key: str | None = None) -> Model:
     raise InputError(f"There is no tree or other model {key!r} in this AnnData. Run exprkit.tl.{function} first.")
 
 
+def model_in(source: Any, key: str) -> Model:
+    """The model of a fitted classifier or pipeline, of a model file, or of a result in an AnnData."""
+    if isinstance(source, Model):
+        return source
+    return as_model(source) if hasattr(source, "fit") else load_model(source, key=key)
+
+
 def _read(source: Any) -> Mapping[str, Any]:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"Expected the path of a model file, or an AnnData; got {type(source).__name__}.")

@@ -12,8 +12,6 @@ from exprkit.core.c45.tree import Tree
 from exprkit.core.multistep.metagenes import Metagenes
 from exprkit.errors import InputError
 from exprkit.estimators._c45 import C45Classifier
-from exprkit.estimators.model import Model
-from exprkit.estimators.model_file import as_model, load_model
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +25,8 @@ class TreeView:
     metagenes: Metagenes | None
 
     @classmethod
-    def of(cls, source: Any, key: str = "multistep_tree") -> "TreeView":
-        """The tree of a `Model`, of a fitted classifier or pipeline, of a model file, or of a result in an AnnData."""
-        model = source if isinstance(source, Model) else None
-        model = model or (as_model(source) if hasattr(source, "fit") else load_model(source, key=key))
+    def of(cls, model: Any) -> "TreeView":
+        """The tree of a `exprkit.estimators.Model`."""
         classifier, inputs = model.classifier, model.inputs
         if not isinstance(c45 := getattr(classifier, "c45_", classifier), C45Classifier):
             raise InputError(f"This model is no tree: its classifier is a {type(classifier).__name__}.")

@@ -11,6 +11,7 @@ from scipy.cluster.hierarchy import leaves_list
 
 from exprkit.core.multistep.metagenes import Metagenes, cluster_name
 from exprkit.errors import InputError
+from exprkit.estimators.model_file import model_in
 from exprkit.estimators.tree_view import TreeView
 from exprkit.pl._style import axes, finished, plain
 from exprkit.pl.shown.colours import MUTED, colour
@@ -20,7 +21,7 @@ _MOST_NAMES = 40
 
 
 def _result(adata: AnnData, key: str) -> tuple[dict[str, Any], Metagenes]:
-    metagenes = TreeView.of(adata, key).metagenes
+    metagenes = TreeView.of(model_in(adata, key)).metagenes
     if metagenes is None or not metagenes.clusters.size:
         raise InputError("No gene is significant, so there are no clusters or metagenes to draw.")
     return adata.uns[key], metagenes
@@ -69,7 +70,10 @@ def gene_dendrogram(adata: AnnData, *, key: str = "multistep_tree", ax: Axes | N
     ax.legend(bands, labels, title="Cluster (genes)", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     named = order if n <= _MOST_NAMES else order[:0]
     ax.set_xticks(
-        across[named], [plain(gene) for gene in TreeView.of(adata, key).gene_names[named]], rotation=90, size="small"
+        across[named],
+        [plain(gene) for gene in TreeView.of(model_in(adata, key)).gene_names[named]],
+        rotation=90,
+        size="small",
     )
     ax.set(xlim=(-0.5 - 0.01 * n, n - 0.5 + 0.01 * n), ylim=(-0.05 * top, 1.03 * top))
     ax.set(xlabel=f"{n:,} significant gene{'s' * (n != 1)}", ylabel="Distance between correlation profiles")

@@ -92,7 +92,7 @@ def selection_stability(
     """
     view, result, chosen = _stored(adata, key, gene_axis)
     if "frequency" not in result["columns"]:
-        raise InputError("This selection was made without folds. Run exprkit.tl.select_genes with n_folds=10.")
+        raise InputError("This selection was made without folds. Run exprkit.tl.select_genes with folds.")
     frequency = _column(view, result, "frequency")
     frequent = best_first(frequency, threshold=0)
     others = frequent[~np.isin(frequent, chosen)][: check_count("n_others", n_others, minimum=0)]

@@ -10,7 +10,7 @@ from exprkit.attributes import label_text
 from exprkit.core.arrays import check_count
 from exprkit.core.multistep.metagenes import cluster_name
 from exprkit.errors import InputError, quote_some
-from exprkit.estimators.model_file import load_model
+from exprkit.estimators.model_file import load_model, model_in
 from exprkit.estimators.tree_view import TreeView
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 from exprkit.tl._gene_sets import GeneSets, members, names_as_read, no_match, read_sets
@@ -48,7 +48,7 @@ def trace_metagenes(
     >>> ek.tl.trace_metagenes(adata).columns.tolist()
     ['metagene', 'cluster', 'gene', 'loading', 'rank']
     """
-    model = TreeView.of(adata, key)
+    model = TreeView.of(model_in(adata, key))
     names, fitted = model.feature_names, model.metagenes
     assert fitted is not None
     if metagenes is None:

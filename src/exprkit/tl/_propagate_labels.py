@@ -13,7 +13,7 @@ from exprkit.core.arrays import Floats, Ints, check_count
 from exprkit.core.propagation.review import FLAG_BELOW
 from exprkit.core.selection.choice import spread
 from exprkit.errors import InputError, check_choice, quote_some
-from exprkit.estimators._options import configure
+from exprkit.estimators.options import configure
 from exprkit.study.design import sample_roles
 from exprkit.study.record import check_key, store
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view

@@ -14,7 +14,7 @@ from exprkit.core.blocks import check_complete
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.core.selection.choice import Selection, spread
 from exprkit.errors import ExprkitWarning, check_choice
-from exprkit.estimators._options import configure
+from exprkit.estimators.options import configure
 from exprkit.study.contrast import Groups
 from exprkit.study.design import read_design
 from exprkit.study.folds import Folds

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from exprkit.errors import check_choice
-from exprkit.estimators._options import configure
+from exprkit.estimators.options import configure
 
 if TYPE_CHECKING:
     from exprkit.estimators.imputers.base import BaseImputer

@@ -8,6 +8,7 @@ import numpy as np
 from exprkit.core.arrays import Floats
 from exprkit.core.c45.text import branch_texts
 from exprkit.core.c45.tree import LEAF, THRESHOLD, Tree
+from exprkit.estimators.model_file import model_in
 from exprkit.estimators.tree_view import TreeView
 
 
@@ -20,7 +21,7 @@ class ShownTree:
     @classmethod
     def of(cls, source: Any, key: str) -> "ShownTree":
         """The tree of an AnnData, of a fitted classifier or of a loaded model."""
-        return cls(TreeView.of(source, key))
+        return cls(TreeView.of(model_in(source, key)))
 
     @property
     def nodes(self) -> Tree:
