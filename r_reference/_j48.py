@@ -57,6 +57,10 @@ class JavaClassifier:
     def probabilities(self, newdata: pd.DataFrame | None) -> Floats:
         return self._predict(newdata, "probability")
 
+    def plot(self, ax: Any) -> None:
+        """On R's graphics device, whatever ``ax`` is. R needs the package partykit."""
+        call_raw("function(model) plot(model)", self.model)
+
     def __str__(self) -> str:
         return call("function(model) rJava::.jcall(model$classifier, 'S', 'toString')", self.model)[0]
 
@@ -65,7 +69,7 @@ def J48(
     formula: str,
     data: pd.DataFrame,
     subset: Any = None,
-    na_action: str = "na.pass",
+    na_action: str | None = None,
     control: Mapping[str, Any] | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> WekaTree:

@@ -12,7 +12,7 @@ from exprkit.core.rng.stream import as_stream
 from exprkit.core.row_subsets import RowSubset
 from exprkit.errors import ExprkitWarning
 from exprkit.r import impute_knn as ours
-from exprkit.r.shared import numeric_matrix
+from exprkit.r.shared import numeric_matrix, r_neighbours
 from r_reference._impute_knn import impute_knn as in_r
 from r_reference.crosscheck.comparison import Comparison, timed
 
@@ -26,19 +26,14 @@ NO_OVERLAP = "R takes a gene that shares no sample as a neighbour"
 HOLE = "R leaves a hole if only mostly missing genes are observed in the sample"
 STOPS = "R stops with an error on one usable gene, or on more than maxp identical genes"
 
-_R_INFINITY = 1e10
-
 
 def _neighbour_defect(block: Floats, row: int, column: int, k: int, value: float, mean: float) -> str | None:
     """The defect in R's choice of neighbours that leads to this value. ``mean`` is R's fallback."""
-    squares = (block - block[row]) ** 2
-    shared = np.count_nonzero(squares == squares, axis=1)
-    sums = np.nancumsum(squares, axis=1)[:, -1]
-    chosen = np.argsort(np.where(shared, sums / np.maximum(shared, 1), _R_INFINITY), kind="stable")[1 : k + 1]
+    chosen, share = r_neighbours(block, row, k)
     given = block[chosen, column][~np.isnan(block[chosen, column])]
     if not np.isclose(value, given.mean() if given.size else mean, rtol=1e-9, atol=0):
         return None
-    if not shared[chosen].all():
+    if not share.all():
         return NO_OVERLAP
     if row in chosen:
         return BEST_DROPPED

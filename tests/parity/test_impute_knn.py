@@ -1,5 +1,7 @@
 """impute.knn against R: the same bits and stream where R is right, and R's value beside ours where it is not."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,14 +32,23 @@ def assert_equal_but_for_defects(x, ours, theirs, **options):
     return found
 
 
+def noticed(x, **options):
+    """The completed matrix, and the rows of the differences that the call names."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        data = ek.r.impute_knn(x, **options).data
+    return data, {row for warning in caught for row in getattr(warning.message, "rows", ())}
+
+
 @pytest.fixture
-def both(from_r):
-    """Our completed matrix and R's."""
+def both(from_r, request):
+    """Our completed matrix and R's. The call must name the test's own row."""
 
     def run(rows, **options):
         x = np.array(rows, dtype=float)
         theirs = from_r(lambda: {"data": r_reference.impute_knn(x, **options).data})["data"]
-        return ek.r.impute_knn(x, **options).data, theirs
+        with pytest.warns(ek.DiffersFromRWarning, match=request.node.name.removeprefix("test_")):
+            return ek.r.impute_knn(x, **options).data, theirs
 
     return run
 
@@ -81,7 +92,8 @@ def test_a_script_that_seeds_once_and_makes_several_calls(from_r):
 @pytest.mark.parametrize("maxp", [30, 100, 1500, 3000])
 def test_khanmiss(maxp):
     x = khanmiss()
-    ours, theirs = (module.impute_knn(x, maxp=maxp).data for module in (ek.r, r_reference))
+    (ours, rows), theirs = noticed(x, maxp=maxp), r_reference.impute_knn(x, maxp=maxp).data
+    assert bool(rows) == (ours != theirs).any()
     assert set(assert_equal_but_for_defects(x, ours, theirs, maxp=maxp)) <= {check.SMALL_CLUSTER}
 
 
@@ -89,7 +101,7 @@ def test_khanmiss(maxp):
 def test_masked_all():
     x = masked(all_leukemia()[0], 0.05)
     streams = ek.r.set_seed(7), ek.r.set_seed(7)
-    ours = ek.r.impute_knn(x, rng_seed=streams[0]).data
+    ours, _ = noticed(x, rng_seed=streams[0])
     theirs = r_reference.impute_knn(x, rng_seed=streams[1]).data
     assert set(assert_equal_but_for_defects(x, ours, theirs, seed=7)) <= {check.SMALL_CLUSTER}
     np.testing.assert_array_equal(streams[0].state, streams[1].state)
@@ -108,10 +120,12 @@ def test_random_small_inputs():
         if np.isnan(x).all(axis=0).any() or check.r_would_stop(x, options["rowmax"], options["maxp"]):
             continue
         streams = ek.r.set_seed(seed), ek.r.set_seed(seed)
-        ours = ek.r.impute_knn(x, colmax=1, rng_seed=streams[0], **options).data
+        ours, rows = noticed(x, colmax=1, rng_seed=streams[0], **options)
         theirs = r_reference.impute_knn(x, colmax=1, rng_seed=streams[1], **options).data
         seen.update(assert_equal_but_for_defects(x, ours, theirs, seed=seed, **options))
         np.testing.assert_array_equal(streams[0].state, streams[1].state)
+        # What R reads outside the data can happen to give the right fill.
+        assert bool(rows) == (ours != theirs).any() or rows == {"fewer_genes_than_k"}, (seed, rows)
         compared += 1
     assert compared > 400
     assert seen >= {check.SMALL_CLUSTER, check.SET_ASIDE, check.FIRST_MEAN, check.BEST_DROPPED, check.NO_OVERLAP}
@@ -153,7 +167,8 @@ def test_more_identical_genes_than_maxp(from_r):
       list(error = tryCatch(impute::impute.knn(x, k = 2, maxp = 5)$rng.seed, error = conditionMessage))
     }"""
     assert "recursion" in from_r(lambda: call(script, x))["error"][0]
-    result = ek.r.impute_knn(x, k=2, maxp=5)
+    with pytest.warns(ek.DiffersFromRWarning, match="more_identical_genes"):
+        result = ek.r.impute_knn(x, k=2, maxp=5)
     assert result.data[0, 2] == 0
     assert not result.fallback.any()
 
@@ -187,7 +202,8 @@ def test_one_usable_gene(from_r):
         return {"error": str(error.value)}
 
     assert from_r(fails)["error"]
-    assert ek.r.impute_knn(x, k=1).data.tolist() == [[1, 2, 3], [1, 2, 4], [5, 2, 3]]
+    with pytest.warns(ek.DiffersFromRWarning, match="one_usable_gene"):
+        assert ek.r.impute_knn(x, k=1).data.tolist() == [[1, 2, 3], [1, 2, 4], [5, 2, 3]]
 
 
 def test_no_neighbours_asked_for(from_r):

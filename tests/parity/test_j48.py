@@ -11,6 +11,8 @@ from exprkit.core.rng.java import JavaRandom
 from r_reference._session import call
 from r_reference.crosscheck.j48 import crosscheck
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*row (rows_with_gaps_are_kept|text_columns_are)")
+
 CONTROLS = [
     {},
     {"U": True},
@@ -198,7 +200,8 @@ def test_small_unit_gives_the_same_tree(from_r):
     small = iris()
     small.iloc[:, :4] *= 1e-6
     assert "Number of Leaves  : \t1\n" in str(from_r(lambda: {"text": str(r_reference.J48("cls ~ .", small))})["text"])
-    tree = ek.r.J48("cls ~ .", small)
+    with pytest.warns(ek.DiffersFromRWarning, match="small_unit"):
+        tree = ek.r.J48("cls ~ .", small)
     assert "Petal.Width <= 0.0000006: setosa (50.0)" in str(tree)
     pd.testing.assert_frame_equal(tree.predict(type="prob"), ek.r.J48("cls ~ .", iris()).predict(type="prob"))
 
@@ -208,26 +211,30 @@ def test_rows_with_gaps_are_kept(from_r):
     frame.iloc[:30, 0] = np.nan
     source = "function(d) length(RWeka::J48(cls ~ ., d)$predictions)"
     assert from_r(lambda: {"rows": call(source, frame)})["rows"] == 120
-    assert len(ek.r.J48("cls ~ .", frame).predictions) == 150
+    with pytest.warns(ek.DiffersFromRWarning, match="rows_with_gaps"):
+        assert len(ek.r.J48("cls ~ .", frame).predictions) == 150
+    assert len(ek.r.J48("cls ~ .", frame, na_action="na.pass").predictions) == 150
 
 
 def test_categories_are_matched_by_label(from_r):
-    frame = pd.DataFrame({"colour": pd.Categorical(["blue", "red"] * 5), "cls": ["cold", "warm"] * 5})
+    frame = pd.DataFrame({"colour": pd.Categorical(["blue", "red"] * 5), "cls": pd.Categorical(["cold", "warm"] * 5)})
     new = pd.DataFrame({"colour": pd.Categorical(["blue", "red"], ["red", "blue"])})
     in_r = from_r(lambda: {"classes": list(r_reference.J48("cls ~ .", frame).predict(new))})
     assert in_r["classes"].tolist() == ["warm", "cold"]
-    assert list(ek.r.J48("cls ~ .", frame).predict(new)) == ["cold", "warm"]
+    with pytest.warns(ek.DiffersFromRWarning, match="matched_by_label"):
+        assert list(ek.r.J48("cls ~ .", frame).predict(new)) == ["cold", "warm"]
 
 
 def test_unused_levels_do_not_spoil_the_evaluation(from_r):
     colour = pd.Categorical(["green", "red"] * 5, ["blue", "green", "red"])
-    frame = pd.DataFrame({"colour": colour, "cls": ["cold", "warm"] * 5})
+    frame = pd.DataFrame({"colour": colour, "cls": pd.Categorical(["cold", "warm"] * 5)})
 
     def correct(interface):
         return interface.evaluate_Weka_classifier(interface.J48("cls ~ .", frame)).details["pctCorrect"]
 
     assert from_r(lambda: {"correct": correct(r_reference)})["correct"] == 50
-    assert correct(ek.r) == 100
+    with pytest.warns(ek.DiffersFromRWarning, match="unused_levels"):
+        assert correct(ek.r) == 100
 
 
 def test_unlabelled_rows_do_not_enter_the_curves(from_r):
@@ -239,14 +246,16 @@ def test_unlabelled_rows_do_not_enter_the_curves(from_r):
         return result.detailsClass.loc["setosa", "areaUnderROC"]
 
     assert from_r(lambda: {"area": area(r_reference)})["area"] == pytest.approx(1 - 5 / 110)
-    assert area(ek.r) == 1
+    with pytest.warns(ek.DiffersFromRWarning, match="unlabelled_rows"):
+        assert area(ek.r) == 1
 
 
 def test_text_columns_are_categories(from_r):
     frame = pd.DataFrame({"colour": ["red", "blue"] * 5, "cls": pd.Categorical(["warm", "cold"] * 5)})
     source = "function(d) tryCatch(class(RWeka::J48(cls ~ ., d))[1], error = conditionMessage)"
     assert "string attributes" in from_r(lambda: {"message": call(source, frame)})["message"][0]
-    assert "colour = blue: cold (5.0)\ncolour = red: warm (5.0)" in str(ek.r.J48("cls ~ .", frame))
+    with pytest.warns(ek.DiffersFromRWarning, match="text_columns"):
+        assert "colour = blue: cold (5.0)\ncolour = red: warm (5.0)" in str(ek.r.J48("cls ~ .", frame))
 
 
 def test_fifty_thousand_columns(from_r):
@@ -256,7 +265,8 @@ def test_fifty_thousand_columns(from_r):
     assert "stack overflow" in from_r(lambda: {"message": call(source)})["message"][0]
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 50_000))).add_prefix("g")
     frame = pd.concat([frame, pd.Series(np.where(frame["g49999"] > 0, "up", "down"), name="cls")], axis=1)
-    tree = ek.r.J48("cls ~ .", frame)
+    with pytest.warns(ek.DiffersFromRWarning, match="fifty_thousand"):
+        tree = ek.r.J48("cls ~ .", frame)
     assert "\ng49999 <= " in str(tree)
     assert list(tree.predict(frame)) == list(frame["cls"])
 
@@ -276,6 +286,6 @@ def test_a_removed_column_stays_out_of_the_folds(from_r):
     tree = "do.call(RWeka::J48, list(cls ~ . - id, d))"
     source = f"function(d) RWeka::evaluate_Weka_classifier({tree}, numFolds = 5, seed = 1)$details[1]"
     assert from_r(lambda: {"correct": call(source, frame)})["correct"] > 95
-    assert (
-        ek.r.evaluate_Weka_classifier(ek.r.J48("cls ~ . - id", frame), numFolds=5, seed=1).details["pctCorrect"] == 50
-    )
+    with pytest.warns(ek.DiffersFromRWarning, match="a_removed_column"):
+        found = ek.r.evaluate_Weka_classifier(ek.r.J48("cls ~ . - id", frame), numFolds=5, seed=1)
+    assert found.details["pctCorrect"] == 50

@@ -108,7 +108,8 @@ def test_a_larger_leaf_for_classes_keeps_the_best_cut(from_r):
     options = {"nodesize": (5, 35), "maxiter": 1, "ntree": 1, "replace": False, "sampsize": [200, 100]}
     best = min(range(35, 66), key=lambda cut: cut * labels[:cut].var() + (100 - cut) * labels[cut:].var())
     in_r = from_r(lambda: outcome(r_reference, truth, gaps, **options))
-    assert outcome(ek.r, truth, gaps, **options)["fills"].argmax() == best != in_r["fills"].argmax()
+    with pytest.warns(ek.DiffersFromRWarning, match="a_larger_leaf_for_classes"):
+        assert outcome(ek.r, truth, gaps, **options)["fills"].argmax() == best != in_r["fills"].argmax()
 
 
 def test_a_tiny_unit_changes_nothing(from_r):
@@ -121,7 +122,9 @@ def test_a_tiny_unit_changes_nothing(from_r):
             return {"outcome": str(error)}
 
     assert "missing value where TRUE/FALSE needed" in str(from_r(run)["outcome"])
-    np.testing.assert_array_equal(ek.r.missForest(x * unit, ntree=5).ximp / unit, ek.r.missForest(x, ntree=5).ximp)
+    with pytest.warns(ek.DiffersFromRWarning, match="a_tiny_unit"):
+        tiny = ek.r.missForest(x * unit, ntree=5)
+    np.testing.assert_array_equal(tiny.ximp / unit, ek.r.missForest(x, ntree=5).ximp)
 
 
 @pytest.mark.live_r

@@ -5,11 +5,14 @@ import inspect
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import exprkit as ek
 import r_reference
 from exprkit.errors import InputError
 from exprkit.r._formula import parse_formula
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*row (rows_with_gaps_are_kept|text_columns_are)")
 
 
 @pytest.fixture
@@ -115,3 +118,12 @@ def test_later_changes_to_the_data_do_not_reach_the_fit(frame):
 def test_refused_evaluations(frame, arguments, message):
     with pytest.raises(InputError, match=message):
         ek.r.evaluate_Weka_classifier(**{"object": ek.r.J48("y ~ a", frame)} | arguments)
+
+
+def test_plot_shows_what_the_text_says():
+    frame = pd.DataFrame({"$a$": np.arange(12.0), "cls": pd.Categorical(["low one"] * 6 + ["high"] * 6)})
+    ax = Figure().add_subplot()
+    assert ek.r.J48("cls ~ .", frame).plot(ax=ax) is ax
+    places = {text.get_text(): text.get_position() for text in ax.texts}
+    assert set(places) == {"$a$", "<= 5", "> 5", "low one\n(6.0)", "high\n(6.0)"}
+    assert places["low one\n(6.0)"][0] < places["<= 5"][0] < places["$a$"][0] < places["high\n(6.0)"][0]

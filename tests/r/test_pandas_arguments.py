@@ -6,6 +6,8 @@ import pytest
 
 import exprkit as ek
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*row (text_columns_are)")
+
 X = ek.datasets.simulate(30, (4, 4)).to_df().T
 GAPPY = ek.r.prodNA(X)
 CLASSES = pd.Series([1, 2] * 4, X.columns)

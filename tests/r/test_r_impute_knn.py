@@ -10,6 +10,8 @@ import exprkit as ek
 import r_reference
 from exprkit.errors import InputError
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*row (fewer_genes_than_k|small_cluster)")
+
 
 @pytest.fixture
 def frame():

@@ -39,7 +39,7 @@ def tree(source: Any, *, key: str = "multistep_tree", ax: Axes | None = None) ->
         ek.pl.tree(adata)
     """
     shown = ShownTree.of(source, key)
-    model, nodes, (across, depth) = shown.model, shown.nodes, shown.places()
+    model, nodes, (across, depth) = shown.model, shown.nodes, shown.nodes.places()
     ax = axes(ax, (max(5.0, 1.5 * (across.max() + 1) + 1), 1.2 * depth.max() + 1.6))
     for node, (x, y) in enumerate(zip(across, depth, strict=True)):
         if nodes.test[node] == LEAF:

@@ -11,7 +11,10 @@ from exprkit.core.arrays import Ints, check_count, check_fraction
 from exprkit.core.impute import knn
 from exprkit.core.rng.stream import Seed, Stream, as_seed, as_stream
 from exprkit.errors import ExprkitWarning, InputError, quote_some
+from exprkit.r._impute_knn_notices import note_departures
 from exprkit.r._matrix import labelled_like, numeric_matrix
+from exprkit.r._notices import with_notices
+from exprkit.r._seed import RandomStream
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ def _check_columns(gaps: Ints, rows: int, colmax: float, data: Any) -> None:
         )
 
 
+@with_notices
 def impute_knn(
     data: Any,
     k: int = 10,
@@ -76,13 +80,16 @@ def impute_knn(
     gaps = np.flatnonzero(np.isnan(x))
     _check_columns(np.bincount(gaps % x.shape[1], minlength=x.shape[1]), len(x), check_fraction("colmax", colmax), data)
     seed = knn.R_SEED if rng_seed is None else as_seed(rng_seed)
-    on_entry = Stream(seed.state.copy()) if isinstance(seed, Stream) else None
-    result = knn.impute_knn(x, as_stream(seed), k=k, rowmax=rowmax, maxp=check_count("maxp", maxp), n_jobs=n_jobs)
+    on_entry = RandomStream(seed.state.copy()) if isinstance(seed, Stream) else None
+    k, maxp = check_count("k", k), check_count("maxp", maxp)
+    traces: list[knn.Trace] = []
+    result = knn.impute_knn(x, as_stream(seed), k=k, rowmax=rowmax, maxp=maxp, n_jobs=n_jobs, report=traces.append)
     if set_aside := result.info["n_set_aside"]:
         message = f"{set_aside} of {len(x)} rows are over {rowmax:.0%} missing; they were filled with the column means."
-        warnings.warn(message, ExprkitWarning, stacklevel=2)
+        warnings.warn(message, ExprkitWarning, stacklevel=3)
     completed, fallback = x.copy(), np.zeros(x.shape, np.bool_)
     completed.ravel()[gaps] = result.fills
     fallback.ravel()[gaps[result.fallback]] = True
+    note_departures(x, completed, fallback, traces[0], k, maxp)
     used = None if isinstance(seed, Stream) else seed
     return KNNImputation(labelled_like(completed, data), used, on_entry, labelled_like(fallback, data))  # type: ignore[arg-type]

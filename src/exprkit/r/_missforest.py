@@ -16,6 +16,9 @@ from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_stream
 from exprkit.core.rng.uniform import sample
 from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.r._missforest_table import MixedTable
+from exprkit.r._notices import differs_from_r, with_notices
+
+_SQUARES_UNDERFLOW = np.sqrt(np.finfo(np.float64).tiny)
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,16 @@ def _report(table: MixedTable, truth: MixedTable | None, sweep: Sweep) -> None:
     print(f"missForest iteration {sweep.number}: {'; '.join(texts)}", file=sys.stderr)
 
 
+def _note_departures(table: MixedTable, settings: Settings) -> None:
+    gaps = np.isnan(table.values)
+    predicted = table.values[:, table.categorical & gaps.any(axis=0)]
+    if settings.nodesize[1] > 1 and any(np.nanmin(column) < np.nanmax(column) for column in predicted.T):
+        differs_from_r("a_larger_leaf_for_classes_keeps_the_best_cut", "With this nodesize ranger misses the best cut")
+    if 0 < np.abs(table.values[~gaps & ~table.categorical]).max(initial=0) < _SQUARES_UNDERFLOW:
+        differs_from_r("a_tiny_unit_changes_nothing", "The values are so small that their squares underflow in R")
+
+
+@with_notices
 def missForest(
     xmis: Any,
     maxiter: int = 10,
@@ -154,6 +167,7 @@ def missForest(
     report = partial(_report, table, truth) if verbose else None
 
     sweep = miss_forest(table.values, as_stream(seed).state, settings, _factors(table, classwt), report)
+    _note_departures(table, settings)
     completed = Imputation(sweep.fills).complete(table.values)
     by_column = pd.Series(sweep.column_errors, index=np.where(table.categorical, "PFC", "MSE"))
     return MissForestResult(

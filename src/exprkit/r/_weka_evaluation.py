@@ -14,7 +14,9 @@ from exprkit.core.rng.stream import Seed, as_integer_seed
 from exprkit.errors import InputError
 from exprkit.r._j48 import NativeClassifier, WekaTree
 from exprkit.r._matrix import check_order, numeric_matrix
+from exprkit.r._notices import differs_from_r, with_notices
 from exprkit.r._weka_frame import Terms
+from exprkit.r._weka_notices import note_labels, note_unused_levels
 from exprkit.r._weka_text import class_text, confusion_text, cost_text, summary_text
 
 _CLASS_DETAILS = ["falsePositiveRate", "falseNegativeRate", "precision", "recall", "fMeasure", "areaUnderROC"]
@@ -110,6 +112,7 @@ def _evaluated(model: NativeClassifier, newdata: pd.DataFrame | None, refitted: 
     return _without_unused_levels(problem) if refitted else problem, classes
 
 
+@with_notices
 def evaluate_Weka_classifier(
     object: WekaTree,
     newdata: pd.DataFrame | None = None,
@@ -162,11 +165,18 @@ def evaluate_Weka_classifier(
 
     if n_folds:
         rows, probabilities, priors = evaluation.cross_validate(problem, model.options, n_folds, as_integer_seed(seed))
+        if model.removes_columns:
+            differs_from_r("a_removed_column_stays_out_of_the_folds", "R puts removed columns back in the folds")
     else:
+        note_unused_levels(model.tree, model.terms, problem, newdata is None)
+        if newdata is not None:
+            note_labels(model.tree, model.terms, newdata)
         rows = np.arange(problem.codes.size)
         probabilities = class_probabilities(model.tree, problem.values, laplace=model.options.laplace)
         priors = np.broadcast_to(evaluation.class_priors(problem.codes, len(classes)), probabilities.shape)
     labelled = problem.codes[rows] >= 0
+    if class_ and not labelled.all():
+        differs_from_r("unlabelled_rows_do_not_enter_the_curves", "R counts rows without a class in the areas")
     codes, probabilities, priors = problem.codes[rows[labelled]], probabilities[labelled], priors[labelled]
 
     confusion = evaluation.confusion_matrix(codes, probabilities)

@@ -70,9 +70,10 @@ class Terms:
 
 
 def model_frame(
-    formula: str, data: pd.DataFrame, subset: Any, na_action: str, options: Mapping[str, Any] | None
+    formula: str, data: pd.DataFrame, subset: Any, na_action: str | None, options: Mapping[str, Any] | None
 ) -> tuple[Terms, pd.DataFrame, pd.Series]:
     """The terms, predictors and response that the arguments of `J48` describe."""
+    na_action = "na.pass" if na_action is None else na_action
     check_choice("na_action", na_action, ("na.pass", "na.omit", "na.fail"))
     if options is not None and (refused := [name for name in options if name != "model"]):
         raise InputError(f"options {quote_some(refused)} is not supported: the fit always keeps its data, as 'model'.")

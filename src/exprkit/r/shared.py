@@ -6,6 +6,7 @@ from exprkit.r._camera import read_sets as read_sets
 from exprkit.r._edger import along as along
 from exprkit.r._edger import with_factors as with_factors
 from exprkit.r._impute_knn import KNNImputation as KNNImputation
+from exprkit.r._impute_knn_notices import r_neighbours as r_neighbours
 from exprkit.r._j48 import WekaTree as WekaTree
 from exprkit.r._limma import DuplicateCorrelation as DuplicateCorrelation
 from exprkit.r._limma import SqueezedVariances as SqueezedVariances

@@ -38,6 +38,20 @@ class Tree:
         """The nodes directly below this one, in the order of its branches."""
         return range(self.first_child[node], self.first_child[node] + self.n_children[node])
 
+    def places(self) -> tuple[Floats, Floats]:
+        """Across and down for each node: leaves one apart, and each parent midway above its children."""
+        across, depth = np.zeros((2, self.test.size))
+        pending, leaves = [0], 0
+        while pending:
+            node = pending.pop()
+            depth[self.children(node)] = depth[node] + 1
+            pending += reversed(self.children(node))
+            if self.test[node] == LEAF:
+                across[node], leaves = leaves, leaves + 1
+        for node in np.flatnonzero(self.test != LEAF)[::-1]:
+            across[node] = across[self.children(node)].mean()
+        return across, depth
+
     @property
     def used_features(self) -> Ints:
         """The attributes that some node tests, in ascending order."""

@@ -1,7 +1,8 @@
 """Nearest-neighbour averaging as in R's impute.knn (Troyanskaya et al. 2001), without its defects."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -20,12 +21,26 @@ from exprkit.core.row_subsets import RowSubset
 
 R_SEED = 362436069
 R_BLOCK = 1500
+#: R's distance between genes that share no sample.
+R_INFINITY = 1e10
 #: The most work, as incomplete genes x genes x (samples + _PAIR_COST), for which all genes are searched.
 AFFORDABLE = 5e11
 _PAIR_COST = 16
 _BATCH_CELLS = 2**23
 _SMALL_CELLS = 2**14
 _MANY_GENES = 1024
+
+
+@dataclass
+class Trace:
+    """What `impute_knn` met on its way, from which to tell where R would have gone wrong."""
+
+    #: By gene: within ``rowmax``; behind an exact match that has a value for it; with a neighbour at `R_INFINITY`.
+    retained: Bools
+    shadowed: Bools
+    remote: Bools
+    #: The rows of each block of R's.
+    blocks: list[Ints] = field(default_factory=list)
 
 
 class _Survey(NamedTuple):
@@ -48,6 +63,9 @@ class _Fills(NamedTuple):
     rows: Ints
     values: Floats
     fallback: Bools
+    #: By row, as in `Trace`.
+    shadowed: Bools | bool = False
+    remote: Bools | bool = False
 
 
 @kernel
@@ -113,7 +131,9 @@ def _average(
 
 def _averages(rows: Ints, queries: Floats, own_rows: Ints, donors: Floats, found: Neighbours, means: Floats) -> _Fills:
     gaps = np.count_nonzero(np.isnan(queries))
-    out = _Fills(rows, np.empty(gaps), np.empty(gaps, np.bool_))
+    shadowed = found.rows[:, 0] != own_rows
+    shadowed[shadowed] = (np.isnan(queries[shadowed]) & ~np.isnan(donors[found.rows[shadowed, 0]])).any(axis=1)
+    out = _Fills(rows, np.empty(gaps), np.empty(gaps, np.bool_), shadowed, found.distances[:, -1] >= R_INFINITY)
     _average(queries, own_rows, donors, *found, means, out.values, out.fallback)
     return out
 
@@ -124,10 +144,11 @@ def _fill_block(k: int, means: Floats, n_jobs: int | None, block: _Block) -> _Fi
     return _averages(block.rows[block.incomplete], queries, block.incomplete, block.values, found, means)
 
 
-def _next_batch(blocks: Iterator[tuple[Ints, RowSubset]], gaps: Ints, k: int) -> list[_Block]:
+def _next_batch(blocks: Iterator[tuple[Ints, RowSubset]], gaps: Ints, k: int, seen: list[Ints]) -> list[_Block]:
     """As many of the blocks as fit in memory, without those that have no gap or are too small to give k neighbours."""
     batch, cells = [], 0
     for rows, subset in blocks:
+        seen.append(rows)
         if len(rows) > k and (incomplete := np.flatnonzero(gaps[rows])).size:
             batch.append(_Block(rows, subset.load(), incomplete))
             cells += batch[-1].values.size
@@ -136,10 +157,12 @@ def _next_batch(blocks: Iterator[tuple[Ints, RowSubset]], gaps: Ints, k: int) ->
     return batch
 
 
-def _from_own_block(x: RowSource, survey: _Survey, k: int, maxp: int, stream: Stream, n_jobs: int) -> Iterator[_Fills]:
-    """The fills of the genes in R's blocks."""
+def _from_own_block(
+    x: RowSource, survey: _Survey, k: int, maxp: int, stream: Stream, n_jobs: int, seen: list[Ints]
+) -> Iterator[_Fills]:
+    """The fills of the genes in R's blocks, whose rows are added to ``seen``."""
     blocks = two_means_blocks(RowSubset(x, np.flatnonzero(survey.retained)), maxp, k, stream)
-    next_batch = partial(_next_batch, blocks, survey.gaps, k)
+    next_batch = partial(_next_batch, blocks, survey.gaps, k, seen)
     # R's order of draws keeps the split on one thread, so it goes on beside the search. Not so from disk, where one
     # step of it can take minutes and Ctrl-C would have to wait.
     overlap = isinstance(x, np.ndarray) and n_jobs > 1
@@ -193,6 +216,7 @@ def impute_knn(
     rowmax: float = 0.5,
     maxp: int | None = R_BLOCK,
     n_jobs: int | None = None,
+    report: Callable[[Trace], None] | None = None,
 ) -> Imputation:
     """Fill each gap with the mean of the gene's k nearest genes, sought in blocks of at most ``maxp``.
 
@@ -209,6 +233,9 @@ def impute_knn(
         maxp = x.shape[0] if work <= AFFORDABLE else max(R_BLOCK, 10 * k)
     maxp = check_count("maxp", maxp)
 
+    trace = Trace(survey.retained, np.zeros_like(waiting), np.zeros_like(waiting))
+    if retained <= maxp:
+        trace.blocks.append(np.flatnonzero(survey.retained))
     ends = np.cumsum(survey.gaps)
     fills, fallback = np.empty(ends[-1]), np.empty(ends[-1], np.bool_)
     small = x.shape[0] * x.shape[1] <= _SMALL_CELLS
@@ -219,16 +246,19 @@ def impute_knn(
                 counts = survey.gaps[part.rows]
                 places = np.repeat(ends[part.rows] - np.cumsum(counts), counts) + np.arange(len(part.values))
                 fills[places], fallback[places], waiting[part.rows] = part.values, part.fallback, False
+                trace.shadowed[part.rows], trace.remote[part.rows] = part.shadowed, part.remote
                 advance(len(places))
 
         if retained > maxp:
-            store(_from_own_block(x, survey, k, maxp, stream, n_jobs))
-        elif small:
+            store(_from_own_block(x, survey, k, maxp, stream, n_jobs, trace.blocks))
+        elif small and retained:
             rows = np.flatnonzero(survey.retained)
             block = _Block(rows, RowSubset(x, rows).load(), np.flatnonzero(waiting[rows]))
             store([_fill_block(k, survey.column_means, n_jobs, block)])
         store(_from_all_genes(x, survey, k, np.flatnonzero(waiting), n_jobs))
         if retained < x.shape[0]:
             store(_from_column_means(x, survey))
+    if report is not None:
+        report(trace)
     info = {"maxp": maxp, "searched_all_genes": retained <= maxp, "n_set_aside": x.shape[0] - retained}
     return Imputation(fills, fallback, info=info)

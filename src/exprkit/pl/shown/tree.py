@@ -1,13 +1,12 @@
-"""A decision tree as it is drawn: where its nodes lie, and what they say."""
+"""A decision tree as it is drawn: what its nodes say."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from exprkit.core.arrays import Floats
 from exprkit.core.c45.text import branch_texts
-from exprkit.core.c45.tree import LEAF, THRESHOLD, Tree
+from exprkit.core.c45.tree import THRESHOLD, Tree
 from exprkit.estimators.model_file import model_in
 from exprkit.estimators.tree_view import TreeView
 
@@ -26,21 +25,6 @@ class ShownTree:
     @property
     def nodes(self) -> Tree:
         return self.model.tree
-
-    def places(self) -> tuple[Floats, Floats]:
-        """Across and down for each node: leaves one apart, and each parent midway above its children."""
-        nodes = self.nodes
-        across, depth = np.zeros((2, nodes.test.size))
-        pending, leaves = [0], 0
-        while pending:
-            node = pending.pop()
-            depth[nodes.children(node)] = depth[node] + 1
-            pending += reversed(nodes.children(node))
-            if nodes.test[node] == LEAF:
-                across[node], leaves = leaves, leaves + 1
-        for node in np.flatnonzero(nodes.test != LEAF)[::-1]:
-            across[node] = across[nodes.children(node)].mean()
-        return across, depth
 
     def question(self, node: int) -> str:
         """What a node asks about, and for a metagene how many genes it sums up."""

@@ -77,7 +77,7 @@ def _drawing(tree: ShownTree) -> Chart:
     hidden = {"visible": False, "fixedrange": True}
     return chart(
         [line([x for x, _ in path], [y for _, y in path], MUTED, width=1.2, hoverinfo="skip")],
-        hidden | {"range": [0, max(_LEAST_STEPS, 3 * tree.places()[1].max())]},
+        hidden | {"range": [0, max(_LEAST_STEPS, 3 * tree.nodes.places()[1].max())]},
         hidden | {"range": [len(texts) + spare - 0.5, -spare - 0.5]},
         annotations=texts,
         height=_ROW * max(len(texts), _LEAST_ROWS) + 20,
