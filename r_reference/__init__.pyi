@@ -48,6 +48,8 @@ from ._normalise import normalizeQuantiles as normalizeQuantiles
 from ._normalise import normLibSizes as normLibSizes
 from ._normalise import removeBatchEffect as removeBatchEffect
 from ._normalise import voom as voom
+from ._random_forest import importance as importance
+from ._random_forest import randomForest as randomForest
 from ._samr import SAM as SAM
 from ._samr import SAMseq as SAMseq
 from ._samr import samr as samr

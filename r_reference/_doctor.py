@@ -17,6 +17,7 @@ PACKAGES = {
     "mice": ("3.16", 'install.packages("mice")'),
     "missForest": ("1.6", 'install.packages("missForest")'),
     "ranger": ("0.15", 'install.packages("ranger")'),
+    "randomForest": ("4.6.14", 'install.packages("randomForest")'),
     "RWeka": ("0.4.39", 'install.packages("RWeka")'),
     "RWekajars": ("3.9.3", 'install.packages("RWekajars")'),
 }

@@ -37,6 +37,8 @@ def _beside_python(n_genes, peer, data):
 
 
 R = "missForest with ranger"
+OLD_R = "missForest with randomForest"
+_beside_old_r = partial(_beside_r, backend="randomForest", nodesize=(1, 5))
 CASES = [
     Case("missForest", "ALL 6365 x 15, 10%", R, 8, partial(_beside_r, slice(6365), slice(15))),
     Case(
@@ -53,6 +55,14 @@ CASES = [
         R,
         1,
         partial(_beside_r, slice(-1500, None), slice(-40, None), rate=0.3, maxiter=1),
+    ),
+    Case("missForest 1.5", "ALL 2000 x 15, 10%", OLD_R, 2.5, partial(_beside_old_r, slice(2000), slice(15))),
+    Case(
+        "missForest 1.5, one pass",
+        "ALL 100 x 1000, 10%",
+        OLD_R,
+        1.3,
+        partial(_beside_old_r, slice(1000), slice(100), turned=True, maxiter=1),
     ),
     Case(
         "MissForestImputer",

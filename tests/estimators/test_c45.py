@@ -37,7 +37,7 @@ def test_equals_j48(options, control):
     frame = pd.DataFrame(X[:, :3], columns=list("abc")).assign(d=pd.cut(X[:, 3], 4, labels=list("wxyz")))
     frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
     model = C45Classifier(**options).fit(frame, Y)
-    tree = ek.r.J48("factor(y) ~ .", frame.assign(y=Y), control=control)
+    tree = ek.r.J48("factor(y) ~ .", frame.assign(y=Y), na_action="na.pass", control=control)
     assert model.export_text() == str(tree)
     np.testing.assert_array_equal(model.predict_proba(frame), tree.predict(type="probability"))
 

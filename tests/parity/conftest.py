@@ -16,6 +16,7 @@ PACKAGES = [
     "mice",
     "missForest",
     "ranger",
+    "randomForest",
     "RWeka",
     "RWekajars",
     "pcaMethods",

@@ -171,6 +171,8 @@ def test_printed_thresholds(from_r):
     assert run(ek.r) == from_r(lambda: {"texts": run(r_reference)})["texts"].tolist()
 
 
+# The twin hands R only the chosen columns, so it does not meet this defect.
+@pytest.mark.filterwarnings("ignore:.*row a_removed_column")
 def test_help_page_workflow(from_r):
     """Fit, print, summarise, predict, and cross-validate with costs."""
     frame = iris().assign(wide=lambda d: d["Sepal.Width"] > 3, note=["x", "y", "z"] * 50)

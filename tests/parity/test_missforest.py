@@ -47,6 +47,8 @@ CASES = {
     "categories": (table(150, 2, [2, 5, 4, 11]), {"ntree": 6, "maxiter": 4}),
     "only categories": (table(80, 0, [2, 3, 4]), {"ntree": 4}),
     "class weights": (table(100, 2, [3]), {"ntree": 7, "classwt": {"f0": [0.7, 3, 1.1]}, "maxiter": 2}),
+    "randomForest": (table(90, 3, [2, 5, 4]), {"ntree": 6, "backend": "randomForest", "maxnodes": 9}),
+    "version 1.5": (table(90, 3, [3, 12, 4], digits=0), {"ntree": 6, "backend": "randomForest", "nodesize": (1, 5)}),
 }
 
 

@@ -69,7 +69,7 @@ def test_nrmse_by_hand():
         ({"cutoff": [1]}, "cutoff"),
         ({"strata": [1]}, "strata"),
         ({"maxnodes": 4}, "maxnodes"),
-        ({"backend": "randomForest"}, "backend"),
+        ({"backend": "party"}, "backend"),
         ({"parallelize": "variables"}, "parallelize"),
         ({"maxiter": 0}, "maxiter"),
         ({"ntree": 0}, "ntree"),

@@ -79,7 +79,8 @@ def _report(table: MixedTable, truth: MixedTable | None, sweep: Sweep) -> None:
 def _note_departures(table: MixedTable, settings: Settings) -> None:
     gaps = np.isnan(table.values)
     predicted = table.values[:, table.categorical & gaps.any(axis=0)]
-    if settings.nodesize[1] > 1 and any(np.nanmin(column) < np.nanmax(column) for column in predicted.T):
+    larger_leaf = settings.backend == "ranger" and settings.nodesize[1] > 1
+    if larger_leaf and any(np.nanmin(column) < np.nanmax(column) for column in predicted.T):
         differs_from_r("a_larger_leaf_for_classes_keeps_the_best_cut", "With this nodesize ranger misses the best cut")
     if 0 < np.abs(table.values[~gaps & ~table.categorical]).max(initial=0) < _SQUARES_UNDERFLOW:
         differs_from_r("a_tiny_unit_changes_nothing", "The values are so small that their squares underflow in R")
@@ -100,7 +101,7 @@ def missForest(
     strata: None = None,
     sampsize: Any = None,
     nodesize: Sequence[int] | None = None,
-    maxnodes: None = None,
+    maxnodes: int | None = None,
     xtrue: Any = None,
     parallelize: str = "no",
     num_threads: int | None = None,
@@ -133,7 +134,8 @@ def missForest(
     sampsize
         For each column, the number of rows that a tree draws. A dict by column name also works.
     nodesize
-        The smallest leaf for numeric and for categorical columns; by default (5, 1).
+        The smallest leaf for numeric and for categorical columns; by default (5, 1). For the randomForest backend, the
+        largest node that is left unsplit.
     xtrue
         The complete data, to measure the true error.
     num_threads
@@ -141,9 +143,11 @@ def missForest(
     parallelize
         ``"no"`` or ``"forests"``, which give the same result.
     backend
-        Only ``"ranger"``.
-    cutoff, strata, maxnodes
-        Refused: R's ranger backend fails on the first and ignores the others.
+        ``"ranger"`` or ``"randomForest"``. The latter with ``nodesize=(1, 5)`` is missForest 1.4 and 1.5.
+    maxnodes
+        The most leaves of a tree, for the randomForest backend.
+    cutoff, strata
+        Refused.
     seed
         A number as in ``set.seed``, or a stream from `set_seed`.
 
@@ -151,10 +155,14 @@ def missForest(
     -------
     ``ximp``, ``OOBerror`` and ``error``.
     """
-    for name, value in {"cutoff": cutoff, "strata": strata, "maxnodes": maxnodes}.items():
+    check_choice("backend", backend, ("ranger", "randomForest"))
+    for name, value in {"cutoff": cutoff, "strata": strata}.items():
         if value is not None:
-            raise InputError(f"{name} is not supported: it works only with R's randomForest backend. Leave it out.")
-    check_choice("backend", backend, ("ranger",))
+            raise InputError(f"{name} is not supported. Leave it out.")
+    if maxnodes is not None and backend == "ranger":
+        raise InputError("maxnodes is not supported by ranger, only by the randomForest backend.")
+    if backend == "randomForest" and parallelize != "no":
+        raise InputError("parallelize must be 'no' with randomForest: in R its result depends on the workers.")
     check_choice("parallelize", parallelize, ("no", "forests"))
     if nodesize is not None and np.shape(nodesize) != (2,):
         raise InputError(f"nodesize must be two numbers, for numeric and for categorical columns; got {nodesize!r}.")
@@ -163,7 +171,19 @@ def missForest(
         raise InputError(f"These columns have no value at all: {quote_some(table.names[empty])}. Remove them first.")
     truth = None if xtrue is None else table.read_alike(xtrue, "xtrue")
     leaves = (5, 1) if nodesize is None else (nodesize[0], nodesize[1])
-    settings = Settings(maxiter, ntree, mtry, leaves, replace, decreasing, _sample_sizes(table, sampsize), num_threads)
+    most_leaves = None if maxnodes is None else check_count("maxnodes", maxnodes)
+    settings = Settings(
+        maxiter,
+        ntree,
+        mtry,
+        leaves,
+        replace,
+        decreasing,
+        _sample_sizes(table, sampsize),
+        num_threads,
+        backend,
+        most_leaves,
+    )
     report = partial(_report, table, truth) if verbose else None
 
     sweep = miss_forest(table.values, as_stream(seed).state, settings, _factors(table, classwt), report)

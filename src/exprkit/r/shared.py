@@ -39,6 +39,8 @@ from exprkit.r._normalise import row_ids as row_ids
 from exprkit.r._pool import Mipo as Mipo
 from exprkit.r._pool import PooledScalar as PooledScalar
 from exprkit.r._pool import read_analyses as read_analyses
+from exprkit.r._random_forest_data import ForestData as ForestData
+from exprkit.r._random_forest_fit import RandomForest as RandomForest
 from exprkit.r._samr_results import SAMOutput as SAMOutput
 from exprkit.r._samr_results import SamrFit as SamrFit
 from exprkit.r._samr_results import SiggenesTable as SiggenesTable

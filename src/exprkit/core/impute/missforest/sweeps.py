@@ -9,6 +9,7 @@ from exprkit.core.arrays import Bools, Floats, Ints, check_count
 from exprkit.core.impute.missforest.forest import Growth, Table, classify, regress
 from exprkit.core.parallel import single_threaded_blas
 from exprkit.core.progress import progress
+from exprkit.core.random_forest.forest import Plan, elect, fit_classification, fit_regression, r_mean
 from exprkit.core.rng.uniform import State, sample_with_replacement
 from exprkit.errors import InputError
 
@@ -36,6 +37,9 @@ class Settings:
     #: Draws for each tree, by column.
     sampsize: Mapping[int, int] = field(default_factory=dict)
     n_jobs: int | None = None
+    #: With "randomForest", ``nodesize`` is the largest node that is left unsplit, and ``maxnodes`` limits the leaves.
+    backend: str = "ranger"
+    maxnodes: int | None = None
 
     def growth(self, n_columns: int, target: int, categorical: bool = False) -> Growth:
         """How to grow the forest for one of so many columns."""
@@ -67,13 +71,6 @@ class Sweep:
     changes: Floats
 
 
-def _mean(values: Floats) -> float:
-    """R's ``mean``, which makes two passes in extended precision."""
-    wide = values.astype(np.longdouble)
-    first = wide.cumsum()[-1] / wide.size
-    return float(first + (wide - first).cumsum()[-1] / wide.size)
-
-
 def _commonest(observed: Floats, n_gaps: int, state: State) -> float:
     """The commonest level. R draws among the tied ones, with the gaps as one more, until it has a level."""
     counts = np.bincount(observed.astype(np.intp))
@@ -83,16 +80,43 @@ def _commonest(observed: Floats, n_gaps: int, state: State) -> float:
     return float(tied[drawn])
 
 
+def _by_random_forest(
+    table: Table, target: int, known: Bools, factors: Mapping[int, Factor], settings: Settings, state: State
+) -> tuple[Floats, float]:
+    """`_predict` with the forests of R's randomForest."""
+    growth = settings.growth(len(table.values), target, target in factors)
+    sizes = () if growth.sample_size is None else (growth.sample_size,)
+    plan = Plan(growth.ntree, growth.mtry, growth.min_leaf, growth.replace, sizes, settings.maxnodes)
+    x, y, n_levels = table.values.copy(), table.values[target, known], np.zeros(len(table.values), np.int64)
+    for j, factor in factors.items():
+        if factor.ordered:
+            x[j] += 1
+        else:
+            n_levels[j] = factor.weights.size
+    x, n_levels = np.delete(x, target, axis=0), np.delete(n_levels, target)
+    if target not in factors:
+        forest = fit_regression(state, x[:, known], n_levels, y, plan)
+        return forest.predict(x[:, ~known]), float(forest.errors[-1, -1])
+    present, classes = np.unique(y.astype(np.intp), return_inverse=True)
+    cutoff = np.full(present.size, 1 / present.size)
+    forest = fit_classification(state, x[:, known], n_levels, classes, plan, factors[target].weights[present], cutoff)
+    # R's predict does not save the generator.
+    winners = elect(state.copy(), forest.predict(x[:, ~known]), cutoff)
+    return present[winners].astype(np.float64), float(forest.errors[-1, -1])
+
+
 def _predict(
     table: Table, target: int, known: Bools, factors: Mapping[int, Factor], settings: Settings, state: State
 ) -> tuple[Floats, float]:
     """The fills of a column, and its out-of-bag error."""
     values = table.values[target]
     growth = settings.growth(len(table.values), target, target in factors)
+    if target in factors and np.ptp(values[known]) == 0:
+        return values[~known], 0.0
+    if settings.backend == "randomForest":
+        return _by_random_forest(table, target, known, factors, settings, state)
     if target not in factors:
         predicted = regress(table, target, known, growth, state)
-    elif np.ptp(values[known]) == 0:
-        return values[~known], 0.0
     else:
         unordered = np.array([j for j, factor in factors.items() if j != target and not factor.ordered], np.intp)
         predicted = classify(table, target, known, growth, state, factors[target].weights, unordered)
@@ -156,7 +180,7 @@ def miss_forest(
     units, variance = _normalise(values, categorical)
     gap_rows, gap_columns = np.nonzero(~known.T)
     for j, (column, has) in enumerate(zip(values, known, strict=True)):
-        column[~has] = _commonest(column[has], (~has).sum(), state) if j in factors else _mean(column[has])
+        column[~has] = _commonest(column[has], (~has).sum(), state) if j in factors else r_mean(column[has])
     table = Table(values)
     order = _visiting_order(known, settings.decreasing).tolist()
 
