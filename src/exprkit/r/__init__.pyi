@@ -41,7 +41,6 @@ from ._normalise import normalizeCyclicLoess as normalizeCyclicLoess
 from ._normalise import normalizeQuantiles as normalizeQuantiles
 from ._pool import pool as pool
 from ._pool import pool_scalar as pool_scalar
-from ._pool import with_lm as with_lm
 from ._random_forest import importance as importance
 from ._random_forest import randomForest as randomForest
 from ._sam import SAM as SAM

@@ -91,7 +91,7 @@ def sort_unless_tied(keys: Ints, size: int, y: Floats, marks: Ints, slots: Ints)
     for number in range(marks.size):
         bits, marks[number] = marks[number], 0
         while bits:
-            found = 64 * number + trailing_zeros(bits)
+            found = 64 * number + trailing_zeros(bits)  # type: ignore[call-arg]
             bits &= bits - 1
             slot = slots[np.uint64(found)]
             key, count = found << SHIFT | slot & PLACE, slot >> SHIFT
