@@ -11,6 +11,8 @@ import exprkit as ek
 import r_reference
 from benchmarks.case import Case, Race, masked
 from r_reference._data import all_leukemia
+from r_reference._session import call
+from r_reference.crosscheck.mice import without_blas_products
 
 
 def _same_draws(x, tolerance, ours, theirs):
@@ -27,6 +29,32 @@ def _beside_r(genes, samples, method, data, *, rate=0.1, **options):
         lambda: r_reference.mice(x, method=method, **options),
         partial(_same_draws, x, 0 if method == "pmm" else 1e-9),
     )
+
+
+def _mixed_table():
+    """3,000 rows of six numbers, two binary, two unordered and two ordered factors, with 10% missing."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(masked(rng.normal(size=(3000, 1)) + rng.normal(size=(3000, 12)), 0.1)).add_prefix("x")
+    for name, n_levels, ordered in zip(table.columns[6:], (2, 2, 3, 5, 4, 5), [False] * 4 + [True] * 2, strict=True):
+        table[name] = pd.qcut(table[name], n_levels, list("abcde")[:n_levels]).cat.set_categories(
+            list("abcde")[:n_levels], ordered=ordered
+        )
+    return table
+
+
+def _same_cells(ours, theirs):
+    assert all(ours.imp[name].equals(fills) for name, fills in theirs.imp.items())
+    return "every cell identical"
+
+
+def _with_factors(load, data):
+    table = load()
+
+    def in_r():
+        with without_blas_products():
+            return r_reference.mice(table)
+
+    return Race(lambda: ek.r.mice(table), in_r, _same_cells)
 
 
 def error_beside_peer(x, truth, ours, theirs):
@@ -77,6 +105,10 @@ CASES = [
         1,
         partial(_beside_r, slice(-3000, None), slice(-64, None), "pmm", rate=0.3, m=1, maxit=1),
     ),
+    Case(
+        "mice with factors", "boys, 748 x 9", "mice", 10, partial(_with_factors, partial(call, "function() mice::boys"))
+    ),
+    Case("mice with factors", "simulated 3000 x 12, 10%", "mice", 10, partial(_with_factors, _mixed_table)),
     Case(
         "MiceImputer norm, m = 5", USUAL, "IterativeImputer", 1, partial(_beside_python, "norm", 5, _scikit_learn_sets)
     ),

@@ -1,4 +1,4 @@
-"""mice on factors, ordered factors and truth values: every cell is R's."""
+"""mice on factors, ordered factors and truth values, and by trees: every cell is R's."""
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,33 @@ CASES = {
 def test_same_as_r(case, from_r):
     table, options = CASES[case]
     assert_same(run(ek.r, table, **options), from_r(lambda: in_r(table, **options)))
+
+
+UNORDERED = mixed_table(150).assign(stage=lambda table: table["stage"].cat.as_unordered())
+TREES = {
+    "rf": (UNORDERED, {"method": "rf", "ntree": 4}),
+    "cart for numbers": (UNORDERED, {"method": {"bmi": "cart"}, "minbucket": 8, "cp": 0.01}),
+    "cart for classes": (UNORDERED, {"method": {"site": "cart", "stage": "cart"}, "minbucket": 12}),
+    "cart without predictors": (UNORDERED, {"method": "cart", "predictorMatrix": np.eye(6, k=-5)}),
+}
+
+
+@pytest.mark.parametrize("case", TREES)
+def test_trees_are_the_same_as_r(case, from_r):
+    table, options = TREES[case]
+    assert_same(run(ek.r, table, **options), from_r(lambda: in_r(table, **options)))
+
+
+@pytest.mark.parametrize("method", ["cart", "rf"])
+def test_rounding_chooses_no_split(method, from_r):
+    table, gaps = mixed_table(400), mixed_table(400)["bmi"].isna()
+    options = {"method": ["", "sample", method, "sample", "sample", "sample"], "m": 5, "maxit": 1}
+    theirs = from_r(lambda: in_r(table, **options))
+    with pytest.warns(ek.DiffersFromRWarning, match="rounding_chooses_no_split"):
+        ours = run(ek.r, table, **options)
+    truth, first = mixed_table(400, rate=0)["bmi"][gaps].to_numpy()[:, None], table["sex"].isna().sum()
+    our_error, their_error = (np.abs(side["fills"][first:][: len(truth)] - truth).mean() for side in (ours, theirs))
+    assert our_error == pytest.approx(their_error, rel=0.15)
 
 
 def test_an_ordered_factor_without_predictors(from_r):

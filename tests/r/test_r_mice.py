@@ -116,12 +116,13 @@ def test_pool_refuses_what_is_no_set_of_analyses(data):
     ("options", "message"),
     [
         *(({name: ["y"]}, name) for name in ("calltype", "blots", "post", "exclude")),
-        ({"method": "cart"}, "'cart'"),
+        ({"method": "lda"}, "'lda'"),
         ({"method": ["pmm"]}, "each of the 3 columns"),
         ({"method": {"z": "pmm"}}, "'z'"),
         ({"blocks": ["y", ["y", "a"]]}, "one block"),
         ({"blocks": [["y", "z"]]}, "'z'"),
         ({"formulas": ["y ~ z"]}, "no column 'z'"),
+        ({"blocks": 3}, "blocks names"),
         ({"formulas": ["y"]}, "one tilde"),
         ({"formulas": ["y ~ a"], "blocks": ["y"]}, "Leave out blocks"),
         ({"method": {"y": "~I(a / 0)"}}, "infinite"),
@@ -173,7 +174,7 @@ def test_text_with_gaps_is_left_with_a_warning(data):
 
 @departing
 @pytest.mark.parametrize("n_rows", [4, 6, 12])
-@pytest.mark.parametrize("method", [None, "pmm"])
+@pytest.mark.parametrize("method", [None, "pmm", "cart", "rf"])
 def test_no_holes_in_tiny_sheets(n_rows, method):
     sheet = mixed_table(n_rows, rate=0).assign(one=pd.Categorical(["x"] * n_rows), twin=lambda table: table["site"])
     sheet = sheet.mask(np.arange(n_rows)[:, None] == np.arange(8) % n_rows)

@@ -120,9 +120,9 @@ def mice(
     m
         The number of imputations.
     method
-        "pmm" or "sample"; for numbers "norm", "norm.nob", "norm.boot", "norm.predict" or "mean"; for categories
-        "logreg", "polyreg" or "polr". One for all columns, a list with one for each, or a dict by column. "" leaves a
-        column as it is, and text such as "~I(a * b)" computes it from others.
+        "pmm", "cart", "rf" or "sample"; for numbers "norm", "norm.nob", "norm.boot", "norm.predict" or "mean"; for
+        categories "logreg", "polyreg" or "polr". One for all columns, a list with one for each, or a dict by column.
+        "" leaves a column as it is, and text such as "~I(a * b)" computes it from others.
     predictorMatrix
         Targets x predictors, with 1 where the column predicts the row. By default all others do.
     ignore
@@ -149,8 +149,8 @@ def mice(
     calltype, blots, post
         Refused.
     **options
-        ``donors``, ``matchtype``, ``ridge``, ``ls_meth`` ("qr" or "ridge"), ``maxcor``, ``quantify`` and
-        ``remove_collinear``.
+        ``donors``, ``matchtype``, ``ridge``, ``ls_meth`` ("qr" or "ridge"), ``maxcor``, ``quantify``,
+        ``remove_collinear``, for cart ``minbucket`` and ``cp``, and for rf ``ntree``.
 
     Returns
     -------
@@ -192,6 +192,7 @@ def mice(
         start=start,
         remove_collinear=bool(options.get("remove_collinear", True)),
         factors=table.factors()[0],
+        logical=[j for j, kind in enumerate(table.kinds) if kind == LOGICAL],
         screened=models.screened,
         designs=models.designs,
         passive=models.passive,

@@ -12,7 +12,7 @@ from exprkit.errors import InputError, check_choice, quote_some
 from exprkit.r._mice_table import FACTOR, NUMERIC, TEXT, MiceTable
 
 _VISIT_ORDERS = ("roman", "arabic", "monotone", "revmonotone")
-_TUNING = ("donors", "matchtype", "ridge", "maxcor", "quantify")
+_TUNING = ("donors", "matchtype", "ridge", "maxcor", "quantify", "minbucket", "cp", "ntree")
 _PASSED_ON = (*_TUNING, "ls_meth", "remove_collinear")
 _FOR_NUMBERS_ONLY = tuple(method for method in METHODS if method not in ("pmm", "sample"))
 _MOST_CATEGORIES = 50

@@ -67,7 +67,9 @@ def _named(given: Any, members: list[list[int]], names: pd.Index, prefix: str) -
 
 
 def _entries(given: Any) -> list[Any]:
-    return [given] if isinstance(given, str) else list(given.values() if isinstance(given, Mapping) else given)
+    if isinstance(given, Mapping):
+        return list(given.values())
+    return list(given) if pd.api.types.is_list_like(given) else [given]
 
 
 def _read_formulas(formulas: Any, names: pd.Index) -> tuple[dict[Any, list[int]], dict[int, str]]:
@@ -115,7 +117,8 @@ class Models:
     def read(cls, table: MiceTable, cells: Bools, given: Mapping[str, Any], defaults: Sequence[str]) -> Self:
         """``given`` holds mice's method, predictorMatrix, blocks, formulas, visitSequence and maxit."""
         names, sequence = table.frame.columns, given["visitSequence"]
-        blocks, formulas = {name: [j] for j, name in enumerate(names)}, {}
+        blocks = {name: [j] for j, name in enumerate(names)}
+        formulas: dict[int, str] = {}
         if given["formulas"] is not None:
             if given["blocks"] is not None or given["predictorMatrix"] is not None:
                 raise InputError("formulas state the blocks and the predictors. Leave out blocks and predictorMatrix.")

@@ -24,6 +24,8 @@ def announce(departures: Mapping[Departure, set[int]], names: pd.Index) -> None:
             "matching_a_factor_on_few_predictors",
             f"Rounding decides which way pmm scores the levels of {columns}, in R too",
         )
+    if columns := met.get(Departure.TIED_SPLITS):
+        differs_from_r("rounding_chooses_no_split", f"Rounding may choose other splits in R's trees for {columns}")
     if columns := met.get(Departure.SET_ASIDE):
         differs_from_r("columns_set_aside_have_no_holes", f"R leaves the gaps of the constant or collinear {columns}")
     if columns := met.get(Departure.HOLES):

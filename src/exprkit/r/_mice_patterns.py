@@ -62,5 +62,5 @@ def quickpred(
     usable = gaps.T @ (~gaps).astype(np.float64) / np.maximum(gaps.sum(axis=0), 1)[:, None]
     chosen &= usable >= _by_target("minpuc", minpuc, p)
     chosen = chosen & ~names.isin(np.ravel(exclude)) | names.isin(np.ravel(include))
-    chosen &= gaps.any(axis=0)[:, None] & ~np.eye(p, dtype=bool)
+    chosen &= (gaps.sum(axis=0) > 0)[:, None] & ~np.eye(p, dtype=bool)
     return pd.DataFrame(chosen.astype(np.int8), names, names)

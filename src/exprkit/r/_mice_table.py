@@ -41,6 +41,12 @@ def _numbers(column: pd.Series, kind: str, like: pd.Series) -> Floats:
         raise InputError(f"The column {column.name!r} must be {kind}: {error}.") from None
 
 
+def _evened(contrasts: Floats) -> Floats:
+    """Levels that a polynomial gives the same value get the same bits, so that no tree cuts between them."""
+    first_equal = np.isclose(contrasts[:, :, None], contrasts[:, None], rtol=1e-12, atol=1e-15).argmax(axis=2)
+    return np.take_along_axis(contrasts, first_equal, axis=1)
+
+
 @dataclass(frozen=True)
 class MiceTable:
     """The data of a run."""
@@ -123,6 +129,6 @@ class MiceTable:
                 texts = [label_text(level) for level in dtype.categories]
                 contrasts = coded(names[j], pd.Categorical(texts, texts, dtype.ordered), all_levels=False)
                 order = np.arange(len(texts)) if dtype.ordered else as_factor(texts).codes.argsort()
-                factors[j] = Factor(np.array(list(contrasts.values())), dtype.ordered, order + 1)
+                factors[j] = Factor(_evened(np.array(list(contrasts.values()))), dtype.ordered, order + 1)
                 names += [names[j] + end for end in contrasts]
         return factors, names

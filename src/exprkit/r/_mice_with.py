@@ -92,6 +92,8 @@ def _sample(formula: str, frame: pd.DataFrame, *, survival: bool = False, takes_
 
 
 def _each(data: Mids, sample_of: Callable[[pd.DataFrame], _Sample], fit: Callable[[_Sample], Any]) -> list[ModelFit]:
+    if not isinstance(data, Mids):
+        raise InputError(f"The data must be the result of mice; got {type(data).__name__}.")
     fits = []
     for frame in complete(data, "all").values():
         sample = sample_of(frame)

@@ -16,8 +16,8 @@ _SUFFICIENT_FALL = 1e-4
 class Objective(Protocol):
     """A function to minimise."""
 
-    def value(self, x: Floats) -> float:
-        """The function at x."""
+    def value(self, x: Floats, limit: float = np.inf) -> float:
+        """The function at x, or any figure above ``limit`` if it is."""
 
     def gradient(self) -> Floats:
         """The gradient at the x of the last value."""
@@ -62,7 +62,8 @@ def _search(
         trial, moved = _step(x, direction, length)
         if not moved:
             break
-        if (found := objective.value(trial)) <= value + _SUFFICIENT_FALL * length * slope:
+        limit = value + _SUFFICIENT_FALL * length * slope
+        if (found := objective.value(trial, limit)) <= limit:
             return trial, found, length
         length *= _STEP_FACTOR
     return x, value, 0.0

@@ -38,7 +38,7 @@ def _cases(visit: Visit, kept: Ints, method: str) -> tuple[Cases, Floats]:
     table, factor, target = visit.table, visit.factor, visit.variables[-1]
     predictors, values = table.uncentred(table.values, kept), visit.column[visit.training]
     design, weights = predictors.take(visit.training, axis=1), np.ones(values.size)
-    levels = np.arange(2) if factor is None else np.arange(1, factor.model_order.size + 1)
+    levels: Ints = np.arange(2) if factor is None else np.arange(1, factor.model_order.size + 1)
     if kept.size and values.size != predictors.shape[1] - 1:
         present = np.unique(np.rint(table.centre[target] + table.unit[target] * table.values[target]))
         present = present[~np.isnan(present)]

@@ -9,7 +9,7 @@ import numpy as np
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.impute.mice.matching import side_state
 from exprkit.core.impute.mice.methods import impute_column
-from exprkit.core.impute.mice.plan import Departure, Event, Plan
+from exprkit.core.impute.mice.plan import TREE_METHODS, Departure, Event, Plan
 from exprkit.core.impute.mice.regression import moments_of_products
 from exprkit.core.impute.mice.screening import Standardised, find_twins, standardise
 from exprkit.core.impute.mice.visit import Visit, normals
@@ -48,7 +48,8 @@ class _Sampler:
         self.gaps = np.ascontiguousarray(np.isnan(self.given))
         self.where = self.gaps if plan.where is None else np.ascontiguousarray(plan.where.T)
         self.learnable = ~self.gaps if plan.ignore is None else ~self.gaps & ~plan.ignore
-        self.working = WorkingTable(self.given, plan.factors, keep_given=bool(plan.designs or plan.passive))
+        keep_given = bool(plan.designs or plan.passive or set(TREE_METHODS) & set(plan.methods))
+        self.working = WorkingTable(self.given, plan.factors, keep_given=keep_given)
         self.table = self.working.table
         self.recipients = [row.nonzero()[0] for row in self.where]
         self.imputed = [np.full((int(plan.m), rows.size), np.nan) for rows in self.recipients]
@@ -75,11 +76,15 @@ class _Sampler:
         self.note_scales()
 
     def note_scales(self) -> None:
-        """Note the columns of the models that R cannot handle, and whether screening leaves it no predictor."""
+        """Note the columns of the models that R cannot handle, or leaves to rounding."""
         owners, modelled = self.working.owners, set(self.chained if self.plan.maxit else ()) - self.plan.passive.keys()
         used = np.zeros(owners.size, dtype=bool)
         for target in (j for j in modelled if self.plan.methods[j] not in ("mean", "sample")):
             used[target] = used[self.predictors(target)] = True
+        ordered = np.isin(owners, [j for j, f in self.plan.factors.items() if f.ordered and len(f.contrasts) > 1])
+        for target in (j for j in modelled if self.plan.methods[j] in TREE_METHODS):
+            if ordered[self.predictors(target)].any():
+                self.departures[Departure.TIED_SPLITS].add(target)
         nothing_left = self.set_aside[owners] & ((~self.set_aside).sum() < 2)
         for kind, met in (
             (Departure.SMALL_UNIT, used & self.table.too_small_for_r),
@@ -126,9 +131,19 @@ class _Sampler:
         for target in targets:
             self.put(target, chain)
 
-    def prepare(self, target: int, table: Standardised, variables: Ints, learn: Bools, recipients: Ints) -> Visit:
-        block, factor = table.values.take(recipients, axis=1, mode="clip"), self.plan.factors.get(target)
-        return Visit(table, variables, learn.nonzero()[0], self.given[target], block, self.plan.tuning, factor)
+    def prepare(self, target: int, table: Standardised, variables: Ints, learn: Bools, rows: Ints) -> Visit:
+        return Visit(
+            table=table,
+            variables=variables,
+            training=learn.nonzero()[0],
+            rows=rows,
+            column=self.given[target],
+            recipients=table.values.take(rows, axis=1, mode="clip"),
+            tuning=self.plan.tuning,
+            factor=self.plan.factors.get(target),
+            logical=target in self.plan.logical,
+            given=self.working.given,
+        )
 
     def visit(self, target: int, chain: int, state: State) -> list[tuple[Any, ...]]:
         """Impute a column anew, and return the events."""
@@ -138,15 +153,17 @@ class _Sampler:
             self.put(target, chain)
             return []
         table, variables = self.table, np.concatenate((self.predictors(target), (target,)))
+        given = self.working.given
         if design := self.plan.designs.get(target):
             given = np.vstack((design(self.current()).T, self.current()[:, target]))
             table, variables = standardise(given), np.arange(len(given))
         served = np.ones(rows.size, dtype=bool)
         if self.has_holes:
-            complete = ~np.isnan(table.values[variables[:-1]]).any(axis=0)
+            complete = np.isnan(table.values[variables[:-1]]).sum(axis=0) == 0
             learn, served = learn & complete, complete[rows]
             fills[:] = np.nan
         visit = self.prepare(target, table, variables, learn, rows[served])
+        visit.given = given
         if self.working.products is not None:
             only_gaps = self.plan.where is None and self.plan.ignore is None
             others = visit.recipients if only_gaps else table.values[:, ~learn]

@@ -8,7 +8,8 @@ from scipy.special import expit, logit, softmax
 
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.impute.mice.bfgs import minimise
-from exprkit.core.jit import kernel
+from exprkit.core.impute.mice.elementary import exp, weighted_logs
+from exprkit.core.jit import fast_kernel, kernel
 
 _MOST_SOLVES = 25
 _TOLERANCE = 1e-8
@@ -18,6 +19,8 @@ _PERFECT = 1e-4
 #: Beyond these log odds, R keeps a probability one rounding step from 0 or 1.
 _CERTAIN = 30
 _EPSILON = 2.0**-52
+#: Most steps that a search tries are far too long, which the first block of rows shows.
+_BLOCK = 128
 
 
 class Cases(NamedTuple):
@@ -76,40 +79,80 @@ def fit_binary(cases: Cases) -> BinaryFit:
 
 def draw_binary(fit: BinaryFit, normals: Floats) -> Floats:
     """Coefficients from their posterior, by the lower Cholesky factor of the covariance."""
-    upper = np.linalg.qr(fit.root.T, mode="r")
+    upper = np.linalg.qr(fit.root.T).R
     return fit.coefficients + (normals * np.sign(upper.diagonal())) @ upper
 
 
+@fast_kernel
+def _combine(coefficients: Floats, design: Floats, start: int, scores: Floats) -> None:
+    """Write the scores of the rows from ``start`` on."""
+    for i in range(scores.size):
+        scores[i] = 0
+    for j in range(0, len(design), 2):
+        paired = j + 1 < len(design)
+        first, second = design[j, start:], design[j + paired, start:]
+        first_slope, second_slope = coefficients[j], coefficients[j + 1] if paired else 0.0
+        for i in range(scores.size):
+            scores[i] += first_slope * first[i] + second_slope * second[i]
+
+
+@fast_kernel
+def _products(derivatives: Floats, design: Floats) -> Floats:
+    """``(derivatives @ design.T).ravel()``, which BLAS is slow at for so few variables."""
+    products = np.empty(len(derivatives) * len(design))
+    for j in range(len(design)):
+        for k in range(len(derivatives)):
+            total = 0.0
+            for i in range(design.shape[1]):
+                total += derivatives[k, i] * design[j, i]
+            products[k * len(design) + j] = total
+    return products
+
+
 @kernel
-def _multinomial_loss(scores: Floats, classes: Ints, weights: Floats) -> float:
-    """The loss for the scores of all classes but the first (x rows), which are replaced by its derivatives."""
-    loss = 0.0
-    for i in range(classes.size):
-        top = 0.0
-        for k in range(len(scores)):
-            top = max(top, scores[k, i])
-        own = scores[classes[i] - 1, i] if classes[i] else 0.0
-        total = np.exp(-top) if top else 1.0
-        for k in range(len(scores)):
-            scores[k, i] = np.exp(scores[k, i] - top) if scores[k, i] != top else 1.0
-            total += scores[k, i]
-        loss += weights[i] * (np.log(total) + top - own)
-        share = weights[i] / total
-        for k in range(len(scores)):
-            scores[k, i] = scores[k, i] * share - weights[i] * (classes[i] == k + 1)
+def _multinomial_loss(
+    x: Floats, design: Floats, classes: Ints, weights: Floats, limit: float, derivatives: Floats
+) -> float:
+    """The loss, summed until it passes the limit. Writes its derivatives by the scores of the classes x rows."""
+    loss, n_variables, tops, totals = 0.0, len(design), np.empty(_BLOCK), np.empty(_BLOCK)
+    for start in range(0, classes.size, _BLOCK):
+        stop = min(start + _BLOCK, classes.size)
+        size, own, shares = stop - start, classes[start:stop], weights[start:stop]
+        for i in range(size):
+            tops[i] = totals[i] = derivatives[0, start + i] = 0
+        for k in range(1, len(derivatives)):
+            scores = derivatives[k, start:stop]
+            _combine(x[(k - 1) * n_variables :], design, start, scores)
+            for i in range(size):
+                tops[i] = max(tops[i], scores[i])
+        for i in range(size):
+            loss += shares[i] * (tops[i] - derivatives[own[i], start + i])
+        if not loss <= limit:
+            return loss
+        for k in range(len(derivatives)):
+            scores = derivatives[k, start:stop]
+            for i in range(size):
+                scores[i] = exp(scores[i] - tops[i])
+                totals[i] += scores[i]
+        loss += weighted_logs(totals[:size], shares)
+        for i in range(size):
+            totals[i] = shares[i] / totals[i]
+        for k in range(1, len(derivatives)):
+            scores = derivatives[k, start:stop]
+            for i in range(size):
+                scores[i] = scores[i] * totals[i] - shares[i] * (own[i] == k)
     return loss
 
 
 class _Multinomial:
     def __init__(self, cases: Cases) -> None:
-        self.cases = cases
+        self.cases, self.derivatives = cases, np.empty((cases.n_classes, cases.classes.size))
 
-    def value(self, x: Floats) -> float:
-        self.derivatives = x.reshape(-1, len(self.cases.design)).dot(self.cases.design)
-        return _multinomial_loss(self.derivatives, self.cases.classes, self.cases.weights)
+    def value(self, x: Floats, limit: float = np.inf) -> float:
+        return _multinomial_loss(x, *self.cases[:3], limit, self.derivatives)
 
     def gradient(self) -> Floats:
-        return self.derivatives.dot(self.cases.design.T).ravel()
+        return _products(self.derivatives[1:], self.cases.design)
 
 
 def multinomial_chances(cases: Cases, design: Floats) -> Floats:
@@ -121,49 +164,63 @@ def multinomial_chances(cases: Cases, design: Floats) -> Floats:
 
 @kernel
 def _thresholds(parameters: Floats) -> Floats:
-    """From the first threshold and the logs of the gaps."""
-    thresholds = parameters.copy()
+    """From the first threshold and the logs of the gaps; between -Inf and Inf."""
+    thresholds = np.empty(parameters.size + 2)
+    thresholds[0], thresholds[1], thresholds[-1] = -np.inf, parameters[0], np.inf
     for k in range(1, parameters.size):
-        thresholds[k] = thresholds[k - 1] + np.exp(parameters[k])
+        thresholds[k + 1] = thresholds[k] + np.exp(parameters[k])
     return thresholds
 
 
 @kernel
-def _ordinal_loss(scores: Floats, parameters: Floats, classes: Ints, weights: Floats) -> tuple[float, Floats]:
-    """The loss, and its derivatives by the parameters of the thresholds. The scores are replaced by theirs."""
-    thresholds, derivatives, loss = _thresholds(parameters), np.zeros(parameters.size), 0.0
+def _ordinal_loss(x: Floats, design: Floats, classes: Ints, weights: Floats, limit: float, bounds: Floats) -> float:
+    """The loss, summed until it passes the limit. Writes each row's cumulative probabilities around its class."""
+    thresholds, scores, loss = _thresholds(x[len(design) :]), np.empty(_BLOCK), 0.0
+    for start in range(0, classes.size, _BLOCK):
+        stop = min(start + _BLOCK, classes.size)
+        size, lower, upper = stop - start, bounds[0, start:stop], bounds[1, start:stop]
+        _combine(x, design, start, scores[:size])
+        for i in range(size):
+            own = np.uint64(classes[start + i])
+            lower[i], upper[i] = thresholds[own], thresholds[own + np.uint64(1)]
+        for i in range(size):
+            lower[i], upper[i] = 1 / (1 + exp(scores[i] - lower[i])), 1 / (1 + exp(scores[i] - upper[i]))
+            scores[i] = upper[i] - lower[i]
+        loss -= weighted_logs(scores[:size], weights[start:stop])
+        if not loss <= limit:
+            break
+    return loss
+
+
+@kernel
+def _ordinal_gradient(x: Floats, design: Floats, classes: Ints, weights: Floats, bounds: Floats) -> Floats:
+    by_score, by_threshold = np.empty((1, classes.size)), np.zeros(x.size - len(design) + 2)
     for i in range(classes.size):
-        k = classes[i]
-        upper = 1 / (1 + np.exp(scores[i] - thresholds[k])) if k < thresholds.size else 1.0
-        lower = 1 / (1 + np.exp(scores[i] - thresholds[k - 1])) if k else 0.0
-        if not upper > lower:
-            return np.inf, derivatives
-        loss -= weights[i] * np.log(upper - lower)
+        lower, upper = bounds[0, i], bounds[1, i]
         share = weights[i] / (upper - lower)
-        above, below = share * upper * (1 - upper), share * lower * (1 - lower)
-        scores[i] = above - below
-        if k < thresholds.size:
-            derivatives[k] -= above
-        if k:
-            derivatives[k - 1] += below
-    for k in range(parameters.size - 1, 0, -1):
-        derivatives[k - 1] += derivatives[k]
-        derivatives[k] *= np.exp(parameters[k])
-    return loss, derivatives
+        below, above = share * lower * (1 - lower), share * upper * (1 - upper)
+        by_score[0, i] = above - below
+        by_threshold[classes[i]] += below
+        by_threshold[classes[i] + 1] -= above
+    gradient, later = np.empty(x.size), 0.0
+    for j, product in enumerate(_products(by_score, design)):
+        gradient[j] = product
+    for j in range(x.size - 1, len(design) - 1, -1):
+        later += by_threshold[j - len(design) + 1]
+        gradient[j] = later * np.exp(x[j]) if j > len(design) else later
+    return gradient
 
 
 class _Ordinal:
     def __init__(self, cases: Cases) -> None:
-        self.cases, self.predictors = cases, cases.design[1:]
+        self.data, self.bounds = (cases.design[1:], cases.classes, cases.weights), np.empty((2, cases.classes.size))
 
-    def value(self, x: Floats) -> float:
-        n_slopes = len(self.predictors)
-        self.by_score = x[:n_slopes].dot(self.predictors)
-        loss, self.by_threshold = _ordinal_loss(self.by_score, x[n_slopes:], self.cases.classes, self.cases.weights)
-        return loss
+    def value(self, x: Floats, limit: float = np.inf) -> float:
+        self.x = x
+        return _ordinal_loss(x, *self.data, limit, self.bounds)
 
     def gradient(self) -> Floats:
-        return np.concatenate((self.predictors.dot(self.by_score), self.by_threshold))
+        return _ordinal_gradient(self.x, *self.data, self.bounds)
 
 
 def ordinal_chances(cases: Cases, design: Floats) -> Floats | None:
@@ -176,4 +233,4 @@ def ordinal_chances(cases: Cases, design: Floats) -> Floats | None:
     if not binary.converged or not np.isfinite(objective.value(start)):
         return None
     slopes, parameters = np.split(minimise(objective, start, _ORDINAL_TOLERANCE), [len(design) - 1])
-    return expit(_thresholds(parameters)[:, None] - slopes @ design[1:])
+    return expit(_thresholds(parameters)[1:-1, None] - slopes @ design[1:])

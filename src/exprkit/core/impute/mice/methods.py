@@ -8,8 +8,9 @@ from exprkit.core.arrays import Floats, Ints
 from exprkit.core.impute.mice import regression
 from exprkit.core.impute.mice.categorical import draw_categories
 from exprkit.core.impute.mice.factors import canonical_scores, has_settled_sign
+from exprkit.core.impute.mice.leaves import draw_from_leaves
 from exprkit.core.impute.mice.matching import match_donors
-from exprkit.core.impute.mice.plan import LOGISTIC_METHODS, Departure
+from exprkit.core.impute.mice.plan import LOGISTIC_METHODS, TREE_METHODS, Departure
 from exprkit.core.impute.mice.regression import Fit, predict
 from exprkit.core.impute.mice.screening import Standardised
 from exprkit.core.impute.mice.visit import Visit, normals
@@ -68,9 +69,11 @@ def _match(visit: Visit, fit: Fit, state: State) -> Floats:
 
 def impute_column(method: str, visit: Visit, state: State) -> Floats:
     """A value for each recipient, in the column's own unit."""
-    rows, n_recipients = visit.training, visit.recipients.shape[1]
+    rows, n_recipients = visit.training, visit.rows.size
     if method in LOGISTIC_METHODS:
         return draw_categories(method, visit, state)
+    if method in TREE_METHODS:
+        return draw_from_leaves(method, visit, state)
     if method == "mean":
         return np.full(n_recipients, visit.column[rows].mean())
     if method == "sample":

@@ -1,18 +1,19 @@
 """What a run of mice is asked to do, and what it reports on the way."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from numbers import Real
 from typing import NamedTuple
 
-from exprkit.core.arrays import Bools, Floats, check_count
+from exprkit.core.arrays import Bools, Floats, check_count, check_fraction
 from exprkit.core.impute.mice.factors import Factor
 from exprkit.errors import InputError, check_choice
 
 #: The methods for numbers.
 METHODS = ("pmm", "norm", "norm.nob", "norm.boot", "norm.predict", "mean", "sample")
 LOGISTIC_METHODS = ("logreg", "polyreg", "polr")
+TREE_METHODS = ("cart", "rf")
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,17 @@ class Tuning:
     maxcor: float = 0.99
     #: Match a factor by the scores of its levels that are best predicted, not by their numbers.
     quantify: bool = True
+    #: For cart: the fewest rows in a leaf, and the share of the root's error that a split must remove.
+    minbucket: int = 5
+    cp: float = 1e-4
+    #: For rf.
+    ntree: int = 10
 
     def __post_init__(self) -> None:
         check_count("donors", self.donors)
+        check_count("minbucket", self.minbucket)
+        check_count("ntree", self.ntree)
+        check_fraction("cp", self.cp)
         check_choice("matchtype", self.matchtype, (0, 1, 2))
         for option, value in {"ridge": self.ridge, "maxcor": self.maxcor}.items():
             if not isinstance(value, Real) or not 0 < float(value) < float("inf"):
@@ -57,6 +66,8 @@ class Plan:
     start: Floats | None = None
     remove_collinear: bool = True
     factors: Mapping[int, Factor] = field(default_factory=dict)
+    #: The columns of truth values.
+    logical: Collection[int] = ()
     #: Whether constant and collinear columns are set aside.
     screened: bool = True
     #: For the columns that have a formula: from the current rows x columns to rows x predictors.
@@ -71,7 +82,7 @@ class Plan:
         check_count("maxit", self.maxit, minimum=0)
         for j, method in enumerate(self.methods):
             if method != "" and j not in self.passive:
-                check_choice("The method of a column", method, METHODS + LOGISTIC_METHODS)
+                check_choice("The method of a column", method, METHODS + LOGISTIC_METHODS + TREE_METHODS)
 
 
 class Event(NamedTuple):
@@ -96,6 +107,8 @@ class Departure(Enum):
     ROUNDING = auto()
     #: Rounding decides the sign of the scores that a factor is matched by.
     SIGN = auto()
+    #: Rounding chooses a split in R: among equally good ones, or between equal values of an ordered factor's trend.
+    TIED_SPLITS = auto()
     #: A constant or collinear column was filled.
     SET_ASIDE = auto()
     #: Rows with a gap in a predictor were filled.

@@ -24,6 +24,8 @@ class Visit:
     #: The predictors, then the target.
     variables: Ints
     training: Ints
+    #: The rows to impute.
+    rows: Ints
     #: The target's values, as they were given.
     column: Floats
     #: The table's values in the rows to impute.
@@ -31,6 +33,9 @@ class Visit:
     tuning: Tuning
     #: The target's levels, if it has any.
     factor: Factor | None = None
+    logical: bool = False
+    #: The table's values to the last bit, for trees.
+    given: Floats | None = None
     #: The moments of the training rows, if they are at hand.
     moments: Moments | None = None
     #: Filled by the method with the kind, others and penalty of each event.

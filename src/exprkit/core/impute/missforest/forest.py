@@ -142,3 +142,18 @@ def classify(
             ballot.add_tree(rows, classes[tree[rows].astype(np.intp)])
     winners = np.where(known, ballot.winners(fit_seed), ballot.winners(predict_seed))
     return np.where(winners < 0, np.nan, present[winners])
+
+
+def forest_leaves(x: Floats, response: Floats, growth: Growth, state: State, *, classes: bool) -> Ints:
+    """Trees x rows: the leaves of x (predictors x rows) in a forest of its first rows, which have the response."""
+    n_training, weights = response.size, None
+    if classes:
+        _, first_rows, codes = np.unique(response, return_index=True, return_inverse=True)
+        response, weights = first_rows.argsort().argsort()[codes].astype(np.float64), np.ones(first_rows.size)
+    # Only rows that a tree did not draw ride down it, so the training rows come a second time.
+    values = np.zeros((len(x) + 1, n_training + x.shape[1]))
+    values[:-1], values[-1, :n_training] = np.hstack((x[:, :n_training], x)), response
+    known = np.arange(values.shape[1]) < n_training
+    task = _task(Table(values), len(x), values[-1], known, growth, 1 if classes else 5, _seeds(state)[0])
+    leaves = np.vstack(list(_tree_predictions(task._replace(names_leaves=True), weights, growth)))
+    return leaves[:, n_training:].astype(np.int64)

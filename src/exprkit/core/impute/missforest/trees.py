@@ -32,6 +32,8 @@ class Task(NamedTuple):
     min_node: int
     min_leaf: int
     seed: int
+    #: Predict a number for each leaf, not its value.
+    names_leaves: bool = False
 
 
 class Scratch(NamedTuple):
@@ -238,7 +240,7 @@ def grow_trees(arrays: Task, memory: Scratch, weights: Floats | None, first_tree
                     winner, last_slot, n_left = splits.best_gini_cut(task, scratch, rows, size, weights)
             if winner < 0:
                 for i in range(end_rider - first_rider):
-                    predictions[tree, np.uint32(riders[i])] = value
+                    predictions[tree, np.uint32(riders[i])] = node if task.names_leaves else value
                 continue
 
             values = shifted(task.values, splits.column_of(task, scratch, winner))
