@@ -1,5 +1,6 @@
 """J48 in both languages: the printed tree, each sample's probabilities, and ten-fold cross-validation."""
 
+import warnings
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
@@ -12,7 +13,7 @@ import r_reference
 from exprkit import r
 from exprkit.core.arrays import Floats
 from exprkit.core.c45.resolution import WEKA_RESOLUTION, resolutions
-from exprkit.errors import InputError
+from exprkit.errors import DiffersFromRWarning, InputError
 from r_reference.crosscheck.comparison import Comparison, timed
 
 _TOLERANCE = 1e-12
@@ -29,7 +30,8 @@ class _Outcome:
 def _run(interface: ModuleType, values: Floats, groups: pd.Categorical, seed: int) -> _Outcome:
     """Genes get plain names, because R cannot take repeated ones."""
     frame = pd.DataFrame(values.T, columns=[f"gene{number + 1}" for number in range(len(values))]).assign(group=groups)
-    tree = interface.J48("group ~ .", frame)
+    with warnings.catch_warnings(action="ignore", category=DiffersFromRWarning):
+        tree = interface.J48("group ~ .", frame, na_action="na.pass")
     report = interface.evaluate_Weka_classifier(tree, numFolds=min(10, len(frame)), seed=seed, complexity=True)
     return _Outcome(str(tree).splitlines(), tree.predict(type="probability").to_numpy(), report.string)
 

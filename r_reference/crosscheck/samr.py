@@ -49,7 +49,8 @@ def crosscheck(x: pd.DataFrame, groups: pd.Categorical | None, seed: int) -> Com
     labelled = groups.codes >= 0
     x, y = x.loc[:, labelled], groups[labelled].remove_unused_categories().codes.astype(float) + 1
     if x.isna().any(axis=None):
-        x = r.impute_knn(x, rowmax=1, colmax=1).data
+        with warnings.catch_warnings(action="ignore", category=DiffersFromRWarning):
+            x = r.impute_knn(x, rowmax=1, colmax=1).data
     empty, given_s0 = _known_differences(x, y, seed)
     explained = {_EMPTY: list(x.index[empty].astype(str))} if empty.size else {}
     x = x.iloc[np.delete(np.arange(len(x)), empty)]

@@ -96,6 +96,9 @@ def test_a_forest_matches_categories_by_label(ordered, from_r):
     assert from_r(lambda: {"y": predicted(r_reference)})["y"].tolist() != [2, 3]
     with pytest.warns(ek.DiffersFromRWarning, match="a_forest_matches_categories_by_label"):
         assert predicted(ek.r) == [2, 3]
+    new = new.assign(f=new["f"].cat.remove_unused_categories())
+    with pytest.warns(ek.DiffersFromRWarning, match="a_forest_matches_categories_by_label"):
+        assert predicted(ek.r) == [2, 3]
 
 
 def test_constant_predictors_do_not_hang():

@@ -27,14 +27,14 @@ def _is_unordered(dtype: Any) -> bool:
 
 
 def _r_misreads(column: pd.Series, labels: list[str]) -> bool:
-    """Whether R's ``predict`` takes some of these labels for others."""
+    """Whether R's ``predict`` takes some of these labels for others, or stops."""
     if column.dtype.kind == "b":
         return False
     own = as_factor(column)
     places = pd.Index(labels).get_indexer(own.categories)
     if not _is_unordered(column.dtype):
         return bool((places[own.codes] != own.codes)[own.codes >= 0].any())
-    return sorted(places) == list(range(len(labels))) and bool((places[places] != np.arange(places.size)).any())
+    return sorted(places) != list(range(len(labels))) or bool((places[places] != np.arange(places.size)).any())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
