@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 import exprkit as ek
 from exprkit.cli import main
 from tests.properties.forms import assert_same
+from tests.scale.small_blocks import assert_same_lists, stored_as, study
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +64,16 @@ def test_same_results_as_one_process(job, client, large_study, tmp_path):
     with ek.use_cluster(client):
         assert_same(job(large_study, tmp_path), expected)
     assert tasks_run(client) > before + 2
+
+
+@pytest.mark.usefixtures("small_limits")
+def test_analyze_on_disk(client, tmp_path):
+    backed, before = stored_as("h5ad", study("intensities with gaps"), tmp_path), tasks_run(client)
+    options = {"batch": "plate", "nperms": 10, "verbose": False}
+    with ek.use_cluster(client):
+        ek.analyze(backed, "group", out=tmp_path / "out", **options)
+    assert tasks_run(client) > before + 2
+    assert_same_lists(anndata.read_h5ad(tmp_path / "out/result.h5ad"), ek.analyze(backed, "group", **options))
 
 
 def test_same_results_when_a_worker_is_killed_midway(client, tmp_path):

@@ -3,25 +3,14 @@
 from functools import cache
 
 import anndata
-import dask.array
 import numpy as np
 import pytest
 from scipy import sparse
 
 import exprkit as ek
 from exprkit.cli import main
-from exprkit.study.lazy import LazyRows
 from tests.properties.forms import assert_same, dense
-
-
-def stored_as(kind, adata, folder):
-    if kind == "dask":
-        lazy = adata.copy()
-        lazy.X = dask.array.from_array(adata.X, chunks=(-1, 4000))
-        return lazy
-    path = folder / ("data.zarr" if kind == "zarr" else "data.h5ad")
-    ek.write(adata.T if kind == "turned h5ad" else adata, path)
-    return ek.read(path, backed=True)
+from tests.scale.small_blocks import stored_as
 
 
 def analyse(adata, method):
@@ -36,24 +25,12 @@ def in_memory(large_study):
     return cache(lambda method: analyse(large_study.copy(), method))
 
 
-@pytest.fixture
-def longest_read(monkeypatch):
-    lengths, read = [0], LazyRows.__getitem__
-
-    def counted(self, rows):
-        lengths.append(len(range(*rows.indices(self.shape[0]))))
-        return read(self, rows)
-
-    monkeypatch.setattr(LazyRows, "__getitem__", counted)
-    return lambda: max(lengths)
-
-
 @pytest.mark.parametrize(
     ("kind", "method"), [("h5ad", "knn"), ("turned h5ad", "mixture"), ("zarr", "knn"), ("dask", "mixture")]
 )
-def test_same_results_as_in_memory(kind, method, large_study, in_memory, longest_read, tmp_path):
+def test_same_results_as_in_memory(kind, method, large_study, in_memory, largest_read, tmp_path):
     ek.write(analyse(stored_as(kind, large_study, tmp_path), method), tmp_path / "result.h5ad")
-    assert 0 < longest_read() < large_study.n_vars
+    assert 0 < largest_read() < large_study.X.size
     result = anndata.read_h5ad(tmp_path / "result.h5ad")
     result = result.T if kind == "turned h5ad" else result
     for part in ("X", "layers", "var", "varm"):

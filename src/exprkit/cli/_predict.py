@@ -8,7 +8,7 @@ from typer import Argument, Context, Option
 
 import exprkit as ek
 from exprkit.cli._console import show_table
-from exprkit.cli._options import Overwrite, Source
+from exprkit.cli._options import Backed, Overwrite, Source
 from exprkit.cli._output import check_free, write_together
 from exprkit.cli._start import load
 from exprkit.workflow.folder import ResultsFolder
@@ -37,6 +37,7 @@ def predict(
         bool | None, Option("--log/--no-log", help="The values are unlogged, or are logs.", show_default=False)
     ] = None,
     overwrite: Overwrite = False,
+    backed: Backed = False,
 ) -> None:
     """Classify new samples with a saved model.
 
@@ -61,7 +62,7 @@ def predict(
 
     fitted = ek.estimators.load_model(model)
     options: dict[str, Any] = {"align_cohort": align_cohort, "gene_symbols": gene_symbols, "log": log}
-    result = ek.predict(fitted, load(source, context.obj), group, **options, verbose=context.obj)
+    result = ek.predict(fitted, load(source, context.obj, backed=backed), group, **options, verbose=context.obj)
     table = ek.get.predictions(result)
     files: dict[str, Any] = {
         "predictions.tsv": partial(ek.io.write_table, table),

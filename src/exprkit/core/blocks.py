@@ -48,6 +48,14 @@ def row_blocks(shape: tuple[int, ...], cells: int = BLOCK_CELLS) -> list[slice]:
     return [slice(start, min(start + step, shape[0])) for start in range(0, shape[0], step)]
 
 
+def loaded(source: RowSource) -> Floats:
+    """All rows as a new array. They are read in blocks, so what computes them never holds more than one."""
+    values = np.empty(source.shape)
+    for rows in row_blocks(source.shape):
+        values[rows] = source[rows]
+    return values
+
+
 def _on_block(function: Callable[[Floats, slice], R], source: RowSource, rows: slice) -> R:
     return function(source[rows], rows)
 

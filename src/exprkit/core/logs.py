@@ -1,15 +1,37 @@
 """The log that suits unlogged data."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from exprkit.core.arrays import Floats
+from exprkit.core.blocks import BLOCK_CELLS, RowSource, row_blocks
 from exprkit.core.scale import Scale
 
 #: Fewer negative cells than this are strays, which become gaps. They must not change the logs of all others.
 _STRAY_SHARE = 0.001
+#: Positive floats sort as their bits do. Without these last bits, they fall into half a million ordered bins.
+_FINE_BITS = 44
+
+
+def _median_size_of_negatives(x: RowSource, count: int) -> float:
+    """The exact median. Of many values, one pass finds the bins of the middle ones, and a second keeps only those."""
+
+    def sizes() -> Iterator[Floats]:
+        for rows in row_blocks(x.shape):
+            block = x[rows]
+            yield -block[block < 0].astype(np.float64)
+
+    if count <= BLOCK_CELLS:
+        return float(np.median(np.concatenate(list(sizes()))))
+    middle = np.array([(count - 1) // 2, count // 2])
+    in_bins = sum(np.bincount(part.view(np.int64) >> _FINE_BITS, minlength=2 ** (63 - _FINE_BITS)) for part in sizes())
+    below = np.append(0, np.cumsum(in_bins))
+    bins = np.searchsorted(below, middle, side="right") - 1
+    near = np.concatenate([part[np.isin(part.view(np.int64) >> _FINE_BITS, bins)] for part in sizes()])
+    return float(np.sort(near)[middle - below[bins[0]]].mean())
 
 
 @dataclass(frozen=True)
@@ -21,16 +43,30 @@ class Log2:
 
     @classmethod
     def suited_to(cls, x: Floats, scale: Scale) -> "Log2":
-        """Only counts have a unit of their own, so only they get a constant that the data do not set."""
-        if np.mean(x < 0) > _STRAY_SHARE:
-            return cls("generalized", 2 * float(np.median(-x[x < 0])))
+        """The log for these values."""
+        return cls.suited_to_rows(np.atleast_2d(x), scale)
+
+    @classmethod
+    def suited_to_rows(cls, x: RowSource, scale: Scale) -> "Log2":
+        """The log for a matrix that is read in blocks.
+
+        Only counts have a unit of their own, so only they get a constant that the data do not set.
+        """
+        n_negative, has_zeros, least = 0, False, np.inf
+        for rows in row_blocks(x.shape):
+            block = x[rows]
+            n_negative += int(np.count_nonzero(block < 0))
+            has_zeros |= bool((block == 0).any())
+            least = min(least, float(np.min(block, where=block > 0, initial=np.inf)))
+        if n_negative > _STRAY_SHARE * x.shape[0] * x.shape[1]:
+            return cls("generalized", 2 * _median_size_of_negatives(x, n_negative))
         if scale.name == "counts" and not scale.zeros_are_gaps:
             return cls("offset", 1.0)
-        if not (x == 0).any():
+        if not has_zeros:
             return cls("plain")
         if scale.zeros_are_gaps:
             return cls("zeros_missing")
-        return cls("floor", float(np.min(x, where=x > 0, initial=np.inf if (x > 0).any() else 2)) / 2)
+        return cls("floor", least / 2 if least < np.inf else 1.0)
 
     @property
     def description(self) -> str:

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from exprkit.core.arrays import Floats
+from exprkit.core.blocks import RowSource, row_blocks
+
 
 class ScratchRows:
     """Blocks of rows, one under another, in a nameless file that goes when the object does. Pickled, it is an array."""
@@ -30,3 +33,15 @@ class ScratchRows:
 
     def __reduce__(self) -> Any:
         return np.asarray, (self[:],)
+
+
+def by_columns(source: RowSource) -> Floats:
+    """A read-only copy that is mapped from a nameless file, column after column. The system pages in what is read."""
+    n_rows, itemsize = source.shape[0], np.dtype(np.float64).itemsize
+    with tempfile.TemporaryFile() as file:
+        for rows in row_blocks(source.shape):
+            for number, column in enumerate(np.ascontiguousarray(source[rows].T, dtype=np.float64)):
+                file.seek((number * n_rows + rows.start) * itemsize)
+                file.write(column.data)
+        file.flush()
+        return np.asarray(np.memmap(file, np.float64, "r", shape=source.shape, order="F"))

@@ -1,6 +1,6 @@
 """Batch correction, as a step of a pipeline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.blocks import RowSource
 from exprkit.core.correction.batches import (
     BatchProfiles,
     batch_offsets,
@@ -16,10 +17,12 @@ from exprkit.core.correction.batches import (
     membership,
     without_evident,
 )
+from exprkit.core.correction.encoding import Encoding
 from exprkit.core.linear.design import independent_columns, indicators
 from exprkit.core.normalise.combat import ComBat
+from exprkit.core.scale import Scale
 from exprkit.errors import InputError, check_choice
-from exprkit.estimators._corrector_base import BaseCorrector
+from exprkit.estimators._corrector_base import BaseCorrector, Shifts, by_gene, by_sample
 from exprkit.estimators._step_base import (
     class_codes,
     codes_among,
@@ -90,17 +93,24 @@ class BatchCorrector(BaseCorrector):
         self, X: Any, y: Any = None, samples: pd.DataFrame | None = None, filled: Bools | None = None
     ) -> Floats:
         """Fit, and correct X. With ComBat the result is R's, which uses each sample's class as `transform` cannot."""
-        check_choice("method", self.method, METHODS)
         x = self._values(X, reset=True)
+        return by_sample(self.fit_blocks(x, self._scale_of(x), y, samples, by_gene(filled)))
+
+    def fit_blocks(
+        self, x: RowSource, scale: Scale, y: Any, samples: pd.DataFrame | None, filled: RowSource | None
+    ) -> RowSource:
+        """`fit_transform` for genes x samples that are read in blocks. The result is computed as it is read."""
+        check_choice("method", self.method, METHODS)
+        self.encoding_ = Encoding(scale)
         n_samples = x.shape[1]
         classes = class_codes(y, n_samples)
         classes = classes if self.by_class else np.minimum(classes, 0)
         column = pd.Series([""] * n_samples) if self.batch is None else training_column(samples, self.batch, n_samples)
         self.batches_ = sorted(set(labels_of(column[classes >= 0])) - {""})
-        self.offsets_ = np.zeros((len(x), len(self.batches_)))
+        self.offsets_ = np.zeros((x.shape[0], len(self.batches_)))
         self.combat_: ComBat | None = None
         if len(self.batches_) < 2:
-            return x.T.copy()
+            return x
         batches = codes_among(column, self.batches_)
         if self.strict and confounded_classes(classes, batches).size:
             raise InputError(
@@ -123,22 +133,22 @@ class BatchCorrector(BaseCorrector):
         kept = _beyond_batches(np.hstack(protected), own)
         combat = ComBat.fit(measured, own, kept, n_jobs=1)
 
-        def as_in_r(rows: slice) -> Floats:
-            found, logs = shifts(rows), self._logs(x[rows][:, used])
+        def as_in_r(block: Floats, rows: slice) -> Floats:
+            found, logs = shifts(block, rows), self._logs(block[:, used])
             found[:, used] = logs - combat.apply(logs, own, kept, rows, n_jobs=1)
             return found
 
         return self._lowered(x, as_in_r)
 
-    def _shifts(self, x: Floats, batches: Ints) -> Callable[[slice], Floats]:
+    def _shifts(self, x: RowSource, batches: Ints) -> Shifts:
         """What to take from a block of genes, without knowing the classes."""
         mixtures = self._mixtures(x, batches < 0)
         if (combat := self.combat_) is None:
             mixtures += indicators(batches, len(self.batches_)).T
-            return lambda rows: self.offsets_[rows] @ mixtures
+            return lambda block, rows: self.offsets_[rows] @ mixtures
 
-        def by_combat(rows: slice) -> Floats:
-            logs = self._logs(x[rows])
+        def by_combat(block: Floats, rows: slice) -> Floats:
+            logs = self._logs(block)
             return self.offsets_[rows] @ mixtures + np.nan_to_num(
                 logs - combat.apply(logs, batches, None, rows, n_jobs=1)
             )
@@ -152,7 +162,7 @@ class BatchCorrector(BaseCorrector):
         if len(self.batches_) < 2:
             return x.T.copy()
         batches = codes_among(new_column(samples, self.batch, x.shape[1]), self.batches_)
-        return self._lowered(x, self._shifts(x, batches))
+        return by_sample(self._lowered(x, self._shifts(x, batches)))
 
 
 def _beyond_batches(columns: Floats, batches: Ints) -> Floats:

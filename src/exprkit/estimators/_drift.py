@@ -7,10 +7,13 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.blocks import RowSource
 from exprkit.core.correction.batches import BatchProfiles, group_means, less_product
 from exprkit.core.correction.drift import LEAST_POOLS, Drift
+from exprkit.core.correction.encoding import Encoding
+from exprkit.core.scale import Scale
 from exprkit.errors import InputError
-from exprkit.estimators._corrector_base import BaseCorrector
+from exprkit.estimators._corrector_base import BaseCorrector, by_gene, by_sample
 from exprkit.estimators._step_base import class_codes, codes_among, labels_of, new_column, numbers_of, training_column
 
 
@@ -58,6 +61,13 @@ class DriftCorrector(BaseCorrector):
     def fit(self, X: Any, y: Any = None, samples: pd.DataFrame | None = None, filled: Bools | None = None) -> Self:
         """Estimate the drift from the pools in X (samples x genes). Cells marked as ``filled`` count as gaps."""
         x = self._values(X, reset=True)
+        return self.fit_blocks(x, self._scale_of(x), y, samples, by_gene(filled))
+
+    def fit_blocks(
+        self, x: RowSource, scale: Scale, y: Any, samples: pd.DataFrame | None, filled: RowSource | None
+    ) -> Self:
+        """`fit` for genes x samples that are read in blocks."""
+        self.encoding_ = Encoding(scale)
         n_samples = x.shape[1]
         self.drift_: Drift | None = None
         if self.order is None:
@@ -75,7 +85,7 @@ class DriftCorrector(BaseCorrector):
             )
         self.drift_ = drift = Drift.fit(self._measured_logs(x, filled, pools), order[pools], batches[pools])
         has_unit = self.encoding_.scale.is_log or self.encoding_.scale.needs_logs
-        self.pool_cv_ = drift.pool_cv if has_unit else np.full(len(x), np.nan)
+        self.pool_cv_ = drift.pool_cv if has_unit else np.full(x.shape[0], np.nan)
         measured = self._measured_logs(x, filled, np.ones(n_samples, dtype=bool))
         corrected = less_product(measured, drift.curves, drift.shares(order, batches))
         self.profiles_ = BatchProfiles.of(
@@ -91,9 +101,12 @@ class DriftCorrector(BaseCorrector):
     def transform(self, X: Any, samples: pd.DataFrame | None = None) -> Floats:
         """Each sample corrected by itself."""
         check_is_fitted(self)
-        x = self._values(X, reset=False)
+        return by_sample(self.transform_blocks(self._values(X, reset=False), samples))
+
+    def transform_blocks(self, x: RowSource, samples: pd.DataFrame | None) -> RowSource:
+        """`transform` for genes x samples. The result is computed as it is read."""
         if (drift := self.drift_) is None:
-            return x.T.copy()
+            return x
         order, batches = numbers_of(new_column(samples, self.order, x.shape[1])), self._batches(samples, x.shape[1])
         shares, mixtures = drift.shares(order, batches), self._mixtures(x, batches < 0)
-        return self._lowered(x, lambda rows: drift.curves[rows] @ shares + self.profiles_.batches[rows] @ mixtures)
+        return self._lowered(x, lambda _, rows: drift.curves[rows] @ shares + self.profiles_.batches[rows] @ mixtures)

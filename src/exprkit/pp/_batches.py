@@ -8,10 +8,12 @@ from anndata import AnnData
 from exprkit.core.correction.batches import confounded_classes
 from exprkit.errors import InputError, quote_some
 from exprkit.estimators import BatchCorrector
+from exprkit.study.blocks import as_stored, filled_rows, finite_rows
 from exprkit.study.contrast import Groups
 from exprkit.study.design import read_design
+from exprkit.study.lineage import Step
 from exprkit.study.step_options import batch_options
-from exprkit.study.steps import apply_step
+from exprkit.study.steps import store_step
 from exprkit.study.view import GeneAxis, expression_view
 
 
@@ -37,7 +39,7 @@ def correct_batches(
     Parameters
     ----------
     adata
-        The data, which stay on their scale. Gaps stay gaps.
+        The data, in memory or not, which stay on their scale. Gaps stay gaps.
     batch
         The sample column that names the batch.
     groupby, groups, reference, outcome, time, covariates
@@ -73,23 +75,23 @@ def correct_batches(
             "batches would remove the difference between these classes, and keeping it would keep the batches."
         )
     corrector = BatchCorrector(method=method, **batch_options(view, design))
-
-    def note(fitted: BatchCorrector) -> str:
-        if len(fitted.batches_) < 2:
-            return f"All samples are of one batch in {batch!r}, so there was nothing to correct."
-        kept = [name for name in (groupby, *fitted.covariates) if name is not None]
-        return (
-            f"The effects of the {len(fitted.batches_)} batches in {batch!r} were removed "
-            + ("by ComBat" if method == "combat" else "from each gene's mean")
-            + (f", keeping those of {quote_some(kept)}." if kept else ".")
-        )
-
-    apply_step(
+    corrected = corrector.fit_blocks(finite_rows(view), view.scale, design.codes, view.samples, filled_rows(view))
+    store_step(
         view,
-        "correct_batches",
-        corrector,
-        note=note,
-        y=design.codes,
+        Step.of("correct_batches", corrector.get_params(), _note(corrector, batch, groupby)),
+        matrix=view.turn(as_stored(view, corrected)),
         key_added=key_added,
-        results=lambda fitted: {"params": {**design.params, "method": method}, "batches": fitted.batches_},
+        params={**design.params, "method": method},
+        batches=corrector.batches_,
+    )
+
+
+def _note(fitted: BatchCorrector, batch: str, groupby: str | None) -> str:
+    if len(fitted.batches_) < 2:
+        return f"All samples are of one batch in {batch!r}, so there was nothing to correct."
+    kept = [name for name in (groupby, *fitted.covariates) if name is not None]
+    return (
+        f"The effects of the {len(fitted.batches_)} batches in {batch!r} were removed "
+        + ("by ComBat" if fitted.method == "combat" else "from each gene's mean")
+        + (f", keeping those of {quote_some(kept)}." if kept else ".")
     )

@@ -9,7 +9,7 @@ from exprkit.core.arrays import check_fraction
 from exprkit.core.labels import class_name
 from exprkit.errors import InputError, Option, quote_some
 from exprkit.estimators import DriftCorrector
-from exprkit.estimators.pipeline import Prepared
+from exprkit.study.blocks import as_stored, filled_rows, finite_rows
 from exprkit.study.design import ROLE_COLUMN, numbers, sample_roles
 from exprkit.study.lineage import Step
 from exprkit.study.step_options import scale_options
@@ -33,7 +33,7 @@ def correct_drift(
     Parameters
     ----------
     adata
-        The data, which stay on their scale. Gaps stay gaps.
+        The data, in memory or not, which stay on their scale. Gaps stay gaps.
     order
         The sample column with the order, or the time, of injection.
     batch
@@ -70,9 +70,10 @@ def correct_drift(
     roles = _roles(view, pools)
     order, batch = str(view.column(order).name), None if batch is None else str(view.column(batch).name)
     corrector = DriftCorrector(order, batch=batch, role=ROLE_COLUMN, **scale_options(view))
-    filled = view.was_missing()
-    context = {"samples": view.samples.assign(**{ROLE_COLUMN: roles}), "filled": None if filled is None else filled.T}
-    corrected = Prepared.of(view.values().T, context).fitting(corrector, None).X
+    values, samples = finite_rows(view), view.samples.assign(**{ROLE_COLUMN: roles})
+    corrected = corrector.fit_blocks(values, view.scale, None, samples, filled_rows(view)).transform_blocks(
+        values, samples
+    )
 
     is_poor = corrector.pool_cv_ > max_cv
     note = f"Drift along {order!r} was removed by {np.count_nonzero(roles == 'pool')} pools"
@@ -84,7 +85,7 @@ def correct_drift(
     store_step(
         view,
         Step.of("correct_drift", corrector.get_params(), note),
-        matrix=view.turn(corrected.T),
+        matrix=view.turn(as_stored(view, corrected)),
         key_added=key_added,
         params={"order": order, "batch": batch, "max_cv": max_cv},
         outputs={"genes": ["pool_cv", "poor_repeatability"]},

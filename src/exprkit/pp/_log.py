@@ -7,7 +7,9 @@ from anndata import AnnData
 
 from exprkit.core.logs import Log2
 from exprkit.core.scale import Scale
+from exprkit.core.two_ways import Converted
 from exprkit.errors import InputError
+from exprkit.study.blocks import any_cell, as_stored, filled_rows, finite_rows
 from exprkit.study.lineage import Step, record_lineage
 from exprkit.study.record import own_data, record
 from exprkit.study.steps import store_step
@@ -32,7 +34,7 @@ def log2(
     Parameters
     ----------
     adata
-        The data, not yet imputed.
+        The data, in memory or not, and not yet imputed.
     force
         Take logs whatever the values are said to be, unless this function has taken them already.
     layer, key_added, gene_axis
@@ -69,16 +71,14 @@ def log2(
         adata.uns["log2"] = record({"force": force, "layer": layer}, applied=False, note=note)
         return record_lineage(view, view.lineage)
 
-    if adata.isbacked:
-        raise InputError("Logs cannot be stored in a backed AnnData. Call .to_memory() on it first.")
-    values = view.values()
-    if (filled := view.was_missing()) is not None and filled.any() and not np.isnan(values).any():
+    values, filled = finite_rows(view), filled_rows(view)
+    if filled is not None and any_cell(filled, lambda marks: marks > 0) and not any_cell(values, np.isnan):
         raise InputError(f"The values are {scale.description}, but already imputed. Take logs first, then impute.")
-    log = Log2.suited_to(values, scale)
+    log = Log2.suited_to_rows(values, scale)
     store_step(
         view,
         Step.of("log2", step_options, f"The {scale.description} were transformed by {log.description}."),
-        matrix=view.turn(log(values)),
+        matrix=view.turn(as_stored(view, Converted(values, log))),
         key_added=key_added,
         scale=Scale("log2", origin=scale.name, source="step", reason="logs were taken"),
         params={"force": force},

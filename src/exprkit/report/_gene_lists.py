@@ -64,10 +64,7 @@ def cautions(study: Study, key: str) -> list[str]:
     """Which significant genes rest on few measurements, and which classes on few samples."""
     design, said = study.design, []
     codes = {name: code for code, name in enumerate(design.class_names)}
-    counts = {
-        name: np.count_nonzero(~np.isnan(study.measured[:, design.codes == code]), axis=1)
-        for name, code in codes.items()
-    }
+    counts = {name: study.tallies.class_counts[:, code] for name, code in codes.items()}
     sizes = {name: np.count_nonzero(design.codes == code) for name, code in codes.items()}
     significant, thin = np.zeros((2, len(study.view.genes)), dtype=bool)
     for (test, _), comparison in study.comparisons.items():

@@ -1,6 +1,7 @@
 """What all sections know of the study."""
 
 import inspect
+import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,15 +12,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from exprkit.core.arrays import Floats, Ints
+from exprkit.core.arrays import Ints
 from exprkit.errors import ExprkitWarning, InputError
 from exprkit.pl.shown.comparisons import Comparison, comparison_names, stored_comparison
 from exprkit.pl.shown.values import Values, gene_names
+from exprkit.report._tallies import Tallies
 from exprkit.study.design import Design, read_design, sample_roles
 from exprkit.study.view import ExpressionView
 
 #: The page holds at most this many results of a gene in a comparison. Beyond it, each keeps its strongest genes.
 MOST_RESULTS = 300_000
+_OVERVIEW_CELLS = 2**22
 _DESIGN_OPTIONS = list(inspect.signature(read_design).parameters)[1:]
 
 
@@ -43,13 +46,22 @@ class Study:
         return any(step.name == "correct_batches" for step in self.view.lineage.steps)
 
     @cached_property
-    def values(self) -> Values:
-        return Values.of(self.view)
+    def tallies(self) -> Tallies:
+        return Tallies.of(self.view, self.design)
 
     @cached_property
-    def measured(self) -> Floats:
-        """Genes x samples without the fills."""
-        return self.values.measured()
+    def overview(self) -> Values:
+        """The values that pictures of the whole study show: all, or evenly spaced genes of a large matrix on disk."""
+        if self.view.is_loadable:
+            return Values.of(self.view)
+        n_genes = len(self.view.genes)
+        step = math.ceil(n_genes * len(self.view.samples) / _OVERVIEW_CELLS)
+        return Values.of_genes(self.view, np.arange(0, n_genes, max(step, 2)))
+
+    @property
+    def n_overview_genes(self) -> int | None:
+        """How many genes `overview` has, if not all."""
+        return None if self.view.is_loadable else len(self.overview.x)
 
     @cached_property
     def gene_names(self) -> NDArray[np.object_]:

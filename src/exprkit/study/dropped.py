@@ -9,8 +9,9 @@ from scipy import sparse
 
 from exprkit.core.arrays import Bools, Floats
 from exprkit.core.row_subsets import RowSubset
-from exprkit.study.blocks import two_ways
+from exprkit.study.blocks import as_stored, rows_without_fills
 from exprkit.study.fingerprint import positions
+from exprkit.study.matrix import may_load
 from exprkit.study.view import ExpressionView
 
 _KEY = "filter_genes"
@@ -46,9 +47,8 @@ def dropped_record(view: ExpressionView, drop: Bools, reasons: np.ndarray) -> di
     if sparse.issparse(given.stored) and given.mask is None:
         values = sparse.csr_matrix(given.turn(given.stored))[rows]
     else:
-        values = RowSubset(two_ways(given).by_gene, rows).load()
-        if given.mask is not None:
-            values[RowSubset(two_ways(given.mask).by_gene, rows).load() > 0] = np.nan
+        lost = RowSubset(rows_without_fills(given), rows)
+        values = lost.load() if may_load(rows.size * len(view.samples)) else as_stored(given, lost)
     table, reasons = view.genes.iloc[rows], reasons[rows].astype(object)
     if (entry := _earlier(view)) is not None and len(entry["dropped"]):
         kept = np.setdiff1d(np.arange(drop.size + len(entry["dropped"])), entry["positions"])

@@ -101,6 +101,7 @@ class Folds:
 
         With ``correct_batches``, the design's batch is corrected in each fold, also if no step on record does that.
         """
+        view.check_loadable("Fitting and cross-validating a model")
         X = np.ascontiguousarray(view.unprepared().measured_values().T)
         if (empty := np.isnan(X).all(axis=1)).any():
             raise InputError(f"Sample {str(view.samples.index[empty][0])!r} has no value at all. Leave it out.")

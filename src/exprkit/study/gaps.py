@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.blocks import RowSource, map_blocks, row_blocks
+from exprkit.core.blocks import RowSource, map_blocks
 from exprkit.errors import InputError
 from exprkit.study.view import ExpressionView
 
@@ -102,11 +102,9 @@ class GapsOnDisk:
         return self._lazy(_Overlay(self._source, self._starts, fills, True, self._view.stored.dtype))
 
     def _lazy(self, overlay: _Overlay) -> Any:
-        import dask.array
+        from exprkit.study.lazy import from_rows
 
-        chunks = (row_blocks(overlay.shape)[0].stop, -1)
-        meta = np.empty((0, 0), overlay.dtype)
-        return self._view.turn(dask.array.from_array(overlay, chunks, name=False, fancy=False, meta=meta))
+        return self._view.turn(from_rows(overlay))
 
 
 def find_gaps(view: ExpressionView, source: RowSource, n_jobs: int | None) -> GapsInMemory | GapsOnDisk:

@@ -6,13 +6,16 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import h5py
+import numpy as np
 from anndata.experimental import read_elem_lazy
 from anndata.io import sparse_dataset
 from scipy import sparse
 
 from exprkit.core.arrays import Floats, as_floats
+from exprkit.core.blocks import row_blocks
 from exprkit.errors import InputError
 
 
@@ -66,6 +69,22 @@ class _InFile:
             return (sparse_dataset(element) if isinstance(element, h5py.Group) else element)[index]
 
 
+#: The matrix in an HDF5 file behind each array of `as_dask_array`, by the array's name.
+_IN_FILES: WeakValueDictionary[str, _InFile] = WeakValueDictionary()
+#: What each array of `from_rows` reads, by the array's name, and by that of its transpose. Its graph keeps it alive.
+_BEHIND: WeakValueDictionary[tuple[str, bool], Any] = WeakValueDictionary()
+
+
+def from_rows(matrix: Any) -> Any:
+    """A Dask array of a matrix that computes runs of its rows when it is sliced."""
+    import dask.array
+
+    chunks, meta = (row_blocks(matrix.shape)[0].stop, -1), np.empty((0, 0), matrix.dtype)
+    array = dask.array.from_array(matrix, chunks, name=False, fancy=False, meta=meta)
+    _BEHIND[array.name, True] = _BEHIND[array.T.name, False] = matrix
+    return array
+
+
 def as_dask_array(element: Any) -> Any:
     """A matrix in an h5ad file or a zarr store, which is read when it is used."""
     import dask.array
@@ -74,7 +93,9 @@ def as_dask_array(element: Any) -> Any:
     if not isinstance(element, h5py.HLObject):
         return array.map_blocks(origin.vouch_for, meta=array._meta)
     in_file = _InFile(origin, element.name, array.shape, array.dtype)
-    return dask.array.from_array(in_file, array.chunks, name=False, asarray=False, fancy=False, meta=array._meta)
+    array = dask.array.from_array(in_file, array.chunks, name=False, asarray=False, fancy=False, meta=array._meta)
+    _IN_FILES[array.name] = in_file
+    return array
 
 
 class LazyRows:
@@ -83,9 +104,17 @@ class LazyRows:
     def __init__(self, stored: Any, genes_in_rows: bool) -> None:
         element = getattr(stored, "group", stored)
         in_file = isinstance(element, h5py.Dataset | h5py.Group)
-        self._stored = _InFile(_Origin.of(element), element.name, stored.shape, stored.dtype) if in_file else stored
+        name = getattr(stored, "name", "")
+        self._stored: Any = (
+            _InFile(_Origin.of(element), element.name, stored.shape, stored.dtype)
+            if in_file
+            else _IN_FILES.get(name, stored)
+        )
         self._genes_in_rows = genes_in_rows
         self.shape: tuple[int, ...] = tuple(stored.shape) if genes_in_rows else tuple(stored.shape)[::-1]
+        # Dask would compute a whole chunk for a few rows, and do so again at each step of a chain.
+        if (behind := _BEHIND.get((name, genes_in_rows))) is not None:
+            self._stored, self._genes_in_rows = behind, True
 
     def __getitem__(self, rows: slice, /) -> Floats:
         block = self._stored[(rows, slice(None)) if self._genes_in_rows else (slice(None), rows)]

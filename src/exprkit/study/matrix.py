@@ -13,6 +13,14 @@ from exprkit.core.blocks import RowSource, check_complete
 from exprkit.core.labels import class_name
 from exprkit.errors import InputError, Option, quote_some
 
+#: No more values than this are loaded at once from a matrix on disk. A method needs several copies of them.
+MOST_LOADED = 20_000_000
+
+
+def may_load(cells: int) -> bool:
+    """Whether so many values of a matrix on disk may be held in memory."""
+    return cells <= MOST_LOADED
+
 
 @dataclass(frozen=True)
 class MatrixView:
@@ -55,6 +63,20 @@ class MatrixView:
     def in_memory(self) -> bool:
         return isinstance(self.stored, np.ndarray) or sparse.issparse(self.stored)
 
+    @property
+    def is_loadable(self) -> bool:
+        """Whether the matrix is in memory, or small enough to be brought there."""
+        return self.in_memory or may_load(self.adata.n_obs * self.adata.n_vars)
+
+    def check_loadable(self, purpose: str = "This") -> None:
+        """Refuse to load a large matrix that was left on disk."""
+        if not self.is_loadable:
+            raise InputError(
+                f"{purpose} needs the matrix in memory, but it is on disk and has more than the {MOST_LOADED:,} values "
+                "that are loaded. Use fewer genes or samples; or, with enough memory, read the data without "
+                f"{Option('backed', True)}."
+            )
+
     def turn(self, matrix: Any) -> Any:
         """From the AnnData's orientation to genes x samples, or back."""
         return matrix if self.genes_in_obs else matrix.T
@@ -82,6 +104,7 @@ class MatrixView:
 
     def values(self) -> Floats:
         """Genes x samples in memory, with NaN for gaps. It may be the user's own array: never write to it."""
+        self.check_loadable()
         values = self.source()[:]
         check_no_infinity(values, self.genes.index, self.samples.index)
         return values

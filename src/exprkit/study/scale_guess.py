@@ -14,6 +14,8 @@ from exprkit.study.matrix import MatrixView
 
 #: Natural logs spread 0.69 times as far as log2 of the same values.
 _SAME_SPREAD = 1.2
+#: A matrix on disk is judged by this many runs of genes from its first to its last, since a file may be sorted.
+_RUNS = 16
 
 
 def some_rows(view: MatrixView) -> Floats:
@@ -22,7 +24,11 @@ def some_rows(view: MatrixView) -> Floats:
     block = row_blocks(shape)[0]
     if sparse.issparse(view.stored):
         return view.cells(np.arange(0, shape[0], shape[0] // block.stop), np.arange(shape[1]))
-    return view.rows()[:] if view.in_memory else view.source()[block]
+    if view.in_memory or block.stop == shape[0]:
+        return view.rows()[:]
+    source, length = view.source(), max(1, block.stop // _RUNS)
+    starts = np.unique(np.linspace(0, shape[0] - length, _RUNS).astype(int))
+    return np.vstack([source[start : start + length] for start in starts.tolist()])
 
 
 def guessed_scale(view: MatrixView) -> Scale:

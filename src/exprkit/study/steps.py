@@ -1,7 +1,7 @@
 """Recording preparation steps, and building from the record the pipeline that does them again."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,43 +12,13 @@ from exprkit.core.scale import Scale
 from exprkit.errors import InputError
 from exprkit.estimators.imputers import DEFAULT_IMPUTER
 from exprkit.estimators.steps import make_step
+from exprkit.study.blocks import any_cell, rows_without_fills
 from exprkit.study.lineage import Lineage, Step, record_lineage
 from exprkit.study.record import check_layer_name, own_data, record, replace_x
 from exprkit.study.view import ExpressionView
 
 if TYPE_CHECKING:
     from exprkit.estimators.pipeline import ExpressionPipeline
-
-
-def apply_step(
-    view: ExpressionView,
-    name: str,
-    transformer: Any,
-    *,
-    note: Callable[[Any], str],
-    y: Any = None,
-    key_added: str | None = None,
-    scale: Scale | None = None,
-    results: Callable[[Any], Mapping[str, Any]] = lambda fitted: {},
-) -> None:
-    """Fit a transformer to the matrix in memory, and `store_step` what it makes.
-
-    ``note`` and ``results`` are given the fitted transformer. One with ``get_support`` only drops genes.
-    """
-    from exprkit.estimators.pipeline import Prepared
-
-    filled = view.was_missing()
-    context = {"samples": view.samples, "symbols": view.symbols, "filled": None if filled is None else filled.T}
-    output = Prepared.of(view.values().T, context).fitting(transformer, y).X
-    change = (
-        {"keep": transformer.get_support()} if hasattr(transformer, "get_support") else {"matrix": view.turn(output.T)}
-    )
-    step = Step.of(name, _options(transformer), note(transformer))
-    store_step(view, step, key_added=key_added, scale=scale, **change, **results(transformer))
-
-
-def _options(transformer: Any) -> dict[str, Any]:
-    return {name: value for name, value in transformer.get_params(deep=False).items() if name != "n_jobs"}
 
 
 def store_step(
@@ -134,7 +104,7 @@ def preparation(
     from exprkit.estimators.pipeline import ExpressionPipeline, MeasuredGenes
 
     steps = [(step.name, json.loads(step.options)) for step in view.lineage.steps]
-    if "impute" not in dict(steps) and np.isnan(view.measured_values()).any():
+    if "impute" not in dict(steps) and any_cell(rows_without_fills(view), np.isnan):
         stored = view.imputation["params"] if view.imputation else {}
         steps.append(("impute", {"method": stored.get("method", DEFAULT_IMPUTER), **stored.get("options", {})}))
     if batches is not None and "correct_batches" not in (names := [name for name, _ in steps]):

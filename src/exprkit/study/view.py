@@ -107,7 +107,10 @@ class ExpressionView(MatrixView):
 
     def was_missing(self) -> Bools | None:
         """Genes x samples: the cells that imputation filled, or None if this matrix was not imputed."""
-        return None if (mask := self.mask) is None else mask.rows()[:] > 0
+        if (mask := self.mask) is None:
+            return None
+        mask.check_loadable()
+        return mask.rows()[:] > 0
 
     def measured_values(self) -> Floats:
         """`values` with the imputed cells as gaps again."""

@@ -178,6 +178,7 @@ def _among_all(values: Any, members: Ints, count: int, blank: Any) -> Any:
 
 
 def _expression(view: ExpressionView) -> Floats:
+    view.check_loadable("Labelling samples")
     values, unmeasured = view.complete_rows("Labelling samples")[:], view.never_measured()
     return (values[~unmeasured] if unmeasured.any() else values).T
 

@@ -36,6 +36,8 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
     """SAM with the parameters of `exprkit.tl.sam`. Those that were not given are absent."""
     study, scale = read_study(view, params), Scale.named(params["scale"])
     settings = _settings(params, scale, study.design, n_jobs)
+    if settings.counts and settings.samseq:
+        view.check_loadable("SAMseq")
     measured = view.measured_counts(study.samples)
     if measured.max() < 2:
         raise InputError("No gene has two measured values in the samples of this design.")

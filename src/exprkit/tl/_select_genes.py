@@ -13,7 +13,7 @@ from exprkit.core.arrays import Ints, check_count
 from exprkit.core.blocks import check_complete
 from exprkit.core.rng.stream import DEFAULT_SEED, Seed, as_integer_seed
 from exprkit.core.selection.choice import Selection, spread
-from exprkit.errors import ExprkitWarning, check_choice
+from exprkit.errors import ExprkitWarning, Option, check_choice
 from exprkit.estimators.options import configure
 from exprkit.study.contrast import Groups
 from exprkit.study.design import read_design
@@ -25,6 +25,8 @@ from exprkit.tl._signature_search import Search, gene_subset
 
 #: The signature, what each fold found, and further entries of the record.
 _Found = tuple[Selection, list[Trial], dict[str, Any]]
+#: These screen the genes of a matrix on disk, and load at most those that pass.
+_IN_BLOCKS = ("ks", "ks_relief")
 
 
 def select_genes(
@@ -134,6 +136,8 @@ def select_genes(
     roles = {"subject": subject, "pairs": pairs, "blocks": blocks, "batch": batch}
     design = read_design(view, groupby, groups=groups, reference=reference, covariates=covariates, **roles)
     design.check_classes("Selecting genes")
+    if method not in _IN_BLOCKS:
+        view.check_loadable(f"Unlike {Option('method', _IN_BLOCKS[0])}, {Option('method', method)}")
     check_complete("Selecting genes", view.rows(), view.genes.index, view.samples.index, n_jobs)
     count = None if n_folds is None else check_count("n_folds", n_folds, minimum=0)
     symbols = view.gene_symbols(gene_symbols)

@@ -19,7 +19,7 @@ from exprkit.workflow.files import result_files
 from exprkit.workflow.folder import ResultsFolder
 from exprkit.workflow.log import Log
 from exprkit.workflow.preparation import Preparation, prepare
-from exprkit.workflow.run import Run, working_copy
+from exprkit.workflow.run import Run, load_if_small, working_copy
 
 TESTS = ("auto", "mixture", "limma", "voom", "sam")
 
@@ -74,7 +74,7 @@ def analyze(
     Parameters
     ----------
     adata
-        The data as they were read. They are not changed.
+        The data as they were read. They are not changed. A large matrix on disk stays there: see :doc:`/large-data`.
     groupby
         The sample column of classes. Samples without one get a label.
     groups
@@ -179,7 +179,7 @@ def analyze(
         gene_symbols=gene_symbols,
     )
     messages = verbose if isinstance(verbose, Log) else Log(verbose)
-    run = Run(working_copy(adata, layer, gene_axis), columns, messages, as_integer_seed(rng), n_jobs)
+    run = Run(load_if_small(working_copy(adata, layer, gene_axis)), columns, messages, as_integer_seed(rng), n_jobs)
     with messages.noting_warnings():
         prepare(run, preparation, guess_time=True)
         run_analyses(run, choices)

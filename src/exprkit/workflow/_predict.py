@@ -1,7 +1,8 @@
 """Applying a saved model to new samples."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,21 +10,26 @@ import pandas as pd
 from anndata import AnnData
 
 from exprkit.core.arrays import Floats, Ints
+from exprkit.core.blocks import DerivedRows, RowSource, row_blocks
 from exprkit.core.classify.cohort import aligned
 from exprkit.core.classify.profile import OTHER_PATTERN, OTHER_VALUES
 from exprkit.core.classify.scores import Predictions
 from exprkit.core.classify.units import converted, settled_scales
+from exprkit.core.logs import Log2
 from exprkit.core.rng.stream import DEFAULT_SEED
+from exprkit.core.row_subsets import RowSubset, spaced_rows
 from exprkit.core.scale import Scale
+from exprkit.core.two_ways import Converted
 from exprkit.errors import InputError, Option, quote_some
 from exprkit.estimators.model import Assessment, Model
 from exprkit.estimators.model_file import as_model, load_model
+from exprkit.study.blocks import as_stored, rows_without_fills, samples_without_fills
 from exprkit.study.evaluation import score_record
-from exprkit.study.matrix import class_name
+from exprkit.study.matrix import class_name, may_load
 from exprkit.study.record import record
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 from exprkit.workflow.log import Log
-from exprkit.workflow.matching import match_genes
+from exprkit.workflow.matching import MatchedSamples, Matching, match_genes
 
 #: The mean of fewer samples says more about them than about their laboratory.
 _LEAST_COHORT = 10
@@ -50,7 +56,7 @@ def predict(
         classifier or pipeline of exprkit.
     adata
         The new data as they were read, in any unit, logged or not. They are not changed. Steps and fills that
-        exprkit has made in them are undone first.
+        exprkit has made in them are undone first. Of a matrix on disk, only the model's genes are kept.
     groupby
         A sample column of known classes, to score the predictions against.
     align_cohort
@@ -96,9 +102,15 @@ def predict(
     matching = match_genes(model, view, gene_symbols)
     absent = matching.absent
     absence, start = model.absence(absent), view.unprepared()
-    X, conversions = _on_scale_of(model, matching.values(start.measured_values()), start.scale, log)
-    X = _aligned(model, X) if align_cohort else X
-    found = model.assess(X, absent, view.samples)
+    if start.in_memory or may_load(len(view.samples) * model.n_genes):
+        values, found, conversions = _at_once(model, start, matching, log, align_cohort)
+    elif align_cohort:
+        raise InputError(
+            f"{Option('align_cohort', True)} needs all samples in memory, and these are too many to be loaded. Predict "
+            f"fewer at a time; or, with enough memory, read the data without {Option('backed', True)}."
+        )
+    else:
+        values, found, conversions = _in_blocks(model, start, matching, log)
     truth = None if labels is None else _known_codes(model, classes, labels)
     done = [*matching.notes(), *conversions]
     notes = [*filter(None, [absence]), *_notes_on_columns(model, view), *_notes_on_doubts(found, view, align_cohort)]
@@ -110,9 +122,9 @@ def predict(
     is_unlike = found.doubts != ""
     probabilities = np.where(is_unlike[:, None], np.nan, found.probabilities)
     genes = pd.DataFrame(index=pd.Index(model.gene_names[~absent], name="gene"))
-    result = AnnData(X[:, ~absent], view.samples.copy(), genes, obsm={"probabilities": probabilities})
+    result = AnnData(values, view.samples.copy(), genes, obsm={"probabilities": probabilities})
     result.obs["predicted"] = pd.Categorical.from_codes(np.where(is_unlike, -1, found.codes), classes)
-    result.obs["probability"] = probabilities[np.arange(len(X)), found.codes]
+    result.obs["probability"] = probabilities[np.arange(len(found.codes)), found.codes]
     result.obs["closest"] = pd.Categorical.from_codes(found.codes, classes)
     result.obs["unlike_training"] = found.doubts
     result.uns["predict"] = record(
@@ -126,6 +138,36 @@ def predict(
     return result
 
 
+def _at_once(
+    model: Model, view: ExpressionView, matching: Matching, log: bool | None, align_cohort: bool
+) -> tuple[Any, Assessment, list[str]]:
+    """The samples x the genes that were found, what the model makes of them, and sentences on their conversion."""
+    used, among_used = matching.compacted()
+    X = among_used.values(RowSubset(rows_without_fills(view), used).load())
+    convert, conversions = _conversion(model, X, X, view.scale, log)
+    X = _aligned(model, convert(X)) if align_cohort else convert(X)
+    return X[:, ~matching.absent], model.assess(X, matching.absent, view.samples), conversions
+
+
+def _in_blocks(
+    model: Model, view: ExpressionView, matching: Matching, log: bool | None
+) -> tuple[Any, Assessment, list[str]]:
+    """`_at_once` for more samples than may be loaded. Their values stay on disk."""
+    source, absent = samples_without_fills(view), matching.absent
+    runs = row_blocks((len(view.samples), model.n_genes))
+    given = MatchedSamples(source, matching)
+    convert, conversions = _conversion(model, given, spaced_rows(given, runs[0].stop), view.scale, log)
+    X = Converted(given, convert)
+    parts = [model.assess(X[run], absent, view.samples.iloc[run]) for run in runs]
+    found = Assessment(
+        np.concatenate([part.codes for part in parts]),
+        np.concatenate([part.probabilities for part in parts]),
+        np.concatenate([part.doubts for part in parts]),
+    )
+    present = DerivedRows(X, lambda block, _: block[:, ~absent], int((~absent).sum()))
+    return as_stored(view, present), found, conversions
+
+
 def _notes_on_columns(model: Model, view: ExpressionView) -> Iterator[str]:
     """A batch "1" of another study is not that of the training samples, and only the user can know."""
     for name in dict.fromkeys(getattr(step, "batch", None) for step in model.steps):
@@ -136,27 +178,41 @@ def _notes_on_columns(model: Model, view: ExpressionView) -> Iterator[str]:
             )
 
 
-def _on_scale_of(model: Model, X: Floats, given: Scale, log: bool | None) -> tuple[Floats, list[str]]:
-    """The values in the unit and the base of the model's, and sentences on what that took."""
+def _conversion(
+    model: Model, samples: RowSource, typical: Floats, given: Scale, log: bool | None
+) -> tuple[Callable[[Floats], Floats], list[str]]:
+    """What puts any of the samples in the unit and the base of the model's, and sentences on what that takes.
+
+    ``typical`` are those of them by which a guess of their scale is judged.
+    """
     if log is not None and log != given.needs_logs:
         given = Scale.named("intensities" if log else "log2")
     elif log is not None:
         given = replace(given, source="user")
-    if given.zeros_are_gaps:
-        X = np.where(X == 0, np.nan, X)
+    measured = partial(_without_zeros, given.zeros_are_gaps)
     if (recorded := model.scale or _guessed_scale(model)) is None:
-        return X, []
+        return measured, []
+    X, done = measured(typical), []
     reading, wanted = settled_scales(X, given, recorded, model.profile)
-    values, done = converted(X, reading, wanted, model.profile.log if model.profile else model.log2), []
+    takes_logs = reading.needs_logs and wanted.is_log
+    own_log = Log2.suited_to_rows(Converted(samples, measured), reading) if takes_logs else None
+
+    def convert(values: Floats) -> Floats:
+        return converted(measured(values), reading, wanted, model.profile.log if model.profile else model.log2, own_log)
+
     if reading.reason != given.reason:
         done.append(f"For this model the values were taken as {reading.description}, because {reading.reason}.")
     if wanted != recorded:
         done.append(f"The training values were taken as {wanted.description}, which makes them like the new ones.")
     if reading.needs_logs and model.log2 is not None:
         done.append(f"The values were transformed as in training, by {model.log2.description}.")
-    elif model.log2 is None and not np.array_equal(values, X, equal_nan=True):
+    elif model.log2 is None and not np.array_equal(convert(typical), X, equal_nan=True):
         done.append(f"The values were converted from {reading.description} to {wanted.description}, as in training.")
-    return values, done
+    return convert, done
+
+
+def _without_zeros(zeros_are_gaps: bool, X: Floats) -> Floats:
+    return np.where(X == 0, np.nan, X) if zeros_are_gaps else X
 
 
 def _guessed_scale(model: Model) -> Scale | None:

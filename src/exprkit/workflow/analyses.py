@@ -49,10 +49,12 @@ def run_analyses(run: Run, choices: Choices) -> None:
             run.attempt(key, test)
         if export is not None:
             run.adata.uns["rank_genes_groups"] = export
-        if "groupby" in run.columns:
+        if "groupby" not in run.columns:
+            run.skipped |= dict.fromkeys(of_classes, _no_classes(run))
+        elif run.attempt("classify", partial(run.view.check_loadable, "Fitting a signature, a tree or a classifier")):
             _models(run, choices)
         else:
-            run.skipped |= dict.fromkeys(of_classes, _no_classes(run))
+            run.skipped |= dict.fromkeys(of_classes, run.skipped["classify"])
     _label_samples(run)
 
 
@@ -155,11 +157,12 @@ def _label_samples(run: Run) -> None:
 def _try_imputer(run: Run) -> None:
     """Measure the imputer on hidden values, beside the gene mean."""
     view = run.view
-    if (stored := view.imputation) is None or not stored["n_filled"] or not view.in_memory:
+    if (stored := view.imputation) is None or not stored["n_filled"]:
         return
     method, options = stored["params"]["method"], dict(stored["params"]["options"])
 
     def trial() -> None:
+        view.check_loadable("Trying the imputer")
         run.extras["imputation_trial"] = ek.tl.compare_imputers(
             run.adata,
             [method, "gene_mean"],

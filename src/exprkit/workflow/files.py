@@ -45,7 +45,7 @@ def _sheets(adata: AnnData, genes: pd.DataFrame) -> dict[str, pd.DataFrame]:
         genes = genes[genes["significant"]]
     for contrast, rows in genes.groupby("contrast", sort=False, observed=True):
         sheets[str(contrast)] = rows.drop(columns="contrast").reset_index(drop=True)
-    if adata.n_obs * adata.n_vars > _MOST_CELLS:
+    if adata.n_obs * adata.n_vars > _MOST_CELLS or not view.is_loadable:
         values = pd.DataFrame({"note": ["The matrix is too large for a workbook. It is X of result.h5ad."]})
     else:
         values = pd.DataFrame(view.values(), view.genes.index.rename("gene"), view.samples.index)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from exprkit.core.arrays import Bools, Floats
+from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.blocks import RowSource, row_blocks
 from exprkit.core.classify.profile import means_of_measured
 from exprkit.errors import InputError, Option
 from exprkit.estimators.model import Model
@@ -44,11 +45,39 @@ class Matching:
                 X[gene] = x[rows[0]] if len(rows) == 1 else means_of_measured(x[rows], axis=0)
         return np.ascontiguousarray(X.T)
 
+    def compacted(self) -> tuple[Ints, "Matching"]:
+        """The rows that stand for any gene, and the matching for data that have only those."""
+        used = sorted({row for rows in self.rows for row in rows})
+        place = {row: number for number, row in enumerate(used)}
+        return np.array(used, dtype=np.int64), Matching(
+            [[place[row] for row in rows] for rows in self.rows], self.basis
+        )
+
     def notes(self) -> Iterator[str]:
         if self.basis is not None:
             yield f"Genes were matched by {self.basis}."
         if several := sum(len(rows) > 1 for rows in self.rows):
             yield f"{several:,} of the model's genes match several rows, whose mean was taken."
+
+
+@dataclass(frozen=True)
+class MatchedSamples:
+    """The `RowSource` of samples x a model's genes, from one of samples x the new genes."""
+
+    source: RowSource
+    matching: Matching
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.source.shape[0], len(self.matching.rows)
+
+    def __getitem__(self, samples: slice, /) -> Floats:
+        start, stop, _ = samples.indices(self.shape[0])
+        values = np.empty((stop - start, self.shape[1]))
+        # The source may be far wider than the result.
+        for run in row_blocks((stop - start, self.source.shape[1])):
+            values[run] = self.matching.values(self.source[start + run.start : start + run.stop].T)
+        return values
 
 
 def _places(names: Any) -> defaultdict[str, list[int]]:

@@ -3,17 +3,19 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import exprkit as ek
-from exprkit.core.blocks import gaps_per_sample
+from exprkit.core.arrays import Floats
+from exprkit.core.blocks import DerivedRows, RowSource, gaps_per_sample
 from exprkit.core.quality.levels import count_measured, logged_samples
 from exprkit.core.scale import Scale, gap_code, logged_counts
 from exprkit.errors import InputError, Option, check_choice, quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER, IMPUTERS, imputer_class
-from exprkit.study.blocks import measured_rows
+from exprkit.study.blocks import any_cell, as_stored, filled_rows, finite_rows, measured_rows, rows_without_fills
 from exprkit.study.contrast import recorded_groups
 from exprkit.study.lineage import record_lineage
 from exprkit.study.scale import record_scale, scale_note
@@ -154,28 +156,41 @@ def _imputer_on_record(view: ExpressionView) -> tuple[str, dict[str, Any]]:
 def _take_out_fills(run: Run) -> None:
     """Make gaps of earlier fills, since every other step must see only measured values."""
     view = run.view
-    if not view.in_memory or (filled := view.was_missing()) is None or np.isnan(view.values()[filled]).all():
+    filled = filled_rows(view)
+    if filled is None or not any_cell(DerivedRows(finite_rows(view), partial(_in_fills, filled)), np.isfinite):
         return
     run.log.note("The filled values were taken out again, to be filled anew once the data are prepared.")
     lineage = view.lineage
-    run.adata.X = view.turn(view.measured_values())
+    run.adata.X = view.turn(as_stored(view, rows_without_fills(view)))
     for name in (view.imputation or {}).get("layers", ("was_missing", "standard_error")):
         run.adata.layers.pop(name, None)
     run.adata.uns.pop("impute", None)
     if lineage.start is not None and (start := view.unprepared()).stored.dtype.kind == "f":
-        run.adata.layers[lineage.start] = view.turn(np.where(filled & (start.values() != 0), np.nan, start.values()))
+        emptied = DerivedRows(finite_rows(start), partial(_emptied, filled))
+        run.adata.layers[lineage.start] = view.turn(as_stored(start, emptied))
     record_lineage(run.view, replace(lineage, steps=tuple(step for step in lineage.steps if step.name != "impute")))
 
 
 def _restore_counts(run: Run) -> None:
     """Make counts of their logs. In log(x + 1) the depth shifts high counts and not low ones, so no shift undoes it."""
     view = run.view
-    if view.scale.name != "log2" or view.scale.source != "guess" or view.lineage.steps or not view.in_memory:
+    if view.scale.name != "log2" or view.scale.source != "guess" or view.lineage.steps:
         return
     if (base := logged_counts(some_rows(view))) is not None:
         run.log.note(f"The values are logs of counts plus one, and were turned back; {Option('scale')} keeps them.")
-        run.adata.X = view.turn(np.round(base ** view.values() - 1))
+        run.adata.X = view.turn(
+            as_stored(view, DerivedRows(finite_rows(view), lambda logs, _: np.round(base**logs - 1)))
+        )
         record_scale(run.view, Scale("counts", source="step", reason="they were restored from their logs"))
+
+
+def _in_fills(filled: RowSource, block: Floats, rows: slice) -> Floats:
+    return np.where(filled[rows] > 0, block, np.nan)
+
+
+def _emptied(filled: RowSource, block: Floats, rows: slice) -> Floats:
+    """The input of the steps with gaps for fills. A zero that stood for a gap stays."""
+    return np.where((filled[rows] > 0) & (block != 0), np.nan, block)
 
 
 def settle_scale(run: Run, log: bool | None) -> None:

@@ -11,6 +11,7 @@ from anndata import AnnData
 from exprkit.core.rng.stream import DEFAULT_SEED
 from exprkit.errors import InputError
 from exprkit.study.design import Design, read_design
+from exprkit.study.lineage import record_lineage
 from exprkit.study.record import forget, record, result_keys
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 from exprkit.workflow.log import Log
@@ -103,7 +104,16 @@ def working_copy(adata: AnnData, layer: str | None = None, gene_axis: GeneAxis =
     if expression_view(copy).genes_in_obs != view.genes_in_obs:
         names = ("gene", "sample") if view.genes_in_obs else ("sample", "gene")
         copy.obs_names, copy.var_names = copy.obs_names.rename(names[0]), copy.var_names.rename(names[1])
+    if layer is not None and not view.in_memory:
+        # No fingerprint tells that X is now the layer.
+        record_lineage(expression_view(copy), view.lineage)
     return copy
+
+
+def load_if_small(adata: AnnData) -> AnnData:
+    """The AnnData in memory, where every analysis works, unless its matrix is too large to be loaded."""
+    view = expression_view(adata)
+    return adata.to_memory() if view.is_loadable and not view.in_memory else adata
 
 
 def _on_disk_copy(adata: AnnData) -> AnnData:

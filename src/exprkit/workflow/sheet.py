@@ -187,6 +187,13 @@ def settle_repeats(run: Run, replicates: str | None, *, may_average: bool) -> No
         return
     if not run.view.column(replicates).dropna().duplicated().any():
         return
+    if may_average and not run.view.in_memory:
+        on_disk = f"Runs with the same {replicates!r} are averaged only in memory, without {Option('backed', True)}."
+        if run.design.units is not None:
+            raise InputError(f"{on_disk} To keep them apart instead, add {Option('replicates', NONE)}.")
+        run.skipped["average_replicates"] = f"{on_disk} They were taken as samples of one subject instead."
+        run.log.say(f"  Left out: {run.skipped['average_replicates']}")
+        may_average = False
     if not may_average and run.design.units is None:
         run.columns["subject"] = replicates
         return

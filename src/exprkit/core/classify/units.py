@@ -14,14 +14,17 @@ from exprkit.core.scale import LARGEST_LOGGED, LOG_BASES, Scale
 _POOR_FIT, _GOOD_FIT = 0.22, 0.15
 
 
-def converted(X: Floats, given: Scale, wanted: Scale, log: Log2 | None) -> Floats:
-    """Values of one scale on another, or as they are if there is no rule. ``log`` is the log of the wanted scale."""
+def converted(X: Floats, given: Scale, wanted: Scale, log: Log2 | None, own_log: Log2 | None = None) -> Floats:
+    """Values of one scale on another, or as they are if there is no rule.
+
+    ``log`` is the log of the wanted scale, and ``own_log`` that of the given one; by default the one that suits X.
+    """
     if given.is_log and wanted.is_log:
         return X * (given.to_log2 / wanted.to_log2)
     if given.is_log and wanted.needs_logs:
         return (log or Log2("plain")).inverse(np.minimum(X * given.to_log2, LARGEST_LOGGED))
     if given.needs_logs and wanted.is_log:
-        return Log2.suited_to(X, given)(X) / wanted.to_log2
+        return (own_log or Log2.suited_to(X, given))(X) / wanted.to_log2
     if {given.name, wanted.name} == {"fractions", "percentages"}:
         return X * (wanted.bounds[1] / given.bounds[1])
     return X

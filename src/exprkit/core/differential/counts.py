@@ -12,7 +12,8 @@ from exprkit.core.differential.rows import derived, unit_means
 from exprkit.core.linear.voom import voom_sources
 from exprkit.core.normalise.counts import expressed, log_cpm, smallest_group
 from exprkit.core.normalise.tmm import tmm_factors
-from exprkit.core.row_subsets import MEMORY_CELLS, RowSubset
+from exprkit.core.row_subsets import MEMORY_CELLS
+from exprkit.core.scratch import by_columns
 from exprkit.errors import InputError, Option
 
 
@@ -48,12 +49,11 @@ class Libraries:
 
     @classmethod
     def by_tmm(cls, counts: RowSource, n_jobs: int | None) -> "Libraries":
-        """Of a matrix that is too large to load, evenly spaced genes set the TMM factors."""
-        n_genes, n_samples = counts.shape
-        step = 1 if isinstance(counts, np.ndarray) else 1 + n_genes * n_samples // MEMORY_CELLS
-        some = counts[:] if step == 1 else RowSubset(counts, np.arange(0, n_genes, step)).load()
+        """TMM takes a sample at a time, so a large matrix that is not in memory is first turned on disk."""
+        is_small = isinstance(counts, np.ndarray) or counts.shape[0] * counts.shape[1] <= MEMORY_CELLS
+        columns = counts[:] if is_small else by_columns(counts)
         totals = column_totals(counts, n_jobs)
-        return cls(counts, totals * tmm_factors(some, totals, n_jobs=n_jobs))
+        return cls(counts, totals * tmm_factors(columns, totals, n_jobs=n_jobs))
 
     def logs(self) -> RowSource:
         """log2 counts per million, for the tests that take no weights."""

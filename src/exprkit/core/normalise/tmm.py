@@ -53,7 +53,7 @@ def _untrimmed(values: Floats, trim: float, logs: Callable[[Ints], Floats]) -> B
 
 def upper_quantiles(counts: Floats, library_sizes: Floats, p: float = 0.75, n_jobs: int | None = None) -> Floats:
     """Each sample's quantile over the genes that have any count, as a share of its library."""
-    counted = (counts > 0).any(axis=1)
+    counted = np.fmax.reduce(counts, axis=1, initial=0) > 0
 
     def quantile(column: Floats, _: int) -> float:
         values = column[counted & ~np.isnan(column)]
@@ -69,7 +69,7 @@ def upper_quantiles(counts: Floats, library_sizes: Floats, p: float = 0.75, n_jo
 def _reference_sample(counts: Floats, library_sizes: Floats, n_jobs: int | None) -> int:
     quartiles = upper_quantiles(counts, library_sizes, n_jobs=n_jobs)
     if np.median(quartiles) < 1e-20:
-        return int(np.nansum(np.sqrt(counts), axis=0).argmax())
+        return int(np.argmax(map_columns(lambda column, _: np.nansum(np.sqrt(column)), counts, n_jobs)))
     # Two samples are equally far from their mean but for its rounding, which in R is that of extended precision.
     return int(np.abs(quartiles - float(quartiles.mean(dtype=np.longdouble))).argmin())
 

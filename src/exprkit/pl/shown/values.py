@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from exprkit.core import gappy
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.components import principal_components
+from exprkit.core.row_subsets import RowSubset
+from exprkit.core.scale import Scale
+from exprkit.study.blocks import filled_rows, finite_rows
 from exprkit.study.view import ExpressionView
 
 _UNITS = {"fractions": "fraction", "percentages": "percentage", "standardised": "standardised value", "linear": "value"}
@@ -26,7 +29,18 @@ class Values:
     @classmethod
     def of(cls, view: ExpressionView) -> "Values":
         """The matrix as it is, or its logs if effects multiply its values."""
-        x, scale, filled = view.values(), view.scale, view.was_missing()
+        return cls.on_scale(view.values(), view.scale, view.was_missing())
+
+    @classmethod
+    def of_genes(cls, view: ExpressionView, genes: Ints) -> "Values":
+        """`of` for some genes, in increasing order. No others are loaded."""
+        filled = filled_rows(view)
+        marks = None if filled is None else RowSubset(filled, genes).load() > 0
+        return cls.on_scale(RowSubset(finite_rows(view), genes).load(), view.scale, marks)
+
+    @classmethod
+    def on_scale(cls, x: Floats, scale: Scale, filled: Bools | None) -> "Values":
+        """From values as they are stored."""
         unit = _UNITS.get(scale.name) or f"{scale.name} {_ORIGINS.get(scale.origin or '', 'value')}"
         if scale.name == "counts":
             x, unit = gappy.positive_logs(x + 1), "log2 (count + 1)"

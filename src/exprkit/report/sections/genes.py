@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from exprkit.core import gappy
 from exprkit.core.arrays import Ints
 from exprkit.pl.shown.comparisons import FOLD_CHANGE, OVERALL, Call, Comparison
-from exprkit.pl.shown.values import spreads
+from exprkit.pl.shown.values import Values
 from exprkit.report import tables
 from exprkit.report._gene_lists import NAMED_GENES, result_sentence
 from exprkit.report._section import Finding, Section, texts
@@ -39,13 +38,13 @@ def build(study: Study) -> Section:
         "ids": texts(view.genes.index),
         "symbols": None if view.symbols is None else texts(view.symbols),
         "notes": [{"title": str(name), "values": texts(cells)} for name, cells in tables.descriptions(view).items()],
-        "level": gappy.mean(study.measured[:, design.samples], axis=1),
-        "unit": study.values.unit,
-        "classes": [_class(study, name, design.codes == code) for code, name in enumerate(design.class_names)],
+        "level": study.tallies.levels,
+        "unit": study.overview.unit,
+        "classes": [_class(study, name, code) for code, name in enumerate(design.class_names)],
         "comparisons": [_described(study, *entry, fdr) for entry, fdr in zip(comparisons.items(), fdrs, strict=True)],
         "values": _values(study, np.sort(kept)),
         "dropped": _dropped(view),
-        "hasFills": bool(study.values.filled.any()),
+        "hasFills": study.tallies.n_filled > 0,
         "warning": _WARNING if study.alarms else None,
     }
     facts = {
@@ -53,7 +52,7 @@ def build(study: Study) -> Section:
         "opening": _opening(study),
         "tested": bool(study.tests),
         "has_effects": any(each["hasEffect"] for each in data["comparisons"]),
-        "has_gaps": bool(np.isnan(study.measured).any()),
+        "has_gaps": study.tallies.n_gaps > 0,
         "has_fills": data["hasFills"],
         "has_fold_changes": any(each.effect_name == FOLD_CHANGE for each in comparisons.values()),
         "is_corrected": study.is_batch_corrected,
@@ -91,7 +90,7 @@ def _dropped(view: ExpressionView) -> dict[str, Any]:
 
 def _by_spread(study: Study) -> Comparison:
     """The stand-in for a test where there is none."""
-    table = pd.DataFrame({"effect": spreads(study.measured), "call": Call.UNCHANGED})
+    table = pd.DataFrame({"effect": study.tallies.spreads, "call": Call.UNCHANGED})
     table = table.assign(evidence=np.nan, pval=np.nan, qvalue=np.nan).sort_values(
         "effect", ascending=False, kind="stable"
     )
@@ -110,11 +109,10 @@ def _strongest_first(study: Study, comparisons: list[Comparison]) -> Ints:
     return np.argsort(ranks, kind="stable")
 
 
-def _class(study: Study, name: str, members: Any) -> dict[str, Any]:
-    x = study.measured[:, members]
-    counts = np.count_nonzero(~np.isnan(x), axis=1).astype(np.int32)
-    measured = counts if np.isnan(study.measured).any() else None
-    return {"name": name, "size": x.shape[1], "mean": gappy.mean(x, axis=1), "measured": measured}
+def _class(study: Study, name: str, code: int) -> dict[str, Any]:
+    tallies, size = study.tallies, np.count_nonzero(study.design.codes == code)
+    measured = tallies.class_counts[:, code] if tallies.n_gaps else None
+    return {"name": name, "size": size, "mean": tallies.class_means[:, code], "measured": measured}
 
 
 def _described(study: Study, label: str, comparison: Comparison, fdr: float | None) -> dict[str, Any]:
@@ -145,11 +143,12 @@ def _described(study: Study, label: str, comparison: Comparison, fdr: float | No
 
 def _values(study: Study, genes: Ints) -> dict[str, Any]:
     """Each cell in 16 bits: 0 for a gap, or else twice its step from 1 upwards, plus 1 if it was filled."""
-    x = study.values.x[genes]
+    values = Values.of_genes(study.view, genes)
+    x = values.x
     low = np.fmin.reduce(x, axis=1, keepdims=True)
     step = (np.fmax.reduce(x, axis=1, keepdims=True) - low) / _STEPS
     steps = np.nan_to_num(np.rint((x - low) / np.where(step > 0, step, 1)) + 1, copy=False).astype(np.uint16)
     rows = np.full(len(study.view.genes), -1, dtype=np.int32)
     rows[genes] = np.arange(genes.size)
-    codes = 2 * steps + (study.values.filled[genes] & (steps > 0))
+    codes = 2 * steps + (values.filled & (steps > 0))
     return {"rows": rows, "codes": codes, "low": low.ravel(), "step": step.ravel()}

@@ -82,10 +82,10 @@ def _step_sentence(study: Study, step: Step) -> str:
 
 
 def _imputation(study: Study) -> list[str]:
-    if (record := study.view.imputation) is None or not study.values.filled.any():
+    if (record := study.view.imputation) is None or not study.tallies.n_filled:
         return []
     method = record["params"]["method"]
     limit = ", allowing for a detection limit estimated from the data" * bool(record["info"].get("intensity_dependent"))
     how = _IMPUTERS.get(method, f"the method “{method}”")
-    share = percent(study.values.filled.mean())
+    share = percent(study.tallies.n_filled / (len(study.view.genes) * len(study.view.samples)))
     return [f"Missing values ({share}) were imputed by {how}{limit}, without using the classes."]

@@ -19,7 +19,7 @@ _MOST_FLAGGED = 15
 def build(study: Study) -> Section:
     plots = {"sample-components": _components(study), "sample-levels": _levels(study)}
     data = {"plots": plots, "flagged": flagged_samples(study.view)[:_MOST_FLAGGED].tolist()}
-    facts = {"has_flags": bool(data["flagged"])}
+    facts = {"has_flags": bool(data["flagged"]), "n_drawn": study.n_overview_genes}
     return Section(facts, script="samples.js", data=data)
 
 
@@ -29,7 +29,7 @@ def _pair(name: str, points: Floats, shares: Floats, first: int, second: int) ->
 
 
 def _components(study: Study) -> list[dict[str, Any]]:
-    points, shares = sample_components(study.values.x, _COMPONENTS)
+    points, shares = sample_components(study.overview.x, _COMPONENTS)
     pairs = [(0, 1), *((first, second) for first, second in ((0, 2), (2, 3)) if shares[second] > 1e-9)]
     views = [
         _pair(f"Components {first + 1} and {second + 1}", points, shares, first, second) for first, second in pairs
@@ -52,10 +52,11 @@ def _levels(study: Study) -> list[dict[str, Any]]:
         order = {"x": list(range(1, len(y) + 1)), "xTitle": "Samples, in the order of the file", "inOrder": True}
         return {"name": name, "y": numbers(y), "yTitle": title, **order, **bars}
 
-    low, median, high = _quartiles(study.measured)
-    views = [view("Median and middle half", median, study.values.unit, low=numbers(low), high=numbers(high))]
-    if (gaps := np.isnan(study.measured)).any():
-        views.append(view("Genes measured", (~gaps).sum(axis=0), "Genes with a measured value"))
+    low, median, high = _quartiles(study.overview.measured())
+    views = [view("Median and middle half", median, study.overview.unit, low=numbers(low), high=numbers(high))]
+    if study.tallies.n_gaps:
+        measured = len(study.view.genes) - study.tallies.gaps_per_sample
+        views.append(view("Genes measured", measured, "Genes with a measured value"))
     if "check_samples" in study.records and study.view.samples.index.is_unique:
         checked = study.records["check_samples"]["samples"].reindex(study.view.samples.index)
         views.append(view("Level before normalisation", checked["level"], "log2 against the typical sample"))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from exprkit.pl.shown.colours import DOWN, UP
+from exprkit.pl.shown.values import Values
 from exprkit.report import tables
 from exprkit.report._accuracy import Accuracy, cross_validation
 from exprkit.report._charts import SHARES, Chart, chart, guide, line
@@ -64,7 +65,7 @@ def build(study: Study) -> Section:
         section.findings.append(replace(untried, genes=top))
     if "curve" in record:
         section.figures["signature-curve"] = _curve(record["curve"], len(chosen), len(record["classes"]))
-    if (filled := study.values.filled[positions][:, study.design.samples].mean()) > _MANY_FILLS:
+    if (filled := Values.of_genes(study.view, np.sort(positions)).filled[:, study.design.samples].mean()) > _MANY_FILLS:
         section.cautions.append(f"{percent(filled)} of the signature's values were filled in, not measured.")
     if record.get("stability", 1) < _STABLE:
         section.cautions.append(
