@@ -1,6 +1,7 @@
 """Where values are missing, and how well they were filled."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def build(study: Study) -> Section:
     if not tallies.n_gaps:
         return Section(None)
     imputation, trial, scale = study.view.imputation, study.run.get("imputation_trial"), study.view.scale
-    facts = {
+    facts: dict[str, Any] = {
         "cells": tallies.n_gaps,
         "share": tallies.n_gaps / (len(study.view.genes) * len(study.view.samples)),
         "genes": np.count_nonzero(tallies.gaps_per_gene),
