@@ -454,3 +454,15 @@ def test_a_design_that_cannot_be_tested_is_refused(options, message):
         ek.tl.differential(adata, **options)
     assert "differential" not in adata.uns
     assert not adata.varm
+
+
+def test_a_stray_negative_intensity_leaves_the_other_fold_changes():
+    adata = ek.datasets.simulate(300, (5, 5))
+    adata.X = 2**adata.X
+    stray = adata.copy()
+    stray.X[0, 0] = -999
+    changes = []
+    for each in (adata, stray):
+        ek.tl.differential(each, "group")
+        changes.append(ek.get.differential(each).set_index("gene")["log2fc"][adata.var_names[1:]])
+    np.testing.assert_allclose(*changes)

@@ -104,7 +104,7 @@ class Folds:
         view.check_loadable("Fitting and cross-validating a model")
         X = np.ascontiguousarray(view.unprepared().measured_values().T)
         if (empty := np.isnan(X).all(axis=1)).any():
-            raise InputError(f"Sample {str(view.samples.index[empty][0])!r} has no value at all. Leave it out.")
+            raise InputError(f"Sample {str(view.samples.index[empty][0])!r} has no value at all. Remove it first.")
         view.warn_if_mask_is_lost()
         count = _default_count(design) if n_folds is None else n_folds
         batches = batch_options(view, design) if correct_batches and "batch" in design.params else None

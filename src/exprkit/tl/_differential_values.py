@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.blocks import RowSource, gaps_per_sample, map_blocks
+from exprkit.core.blocks import RowSource, gaps_per_sample
 from exprkit.core.differential.counts import Libraries, column_totals, expressed_rows
 from exprkit.core.differential.default import Fills
 from exprkit.core.differential.ratios import fractions_of, log2_odds
@@ -127,7 +127,7 @@ def read_values(view: ExpressionView, design: Design, matrix: Floats, is_filtere
         in_log2 = tested if scale.to_log2 == 1 else derived(partial(np.multiply, scale.to_log2), tested)
         return made(in_log2, description="log2 values", means=means * scale.to_log2)
 
-    log = Log2.suited_to(np.concatenate(map_blocks(_lowest_values, tested, n_jobs)), scale)
+    log = Log2.suited_to_rows(tested, scale)
     logs = derived(log, source)
     means, counts = class_moments(logs, classes, n_jobs)
     if log.kind == "zeros_missing":
@@ -142,12 +142,6 @@ def _without_fills(values: Floats, mask: Floats) -> Floats:
 
 def _odds(whole: float, values: Floats) -> Floats:
     return log2_odds(values / whole)
-
-
-def _lowest_values(block: Floats, rows: slice) -> Floats:
-    """All that the choice of a log depends on."""
-    least_positive = np.min(block, where=block > 0, initial=np.inf)
-    return np.concatenate([block[block < 0], block[block == 0][:1], [least_positive]])
 
 
 def _varying_rows(source: RowSource, counts: Ints, sizes: Floats, n_jobs: int | None) -> Ints:

@@ -122,7 +122,7 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         gaps = gaps_per_sample(x, genes, samples, getattr(self, "n_jobs", 1))
         names = np.arange(1, x.shape[1] + 1) if samples is None else np.asarray(samples)
         if (empty := gaps == x.shape[0]).any():
-            raise InputError(f"These samples have no value at all: {quote_some(names[empty])}. Leave them out.")
+            raise InputError(f"These samples have no value at all: {quote_some(names[empty])}. Remove them first.")
         if (poor := gaps > self.colmax * x.shape[0]).any():
             raise InputError(
                 f"These samples are over {self.colmax:.0%} missing: {quote_some(names[poor])}. Remove them, or fill "
