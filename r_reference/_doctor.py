@@ -44,16 +44,16 @@ def _problem(package: str, found: str | None) -> str | None:
 
 def doctor() -> int:
     """Print a line per component, and return 1 if any is missing or unfit."""
-    print(f"{'exprkit':<12}{__version__}")
+    print(f"{'exprkit':<14}{__version__}")
     try:
         interface()
     except RUnavailableError as error:
-        print(f"{'R':<12}unavailable: {error}")
+        print(f"{'R':<14}unavailable: {error}")
         return 1
     found = versions(list(PACKAGES))
     problems = {"R": f"unfit: before {_LEAST_R} R samples differently" if _older(str(found["R"]), _LEAST_R) else None}
     problems |= {package: _problem(package, found[package]) for package in PACKAGES}
-    print(f"{'rpy2':<12}{version('rpy2')}")
+    print(f"{'rpy2':<14}{version('rpy2')}")
     for name, problem in problems.items():
-        print(f"{name:<12}{found[name] or '-':<10}{problem or 'ok'}")
+        print(f"{name:<14}{found[name] or '-':<10}{problem or 'ok'}")
     return int(any(problems.values()))

@@ -8,8 +8,8 @@ from scipy import sparse
 
 from exprkit.core.arrays import Floats
 from exprkit.core.blocks import row_blocks
-from exprkit.core.scale import LOG_BASES, Scale, sampled_rows
-from exprkit.study.fingerprint import agree
+from exprkit.core.scale import LARGEST_LOGGED, LOG_BASES, Scale, sampled_rows
+from exprkit.study.fingerprint import agree, fingerprint, then_and_now
 from exprkit.study.matrix import MatrixView
 
 #: Natural logs spread 0.69 times as far as log2 of the same values.
@@ -37,6 +37,8 @@ def guessed_scale(view: MatrixView) -> Scale:
     guess = Scale.guess(rows)
     if sparse.issparse(view.stored):
         guess = replace(guess, zeros_are_gaps=False)
+    if _may_be_log1p(guess) and (based := _base_by_other_matrices(view)) is not None:
+        return based
     logs = _scanpy_logs(view)
     if logs is None or not _may_be_log1p(guess):
         return guess
@@ -45,6 +47,19 @@ def guessed_scale(view: MatrixView) -> Scale:
     rivals = [some_rows(other) for other in others if other.in_memory and other.stored.dtype.kind == "f"]
     spreads = [_spread(rival) for rival in rivals if _may_be_log1p(Scale.guess(rival)) and _rise_together(rows, rival)]
     return logs if _spread(rows) <= _SAME_SPREAD * min(spreads, default=np.inf) else guess
+
+
+def _base_by_other_matrices(view: MatrixView) -> Scale | None:
+    """Logs to another base than 2, if they are those of another matrix of the AnnData, or of what it is the log2 of."""
+    others = [replace(view, layer=name) for name in dict.fromkeys([None, *view.adata.layers]) if name != view.layer]
+    own = fingerprint(view) if others else None
+    for other in others:
+        logs, values = then_and_now(own, other)
+        for unlogged in (values, np.exp2(np.minimum(values, LARGEST_LOGGED))):
+            found = scale_of_logs(Scale("intensities"), unlogged, logs)
+            if found is not None and found.name != "log2":
+                return replace(found, reason="they are the logs of another matrix")
+    return None
 
 
 def _may_be_log1p(guess: Scale) -> bool:
