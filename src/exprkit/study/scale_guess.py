@@ -37,21 +37,21 @@ def guessed_scale(view: MatrixView) -> Scale:
     guess = Scale.guess(rows)
     if sparse.issparse(view.stored):
         guess = replace(guess, zeros_are_gaps=False)
-    if _may_be_log1p(guess) and (based := _base_by_other_matrices(view)) is not None:
+    if not _may_be_log1p(guess):
+        return guess
+    others = [replace(view, layer=name) for name in dict.fromkeys([None, *view.adata.layers]) if name != view.layer]
+    if (based := _base_by_other_matrices(view, others)) is not None:
         return based
-    logs = _scanpy_logs(view)
-    if logs is None or not _may_be_log1p(guess):
+    if (logs := _scanpy_logs(view)) is None:
         return guess
     # scanpy does not record which matrix it logged. Beside logs to base 2, its own have the smaller spread.
-    others = (replace(view, layer=name) for name in dict.fromkeys([None, *view.adata.layers]) if name != view.layer)
     rivals = [some_rows(other) for other in others if other.in_memory and other.stored.dtype.kind == "f"]
     spreads = [_spread(rival) for rival in rivals if _may_be_log1p(Scale.guess(rival)) and _rise_together(rows, rival)]
     return logs if _spread(rows) <= _SAME_SPREAD * min(spreads, default=np.inf) else guess
 
 
-def _base_by_other_matrices(view: MatrixView) -> Scale | None:
+def _base_by_other_matrices(view: MatrixView, others: list[MatrixView]) -> Scale | None:
     """Logs to another base than 2, if they are those of another matrix of the AnnData, or of what it is the log2 of."""
-    others = [replace(view, layer=name) for name in dict.fromkeys([None, *view.adata.layers]) if name != view.layer]
     own = fingerprint(view) if others else None
     for other in others:
         logs, values = then_and_now(own, other)
