@@ -53,6 +53,7 @@ def test_the_options_that_turn_the_new_steps_off_give_the_single_steps_numbers(r
     ek.pp.impute(direct, "knn")
     ek.tl.sam(direct, "known")
     result = anndata.read_h5ad("out/result.h5ad")
+    np.testing.assert_allclose(np.where(result.layers["was_missing"], np.nan, result.X), study.X, rtol=1e-12)
     pd.testing.assert_frame_equal(result.varm["sam"], direct.varm["sam"], check_index_type=False)
     assert result.uns["rank_genes_groups"]["params"]["method"] == "sam"
 

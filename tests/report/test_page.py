@@ -41,7 +41,9 @@ def test_every_section_and_figure_is_there(reader):
         *("What was found", "What to distrust", "Genes", "Contrasts", "SAM", "Samples", "Checks", "Gaps"),
         *("Classifier", "Signature", "Decision tree", "Predicted labels", "Data", "Methods"),
     ]
-    for figure in reader.page.locator("figure:visible").all():
+    figures = reader.page.locator("figure:visible").all()
+    assert len(figures) == 18
+    for figure in figures:
         assert reader.traces(figure.get_attribute("id"))
         assert figure.locator(".save button").all_text_contents() == ["SVG", "PNG"]
 
