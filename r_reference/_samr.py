@@ -162,7 +162,7 @@ def samr_norm_data(arguments: dict[str, Any]) -> Any:
     """`exprkit.r.samr_norm_data` by R itself."""
     x, depth = arguments["x"], arguments["depth"]
     depths = () if depth is None else (np.asarray(depth, dtype=float),)
-    return labelled_like(x, call("samr::samr.norm.data", numeric_matrix(x, "x"), *depths))
+    return labelled_like(call("samr::samr.norm.data", numeric_matrix(x, "x"), *depths), x)
 
 
 @twin_of(r.samr_plot)

@@ -98,3 +98,10 @@ def test_the_plot_marks_the_genes_of_the_table():
 def test_refusals_of_the_helpers(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_norm_data_returns_transformed_counts_under_their_labels():
+    counts = pd.DataFrame([[0, 10], [3, 1]], index=["a", "b"], columns=["s", "t"])
+    expected = 2 * np.sqrt(counts + 3 / 8) / np.sqrt([0.5, 2])
+    pd.testing.assert_frame_equal(ek.r.samr_norm_data(counts, depth=[1, 4]), expected)
+    np.testing.assert_allclose(ek.r.samr_norm_data(counts.to_numpy(), depth=[1, 4]), expected)

@@ -74,7 +74,8 @@ def samr_norm_data(x: Any, depth: Any = None) -> Any:
     depth = samr_estimate_depth(counts) if depth is None else np.ravel(depth)
     if depth.shape != counts.shape[1:] or depth.dtype.kind not in "iuf" or not (np.isfinite(depth) & (depth > 0)).all():
         raise InputError(f"depth needs a positive number for each of the {counts.shape[1]} columns of x.")
-    return labelled_like(x, 2 * np.sqrt(counts + 3 / 8) / np.sqrt(depth / np.exp(np.log(depth).mean())))
+    relative_depth = depth / np.exp(np.log(depth).mean())
+    return labelled_like(2 * np.sqrt(counts + 3 / 8) / np.sqrt(relative_depth), x)
 
 
 def samr_plot(
