@@ -10,6 +10,9 @@ import numpy as np
 from exprkit.core.arrays import Ints
 
 _RUN_FILE = re.compile(r"(?i)(\.(raw|d|wiff2?|mzml|mzxml|mgf|dia|htrms|cdf|bam|sam|cram|cel|idat|fastq|fq|gz))+$")
+_X_BEFORE_DIGIT = re.compile("^x(?=[0-9])")
+#: All punctuation but a plus, and a minus at the end.
+_PUNCTUATION = re.compile(r"(?!\+|-$)[\W_]")
 _FOLDERS = re.compile(r".*[\\/]")
 _STARTS_PATH = re.compile(r"[A-Za-z]:[\\/]|[\\/]|\.{1,2}[\\/]|\w+://")
 #: A name of more words than this is not searched for another.
@@ -21,7 +24,7 @@ def _loosely(name: str) -> str:
 
     A sign at the end stays, since CD4+ and CD4- are different samples.
     """
-    return re.sub(r"^x(?=[0-9])", "", re.sub(r"(?!\+|-$)[\W_]", ".", name.casefold()))
+    return _X_BEFORE_DIGIT.sub("", _PUNCTUATION.sub(".", name.casefold()))
 
 
 def _as_run(name: str) -> str:

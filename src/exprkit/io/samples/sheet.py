@@ -67,12 +67,13 @@ class Sheet:
 
     def find(self, *spellings: Sequence[str]) -> tuple[SheetColumn, Ints] | None:
         """The column that names the samples, and each sample's row or -1. Earlier spellings of them come first."""
+        titled = [column for column in self.columns if column.names_samples]
+        others = [column for column in self.columns if not column.names_samples]
         for search in (find_rows, find_within):
-            found = [
-                (column, _first_found([search(column.cells, names) for names in spellings])) for column in self.columns
-            ]
-            if found := [(column, rows) for column, rows in found if (rows >= 0).any()]:
-                return max(found, key=lambda pair: (pair[0].names_samples, (pair[1] >= 0).sum()))
+            for columns in (titled, others):
+                found = [(each, _first_found([search(each.cells, names) for names in spellings])) for each in columns]
+                if any((rows >= 0).any() for _, rows in found):
+                    return max(found, key=lambda pair: np.count_nonzero(pair[1] >= 0))
         return None
 
     def lists(self, names: Sequence[str]) -> Bools:

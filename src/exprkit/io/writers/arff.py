@@ -6,7 +6,7 @@ import pandas as pd
 
 from exprkit.io.assemble import unique_names
 from exprkit.io.readers.arff import SAMPLE_COMMENT, quoted
-from exprkit.io.writers.text import cell_text, number_lines, open_text
+from exprkit.io.writers.text import cell_text, number_rows, open_text
 from exprkit.study.view import ExpressionView
 
 
@@ -23,6 +23,6 @@ def write_arff(view: ExpressionView, path: Path) -> None:
         file.writelines(f"@attribute {quoted(name)} {kind}\n" for name, kind in zip(names, kinds, strict=True))
         file.write("\n@data\n")
         for row, (sample, values) in enumerate(zip(samples.index, view.source()[:].T, strict=True)):
-            numbers = number_lines(values[None], ",", "?")[0].replace("Inf", "Infinity")
+            numbers = number_rows(values[None], ",", "?")[0].as_py().replace("Inf", "Infinity")
             labels = [[*known, "?"][column.codes[row]] for known, column in zip(levels, columns.values(), strict=True)]
             file.write(f"{SAMPLE_COMMENT}{quoted(str(sample))}\n{','.join([numbers, *labels])}\n")

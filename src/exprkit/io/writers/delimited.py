@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from exprkit.io.writers.text import ending, line, open_text, write_gene_lines
+from exprkit.io.writers.text import column_cells, ending, line, open_text, write_gene_lines
 from exprkit.study.view import ExpressionView
 
 SEPARATORS = {".tsv": "\t", ".txt": "\t", ".tab": "\t", ".csv": ","}
@@ -21,7 +21,7 @@ def write_delimited(view: ExpressionView, path: Path) -> None:
 def write_delimited_table(frame: pd.DataFrame, path: Path) -> None:
     """Write the columns of a table."""
     separator = SEPARATORS[ending(path)]
-    columns = [column.tolist() for _, column in frame.items()]
+    columns = [column_cells(column, separator) for _, column in frame.items()]
     with open_text(path) as file:
         file.write(line(frame.columns, separator) + "\n")
-        file.writelines(line(row, separator) + "\n" for row in zip(*columns, strict=True))
+        file.writelines(separator.join(row) + "\n" for row in zip(*columns, strict=True))

@@ -8,8 +8,8 @@ import pandas as pd
 
 from exprkit.atomic import atomic_path
 from exprkit.errors import InputError
+from exprkit.io.declaration import resolve
 from exprkit.io.writers.delimited import SEPARATORS, write_delimited_table
-from exprkit.io.writers.parquet import write_parquet_table
 from exprkit.io.writers.text import ending
 from exprkit.io.writers.xlsx import write_sheets
 
@@ -27,7 +27,7 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str], *, overwrite:
     is_parquet = path.suffix.lower() == ".parquet"
     if not is_parquet and ending(path) not in SEPARATORS:
         raise InputError(f"Cannot tell the format of {path.name}. End the name with .tsv, .csv, .xlsx or .parquet.")
-    write = write_parquet_table if is_parquet else write_delimited_table
+    write = resolve("writers.parquet.write_parquet_table") if is_parquet else write_delimited_table
     with atomic_path(path, overwrite=overwrite) as temporary:
         write(_with_index(frame), temporary)
 

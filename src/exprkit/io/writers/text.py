@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import lzma
-import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -27,6 +26,8 @@ COMPRESSORS: dict[str, Any] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
+#: R's spellings of the floats that are not finite, by Python's.
+_NOT_FINITE = {"nan": "NA", "inf": "Inf", "-inf": "-Inf"}
 
 
 def is_compressed(path: Path) -> bool:
@@ -49,32 +50,44 @@ def open_text(path: Path) -> Iterator[IO[str]]:
 def cell_text(value: Any) -> str:
     """A value as text, before any quoting."""
     if isinstance(value, float | np.floating):
-        return "NA" if math.isnan(value) else str(value).replace("inf", "Inf")
+        text = str(value)
+        return _NOT_FINITE.get(text, text)
     return "NA" if pd.isna(value) is True else str(value)
 
 
 def line(values: Iterable[Any], separator: str) -> str:
     """Cells with separators between them, and no line end."""
+    return separator.join(_delimited_cells(values, separator))
+
+
+def column_cells(values: pd.Series, separator: str) -> list[str]:
+    """The cells of a column, ready to stand between separators."""
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":  # Numbers need no guard and no quotes.
+        return [_NOT_FINITE.get(text, text) for text in map(str, values.tolist())]
+    return _delimited_cells(values.tolist(), separator)
+
+
+def _delimited_cells(values: Iterable[Any], separator: str) -> list[str]:
+    """Values as text that a spreadsheet does not run, in quotes where it would break the row."""
     texts = [guarded(value) if isinstance(value, str) else cell_text(value) for value in values]
-    joined = separator.join(texts)
-    if joined.count(separator) < len(texts) and not any(mark in joined for mark in '"\n\r'):
-        return joined
-    return separator.join(_quoted(text, separator) for text in texts)
+    if not _needs_quotes("".join(texts), separator):
+        return texts
+    return ['"' + text.replace('"', '""') + '"' if _needs_quotes(text, separator) else text for text in texts]
 
 
-def _quoted(text: str, separator: str) -> str:
-    if {separator, '"', "\n", "\r"}.isdisjoint(text):
-        return text
-    return '"' + text.replace('"', '""') + '"'
+def _needs_quotes(text: str, separator: str) -> bool:
+    return any(mark in text for mark in (separator, '"', "\n", "\r"))
 
 
-def number_lines(values: Floats, separator: str, gap: str = "NA") -> list[str]:
+def number_rows(values: Floats, separator: str, gap: str) -> pa.Array:
     """Each row as text, with the fewest digits that give the same float64 back."""
     cells = pa.array(values.ravel(), from_pandas=True).cast(pa.string())
     if np.isinf(values).any():
         cells = pc.replace_substring(cells, "inf", "Inf")
-    rows = pa.FixedSizeListArray.from_arrays(cells.fill_null(gap), values.shape[1]).cast(pa.list_(pa.string()))
-    return pc.binary_join(rows, separator).to_pylist()
+    if cells.null_count:
+        cells = cells.fill_null(gap)
+    rows = pa.FixedSizeListArray.from_arrays(cells, values.shape[1]).cast(pa.list_(pa.string()))
+    return pc.binary_join(rows, separator)
 
 
 def write_gene_lines(file: IO[str], view: ExpressionView, genes: pd.DataFrame, separator: str, gap: str = "NA") -> None:
@@ -82,4 +95,5 @@ def write_gene_lines(file: IO[str], view: ExpressionView, genes: pd.DataFrame, s
     source = view.source()
     starts = (line(cells, separator) for cells in genes.itertuples(name=None))
     for rows in row_blocks(source.shape):
-        file.writelines(f"{next(starts)}{separator}{cells}\n" for cells in number_lines(source[rows], separator, gap))
+        numbers = number_rows(source[rows], separator, gap).to_pylist()
+        file.writelines(f"{next(starts)}{separator}{cells}\n" for cells in numbers)

@@ -7,10 +7,11 @@ import math
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
+from html import escape
+from itertools import groupby
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 import pandas as pd
@@ -18,16 +19,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from isal import isal_zlib
 
+from exprkit.core.blocks import row_blocks
 from exprkit.errors import InputError
 from exprkit.io.reading import OUR_SHEETS
-from exprkit.io.writers.text import cell_text
+from exprkit.io.writers.text import cell_text, number_rows
 from exprkit.study.view import ExpressionView
 
 #: Excel's own limits.
 _MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT, _MAX_TITLE = 2**20, 2**14, 2**15 - 1, 31
 #: A numeric cell would round a larger whole number.
 _MAX_WHOLE = 2**53
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS = 2**17
 _RAW_DEFLATE = -15
 #: A sheet of more cells may pass the 2 GiB that a zip entry holds without the format's extension.
 _ZIP64_CELLS = 2**24
@@ -63,6 +65,8 @@ _FROZEN_NAMES = (
 )
 #: Of a column, in characters.
 _NARROWEST, _WIDEST = 12, 50
+#: The width of a column is set by this many first rows.
+_MEASURED_ROWS = 100
 
 
 def write_xlsx(view: ExpressionView, path: Path) -> None:
@@ -92,7 +96,7 @@ def write_sheets(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
             with book.open(f"xl/{name}", "w", force_zip64=frame.size > _ZIP64_CELLS) as part:
                 # zipfile takes no compressor as an argument. Should it ignore this one, it only gets slower.
                 part._compressor = isal_zlib.compressobj(wbits=_RAW_DEFLATE)  # type: ignore[attr-defined]
-                part.writelines(markup.encode() for markup in _sheet(frame))
+                part.writelines(_sheet(frame))
 
 
 def _legal_titles(titles: Iterable[str]) -> list[str]:
@@ -119,7 +123,7 @@ def _fixed_parts(titles: list[str], sheets: list[str]) -> dict[str, str]:
         for name, kind in {"workbook.xml": "sheet.main", **linked}.items()
     )
     listed = "".join(
-        f'<sheet name={quoteattr(title)} sheetId="{number}" r:id="rId{number}"/>'
+        f'<sheet name="{escape(title)}" sheetId="{number}" r:id="rId{number}"/>'
         for number, title in enumerate(titles, 1)
     )
     return {
@@ -146,25 +150,37 @@ def _relationships(kinds: Mapping[str, str]) -> str:
     return f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{links}</Relationships>'
 
 
-def _sheet(frame: pd.DataFrame) -> Iterator[str]:
+def _sheet(frame: pd.DataFrame) -> Iterator[bytes | memoryview]:
     """The markup of a sheet, in pieces."""
-    yield f'{_DECLARATION}<worksheet xmlns="{_MAIN}">'
+    yield f'{_DECLARATION}<worksheet xmlns="{_MAIN}">'.encode()
     if frame.columns.empty:
-        yield "<sheetData/></worksheet>"
+        yield b"<sheetData/></worksheet>"
         return
+    extent = f'<dimension ref="A1:{_letters(frame.shape[1])}{len(frame) + 1}"/>'
     widths = "".join(
-        f'<col min="{number}" max="{number}" width="{_width(name, values)}" customWidth="1"/>'
-        for number, (name, values) in enumerate(frame.head(100).items(), 1)
+        f'<col min="{number}" max="{number}" width="{width}" customWidth="1"/>'
+        for number, width in enumerate(_widths(frame), 1)
     )
     header = "".join(_text_cell(cell_text(name), _BOLD) for name in frame.columns)
-    yield f'<dimension ref="A1:{_letters(frame.shape[1])}{len(frame) + 1}"/>{_FROZEN_NAMES}<cols>{widths}</cols>'
-    yield f'<sheetData><row r="1">{header}</row>'
-    step = _BLOCK_CELLS // frame.shape[1]
-    for start in range(0, len(frame), step):
-        columns = [_cells(values) for _, values in frame.iloc[start : start + step].items()]
-        rows = pc.binary_join_element_wise(*columns, "").to_pylist()
-        yield "".join(f'<row r="{number}">{cells}</row>' for number, cells in enumerate(rows, start + 2))
-    yield "</sheetData></worksheet>"
+    yield f'{extent}{_FROZEN_NAMES}<cols>{widths}</cols><sheetData><row r="1">{header}</row>'.encode()
+    for rows in row_blocks(frame.shape, _BLOCK_CELLS):
+        yield _rows(frame.iloc[rows], first_number=rows.start + 2)
+    yield b"</sheetData></worksheet>"
+
+
+def _rows(frame: pd.DataFrame, first_number: int) -> memoryview:
+    """The markup of some rows. Neighbouring columns of floats are spelled together, which is faster."""
+    parts = []
+    for are_floats, run in groupby(enumerate(frame.dtypes), key=lambda column: column[1].kind == "f"):
+        columns = [position for position, _ in run]
+        if are_floats:
+            parts.append(_float_cells(frame.iloc[:, columns[0] : columns[-1] + 1]))
+        else:
+            parts += [_cells(frame.iloc[:, column]) for column in columns]
+    numbers = pa.array(np.arange(len(frame)) + first_number).cast(pa.string())
+    rows = pc.binary_join_element_wise('<row r="', numbers, '">', *parts, "</row>", "")
+    _, _, characters = rows.buffers()
+    return memoryview(characters)[: pc.sum(pc.binary_length(rows)).as_py()]
 
 
 def _letters(number: int) -> str:
@@ -173,19 +189,26 @@ def _letters(number: int) -> str:
     return (_letters(rest) if rest else "") + chr(ord("A") + last)
 
 
-def _width(name: Any, values: pd.Series) -> int:
-    texts = [name] if pd.api.types.is_numeric_dtype(values) else [name, *values]
-    longest = max(len(str(text)) for text in texts)
-    return min(max(longest + 2, _NARROWEST), _WIDEST)
+def _widths(frame: pd.DataFrame) -> Iterator[int]:
+    """For each column a width that fits its name and, if it holds text, its first cells."""
+    for position, (name, dtype) in enumerate(frame.dtypes.items()):
+        cells = [] if pd.api.types.is_numeric_dtype(dtype) else frame.iloc[:_MEASURED_ROWS, position]
+        longest = max(len(str(text)) for text in [name, *cells])
+        yield min(max(longest + 2, _NARROWEST), _WIDEST)
+
+
+def _float_cells(frame: pd.DataFrame) -> pa.Array:
+    """For each row the markup of its floats."""
+    values = frame.to_numpy(np.float64, na_value=np.nan)
+    rows = pc.binary_join_element_wise("<c><v>", number_rows(values, "</v></c><c><v>", "NA"), "</v></c>", "")
+    # A numeric cell holds only finite numbers.
+    for value in np.unique(values[~np.isfinite(values)]):
+        rows = pc.replace_substring(rows, f"<c><v>{cell_text(value)}</v></c>", _cell(value))
+    return rows
 
 
 def _cells(values: pd.Series) -> pa.Array:
     """The markup of a column's cells."""
-    if values.dtype.kind == "f":
-        numbers = values.to_numpy(np.float64, na_value=np.nan)
-        if not np.isinf(numbers).any():
-            digits = pa.array(numbers, from_pandas=True).cast(pa.string())
-            return pc.binary_join_element_wise("<c><v>", digits, "</v></c>", "").fill_null(_EMPTY)
     if values.dtype == object:  # Its values may be of any kind, so True must not pass for 1.
         return pa.array([_cell(value) for value in values], pa.string())
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
@@ -210,5 +233,5 @@ def _text_cell(text: str, style: str = "") -> str:
         raise InputError(
             f"{text[:40]!r} is too long for a cell of xlsx, or holds a control character. Write tsv instead."
         )
-    markup = escape(_ESCAPE_LIKE.sub("_x005F_", text), {"\r": "&#13;"})
+    markup = escape(_ESCAPE_LIKE.sub("_x005F_", text), quote=False).replace("\r", "&#13;")
     return f'<c t="inlineStr"{style}><is><t xml:space="preserve">{markup}</t></is></c>'
