@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.extended import r_mean
 from exprkit.core.normalise.columns import map_columns
 from exprkit.core.ranks import average_ranks
 from exprkit.errors import InputError
@@ -70,8 +71,8 @@ def _reference_sample(counts: Floats, library_sizes: Floats, n_jobs: int | None)
     quartiles = upper_quantiles(counts, library_sizes, n_jobs=n_jobs)
     if np.median(quartiles) < 1e-20:
         return int(np.argmax(map_columns(lambda column, _: np.nansum(np.sqrt(column)), counts, n_jobs)))
-    # Two samples are equally far from their mean but for its rounding, which in R is that of extended precision.
-    return int(np.abs(quartiles - float(quartiles.mean(dtype=np.longdouble))).argmin())
+    # Two samples are equally far from their mean but for its rounding, so the mean must be R's to the last bit.
+    return int(np.abs(quartiles - r_mean(quartiles)).argmin())
 
 
 @dataclass(frozen=True)

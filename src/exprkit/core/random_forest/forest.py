@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from exprkit.core.arrays import Floats, Ints, as_floats
+from exprkit.core.extended import r_mean
 from exprkit.core.random_forest.classification import grow_classification
 from exprkit.core.random_forest.draws import draw_rows, shuffle, winners
 from exprkit.core.random_forest.regression import grow_regression
@@ -75,13 +76,6 @@ class Forest:
             else:
                 sums += values
         return sums if n_classes else sums / len(self.trees)
-
-
-def r_mean(values: Floats) -> float:
-    """R's ``mean``, which makes two passes in extended precision."""
-    wide = values.astype(np.longdouble)
-    first = wide.cumsum()[-1] / wide.size
-    return float(first + (wide - first).cumsum()[-1] / wide.size)
 
 
 def elect(state: State, votes: Floats, cutoff: Floats) -> Ints:

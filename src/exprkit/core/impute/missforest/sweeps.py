@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints, check_count
+from exprkit.core.extended import r_mean
 from exprkit.core.impute.missforest.forest import Growth, Table, classify, regress
 from exprkit.core.parallel import single_threaded_blas
 from exprkit.core.progress import progress
-from exprkit.core.random_forest.forest import Plan, elect, fit_classification, fit_regression, r_mean
+from exprkit.core.random_forest.forest import Plan, elect, fit_classification, fit_regression
 from exprkit.core.rng.uniform import State, sample_with_replacement
 from exprkit.errors import InputError
 
