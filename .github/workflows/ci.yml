@@ -39,4 +39,5 @@ jobs:
         with:
           python-version: "3.12"
       - run: python -m pip install -r requirements.lock -e .
+      - run: python -m playwright install chromium
       - run: python -m pytest

@@ -21,7 +21,7 @@ def test_lowess(from_r, kind):
         assert_close(lowess(x, y, float(span))[shown], values)
 
 
-@pytest.mark.parametrize("method", [None, "scale", "cyclicloess", "none"])
+@pytest.mark.parametrize("method", [pytest.param(None, id="default"), "scale", "cyclicloess", "none"])
 def test_normalize_between_arrays(from_r, method):
     matrices = {"complete": logs(300), "gaps": logs(300, gaps=True), "ties": logs(300, gaps=True).round(1)}
     assert_same(from_r, lambda r: {name: r.normalizeBetweenArrays(x, method)[::40] for name, x in matrices.items()})
