@@ -69,3 +69,19 @@ def study(n_genes: int, n_samples: int, missing: float) -> AnnData:
 def codes(adata: AnnData, column: str = "group") -> np.ndarray:
     """The classes as numbers from 0; -1 for none."""
     return adata.obs[column].array.codes.astype(int)
+
+
+def matrix_and_classes(adata: AnnData) -> tuple[np.ndarray, np.ndarray]:
+    """Genes x samples and the classes as numbers from 1, as R's functions take them."""
+    return adata.X.T, codes(adata) + 1.0
+
+
+def design(adata: AnnData) -> np.ndarray:
+    """The model matrix of an intercept and the class."""
+    return np.column_stack([np.ones(adata.n_obs), codes(adata)])
+
+
+def as_counts(adata: AnnData) -> AnnData:
+    """The study with Poisson counts in place of its logs."""
+    counts = np.random.default_rng(0).poisson(2**adata.X).astype(float)
+    return AnnData(counts, adata.obs, adata.var)

@@ -1,13 +1,12 @@
 """SAM and the gene selectors."""
 
-import numpy as np
 from scipy.stats import ks_2samp
 from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 import exprkit as ek
-from benchmarks.job import Job, codes, in_python, in_r
+from benchmarks.job import Job, as_counts, codes, in_python, in_r, matrix_and_classes
 from exprkit.estimators import SELECTORS
 
 _SAMR = """function(x, y) {
@@ -24,12 +23,7 @@ def _samr(adata):
 
 
 def _beside_samr(source):
-    return in_r("samr", "samr", source, lambda a: (a.X.T, codes(a) + 1.0))
-
-
-def _as_counts(adata):
-    adata.X = np.random.default_rng(0).poisson(2**adata.X).astype(float)
-    return adata
+    return in_r("samr", "samr", source, matrix_and_classes)
 
 
 def _after_sam(adata):
@@ -78,27 +72,7 @@ def _selecting(method):
     return Job(f"select genes, {method}", calls, in_python(name, lambda a: peer(a.X, codes(a)), module), command)
 
 
-_LIMMA = """function(x, y) {
-  fit <- limma::eBayes(limma::lmFit(x, model.matrix(~ y)), trend = TRUE)
-  limma::topTable(fit, 2, number = Inf, confint = TRUE)
-}"""
-
-
-def _differential(**options):
-    def run(adata):
-        ek.tl.differential(adata, "group", **options)
-        return ek.get.differential(adata)
-
-    return run
-
-
 JOBS = [
-    Job("differential", {"AnnData": _differential()}, command="differential --group group"),
-    Job(
-        "differential by limma",
-        {"AnnData": _differential(method="limma", trend=True)},
-        in_r("limma", "limma", _LIMMA, lambda a: (a.X.T, codes(a) + 1.0)),
-    ),
     Job(
         "SAM",
         {
@@ -121,7 +95,7 @@ JOBS = [
             "R-shaped": lambda a: ek.r.SAMseq(a.X.T, codes(a) + 1, resp_type="Two class unpaired"),
         },
         # No peer: on these inputs samr's sorting routine can hang. The races time it on another.
-        prepare=_as_counts,
+        prepare=as_counts,
     ),
     Job("SAM at another FDR", {"AnnData": lambda a: ek.tl.sam_threshold(a, fdr=0.1)}, prepare=_after_sam),
     *map(_selecting, SELECTORS),

@@ -125,14 +125,6 @@ JOBS = [
         ),
         "multistep-tree --group group --folds 0",
     ),
-    Job(
-        "default classifier",
-        {
-            "AnnData": lambda a: ek.tl.classify(a, "group", n_folds=0),
-            "estimator": lambda a: ek.estimators.ExpressionClassifier().fit(a.X, codes(a)),
-        },
-        command="classify --group group --folds 0",
-    ),
     Job("trace metagenes", {"AnnData": ek.tl.trace_metagenes}, prepare=_with_tree),
     Job("enrich metagenes", {"AnnData": _enrich}, prepare=_with_tree),
     Job("save a tree", {"AnnData": lambda a: ek.estimators.save_model(a, "again.json")}, prepare=_with_tree),
