@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from exprkit.core.arrays import Floats
-from exprkit.core.c45.node import Node, Sample, Test, add_rows, divide, leaf, tabulate, weight_and_errors
+from exprkit.core.c45.node import Node, Sample, Test, add_unknown_rows, divide, leaf, tabulate, weight_and_errors
 from exprkit.core.c45.problem import Options, Problem
 from exprkit.core.c45.scores import CHOICE, GAIN, RATIO, score_categories, score_numbers, x_log_x_table
 from exprkit.core.c45.sorting import Rows, empty_orders, keep_members, sort_in_turn
@@ -83,7 +83,7 @@ class Grower:
         orders = empty_orders(self.numeric.size, rows.size)
         if parent_orders is None:
             sort_in_turn(values, self.numeric, rows.copy(), orders)
-        x_log_x = self.x_log_x[:0] if parent_orders is None else self.x_log_x
+        x_log_x = None if parent_orders is None else self.x_log_x
         weighted = (self.codes, self.weight_of_row, totals)
 
         def score(lines: slice) -> None:
@@ -128,7 +128,7 @@ class Grower:
         last = after_sorts(self.numeric.size)
         sample = Sample(last.rows.copy(), last.weights)
         taken = test.branches(self.problem, sample.rows)
-        add_rows(table, taken, self.problem.codes, sample.rows, sample.weights, True)
+        add_unknown_rows(table, taken, self.problem.codes, sample)
         node.sample, node.test, node.table = sample, test, table
         node.children = [leaf(self.problem, part) for part in divide(sample, taken, table)]
 

@@ -13,7 +13,7 @@ from exprkit.core.c45.problem import Problem
 from exprkit.core.c45.sorting import Rows
 from exprkit.core.c45.tolerance import EPS, majority
 from exprkit.core.c45.tree import LEAF, branches
-from exprkit.core.jit import kernel
+from exprkit.core.jit import lean_kernel
 
 
 class Sample(NamedTuple):
@@ -69,32 +69,45 @@ def weight_and_errors(line: Floats) -> tuple[float, float]:
     return weight, weight - classes[majority(classes)]
 
 
-@kernel
-def add_rows(table: Floats, taken: Ints, codes: Ints, rows: Rows, weights: Floats, unknown: bool) -> None:
-    """Add the rows whose branch is known or, with ``unknown``, spread the others in proportion to the table."""
-    n_branches, n_classes = table.shape[0] - 1, table.shape[1] - 1
-    shares = np.empty(n_branches)
-    for branch in range(n_branches):
-        known = table[n_branches, n_classes]
-        shares[branch] = 1 / n_branches if known < EPS else table[branch, n_classes] / known
+@lean_kernel
+def _add_known_rows(table: Floats, taken: Ints, codes: Ints, rows: Rows, weights: Floats) -> None:
+    """Add each row whose branch is known to that branch."""
+    sums, all_classes = table.shape[0] - 1, table.shape[1] - 1
     for place in range(rows.size):
-        if (taken[place] < 0) != unknown:
-            continue
-        code, weight = codes[rows[place]], weights[place]
-        table[n_branches, code] += weight
-        table[n_branches, n_classes] += weight
-        for branch in range(0 if unknown else taken[place], n_branches if unknown else taken[place] + 1):
-            part = shares[branch] * weight if unknown else weight
-            table[branch, code] += part
-            table[branch, n_classes] += part
+        branch, code, weight = taken[place], codes[rows[place]], weights[place]
+        if branch >= 0:
+            table[sums, code] += weight
+            table[sums, all_classes] += weight
+            table[branch, code] += weight
+            table[branch, all_classes] += weight
+
+
+def add_unknown_rows(table: Floats, taken: Ints, codes: Ints, sample: Sample) -> None:
+    """Spread the rows with a gap over the branches, in proportion to the table."""
+    unknown = taken < 0
+    if np.count_nonzero(unknown):
+        n_branches, known = len(table) - 1, table[-1, -1]
+        shares = np.full(n_branches, 1 / n_branches) if known < EPS else table[:-1, -1] / known
+        _spread_rows(table, np.append(shares, 1.0), codes[sample.rows[unknown]], sample.weights[unknown])
+
+
+@lean_kernel
+def _spread_rows(table: Floats, shares: Floats, codes: Ints, weights: Floats) -> None:
+    """Add to each line of the table its share of each row."""
+    all_classes = table.shape[1] - 1
+    for row in range(codes.size):
+        for line in range(shares.size):
+            part = shares[line] * weights[row]
+            table[line, codes[row]] += part
+            table[line, all_classes] += part
 
 
 def tabulate(problem: Problem, sample: Sample, taken: Ints, n_branches: int, *, unknown: bool = True) -> Floats:
     """The table of rows that take these branches; with ``unknown``, those with a gap included."""
     table = np.zeros((n_branches + 1, problem.n_classes + 1))
-    add_rows(table, taken, problem.codes, sample.rows, sample.weights, False)
+    _add_known_rows(table, taken, problem.codes, sample.rows, sample.weights)
     if unknown:
-        add_rows(table, taken, problem.codes, sample.rows, sample.weights, True)
+        add_unknown_rows(table, taken, problem.codes, sample)
     return table
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.c45.sorting import Rows
 from exprkit.core.c45.tolerance import EPS
-from exprkit.core.jit import inlined, kernel
+from exprkit.core.jit import inlined, kernel, lean_kernel
 
 GAIN, RATIO, CHOICE = range(3)
 _LEFT, _RIGHT, _TERM = range(3)
@@ -89,10 +89,11 @@ def _scan_weights(
 @inlined
 def _least_branch_weight(known: float, n_classes: int, min_leaf: float) -> float:
     tenth = 0.1 * known / n_classes
-    return min_leaf if tenth - min_leaf < EPS else min(tenth, _LARGEST_MINIMUM)
+    if tenth - min_leaf < EPS:
+        return min_leaf
+    return tenth if tenth < _LARGEST_MINIMUM else _LARGEST_MINIMUM
 
 
-@kernel
 def score_numbers(
     values: Floats,
     attributes: Ints,
@@ -101,17 +102,47 @@ def score_numbers(
     codes: Rows,
     weight_of_row: Floats,
     totals: Floats,
-    table: Floats,
+    table: Floats | None,
     min_leaf: float,
     mdl_correction: bool,
     scores: Floats,
 ) -> None:
-    """``totals`` holds the node's class weights, then their sum. ``table`` is `x_log_x_table`, or empty with gaps."""
+    """Score each attribute's best cut.
+
+    ``totals`` holds the node's class weights, then their sum. ``table`` is `x_log_x_table`, or None with gaps.
+    """
+    n_classes, n_rows = totals.size - 1, orders.shape[1] - 1
+    by_place, by_class = np.empty((4, n_rows)), np.empty((2, n_classes), np.uint32)
+    # numba leaves out the code for an argument that is None, so data without gaps never compile the scan of weights.
+    sums = np.empty((n_classes, 3)) if table is None else None
+    ordered = (values, attributes, resolutions, orders)
+    weighted = (codes, weight_of_row, totals)
+    _score_numbers(*ordered, *weighted, table, sums, by_place, by_class, min_leaf, mdl_correction, scores)
+
+
+@lean_kernel
+def _score_numbers(
+    values: Floats,
+    attributes: Ints,
+    resolutions: Floats,
+    orders: Rows,
+    codes: Rows,
+    weight_of_row: Floats,
+    totals: Floats,
+    table: Floats | None,
+    sums: Floats | None,
+    by_place: Floats,
+    by_class: Rows,
+    min_leaf: float,
+    mdl_correction: bool,
+    scores: Floats,
+) -> None:
+    """`score_numbers` with room to work in. Either ``table`` or ``sums`` is None."""
     n_classes, n_rows = totals.size - 1, orders.shape[1] - 1
     total = totals[n_classes]
-    information, moved, steps, sides = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
-    starts, cursors, sums = np.empty(n_classes, np.uint32), np.empty(n_classes, np.uint32), np.empty((n_classes, 3))
-    if table.size:
+    information, moved, steps, sides = by_place[0], by_place[1], by_place[2], by_place[3]
+    starts, cursors = by_class[0], by_class[1]
+    if table is not None:
         _count_steps(totals, table, starts, steps)
         for place in range(n_rows):
             moved[place], sides[place] = place + 1, table[n_rows] - table[place + 1] - table[n_rows - place - 1]
@@ -121,11 +152,11 @@ def score_numbers(
         column, order, resolution = values[attribute], orders[line], resolutions[attribute]
         scores[attribute, GAIN] = np.nan
         n_known, known = n_rows, total
-        if table.size:
+        if table is not None:
             for code in range(n_classes):
                 cursors[code] = starts[code]
             _scan_counts(order, codes, steps, cursors, sides, information)
-        else:
+        if sums is not None:
             while n_known > 0 and np.isnan(column[order[n_known - 1]]):
                 n_known -= 1
             known = _scan_weights(order, n_known, codes, weight_of_row, sums, moved, information)
@@ -137,16 +168,19 @@ def score_numbers(
             first += 1
         while first < stop and known - moved[stop - 1] <= minimum - EPS:
             stop -= 1
+        if first >= stop:
+            continue
 
         # Most attributes fail the correction, so a pass without branches first finds out whether this one can pass.
         n_cuts, highest, below = 0, 0.0, column[order[first]]
-        for cut in range(np.uint64(first), np.uint64(max(first, stop))):
+        for cut in range(np.uint64(first), np.uint64(stop)):
             above = column[order[cut + np.uint64(1)]]
             apart = below + resolution < above
             n_cuts += apart
-            information[cut] *= apart
-            highest, below = max(highest, information[cut]), above
-        charge = math.log(max(n_cuts, 1)) * _BITS_PER_NAT if mdl_correction else 0.0
+            counted = information[cut] * apart
+            information[cut], below = counted, above
+            highest = counted if counted > highest else highest
+        charge = math.log(n_cuts) * _BITS_PER_NAT if mdl_correction and n_cuts else 0.0
         if highest <= charge:
             continue
         best, best_place = 0.0, 0

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.jit import inlined, kernel
+from exprkit.core.jit import inlined, kernel, lean_kernel
 
 Rows = NDArray[np.uint32]
 
@@ -14,7 +14,7 @@ def empty_orders(n_attributes: int, n_rows: int) -> Rows:
     return np.empty((n_attributes, n_rows + 1), np.uint32)
 
 
-@kernel
+@lean_kernel
 def keep_members(orders: Rows, weight_of_row: Floats, kept: Rows) -> None:
     """Copy the rows that have a weight, in order."""
     for line in range(orders.shape[0]):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exprkit.core.arrays import Bools, Floats, Ints
-from exprkit.core.jit import fast_kernel, kernel
+from exprkit.core.jit import fast_lean_kernel, inlined, lean_kernel
 from exprkit.core.parallel import thread_map
 
 _TILE_ROWS = 128
@@ -24,25 +24,27 @@ def _partners(of: NDArray[np.floating]) -> NDArray[np.floating]:
     return np.column_stack([-2 * of[:, :-2], of[:, -1], of[:, -2]])
 
 
-@fast_kernel
+@inlined
 def _distance(points: Floats, members: Ints, starts: Ints, first: int, second: int, limit: float) -> float:
     """The squared distance between two clusters, or any value above ``limit`` if it is above."""
     largest = 0.0
-    for one in members[starts[first] : starts[first + 1]]:
-        for other in members[starts[second] : starts[second + 1]]:
-            total = 0.0
+    for i in range(starts[first], starts[first + 1]):
+        for j in range(starts[second], starts[second + 1]):
+            one, other, total = members[i], members[j], 0.0
             for axis in range(points.shape[1]):
                 difference = points[one, axis] - points[other, axis]
                 total += difference * difference
             if total > limit:
                 return total
-            largest = max(largest, total)
+            if total > largest:
+                largest = total
     return largest
 
 
-@kernel
+@fast_lean_kernel
 def _search(
     tile: NDArray[np.float32],
+    run_floors: NDArray[np.float32],
     slack: float,
     asking: Ints,
     candidates: Ints,
@@ -55,34 +57,43 @@ def _search(
 ) -> None:
     """Replace the nearest cluster of each one asking by any nearer candidate. An infinite gap is yet to be measured.
 
-    An entry of the tile (asking x candidates), less the slack, is a floor to their distance.
+    An entry of the tile (asking x candidates), less the slack, is a floor to their distance. ``run_floors``
+    holds the least entry of each run.
     """
-    run_minima = np.empty((tile.shape[1] + _RUN - 1) // _RUN, np.int32)
-    run_floors = run_minima.view(np.float32)
     for row in range(asking.size):
-        own, floors = asking[row], tile[row]
-        # A minimum of whole numbers is vectorised. Positive floats are ordered like their bits, and one that was
-        # rounded below zero passes in any case.
-        bits = floors.view(np.int32)
-        for run in range(run_minima.size):
-            part = bits[run * _RUN : (run + 1) * _RUN]
-            least = part[0]
-            for position in range(part.size):
-                least = min(least, part[position])
-            run_minima[run] = least
+        own = asking[row]
         best, gap = nearest[own], gaps[own]
         if gap == np.inf:
             gap = _distance(points, members, starts, own, best, gap)
-        for run in range(run_minima.size):
-            if run_floors[run] > gap + slack:
+        for run in range(run_floors.shape[1]):
+            if run_floors[row, run] > gap + slack:
                 continue
-            for column in range(run * _RUN, min((run + 1) * _RUN, floors.size)):
-                if floors[column] <= gap + slack:
+            for column in range(run * _RUN, (run + 1) * _RUN):
+                if column < tile.shape[1] and tile[row, column] <= gap + slack:
                     other = candidates[column]
                     distance = _distance(points, members, starts, own, other, gap)
                     if distance < gap or (distance == gap and names[own] ^ names[other] < names[own] ^ names[best]):
                         best, gap = other, distance
         nearest[own], gaps[own] = best, gap
+
+
+def _run_minima(tile: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The least entry in each run of each row, or else one below zero, which passes any test for nearness too."""
+    # A minimum of whole numbers is vectorised, and positive floats are ordered like their bits.
+    minima = np.empty((len(tile), -(-tile.shape[1] // _RUN)), np.int32)
+    _fill_run_minima(tile.view(np.int32), minima)
+    return minima.view(np.float32)
+
+
+@lean_kernel
+def _fill_run_minima(bits: NDArray[np.int32], minima: NDArray[np.int32]) -> None:
+    for row in range(minima.shape[0]):
+        for run in range(minima.shape[1]):
+            part = bits[row, run * _RUN : (run + 1) * _RUN]
+            least = part[0]
+            for position in range(part.size):
+                least = part[position] if part[position] < least else least
+            minima[row, run] = least
 
 
 def find_nearest(
@@ -116,7 +127,7 @@ def find_nearest(
         asking, own = order[rows], left[rows]
 
         def scan(tile: NDArray[np.float32], low: int) -> None:
-            _search(tile, slack, asking, order[low:], names, points, members, starts, nearest, gaps)
+            _search(tile, _run_minima(tile), slack, asking, order[low:], names, points, members, starts, nearest, gaps)
 
         # The clusters close by on the first axis show how far along it a nearer one could lie.
         low, high = max(0, rows[0] - _TILE_ROWS), rows[-1] + _TILE_ROWS
@@ -132,20 +143,24 @@ def find_nearest(
     thread_map(search, range(0, places.size, _TILE_ROWS), n_jobs)
 
 
-@kernel
-def _raise_to_maxima(tile: Floats, clusters: Ints, n_clusters: int, condensed: Floats) -> None:
-    """Raise each pair of clusters to its largest entry. Rows and columns start at the same point, sorted by cluster."""
-    largest = np.zeros(tile.shape[1])
+@lean_kernel
+def _raise_to_maxima(tile: Floats, clusters: Ints, n_clusters: int, largest: Floats, condensed: Floats) -> None:
+    """Raise each pair of clusters to its largest entry. Rows and columns start at the same point, sorted by cluster.
+
+    ``largest`` has a zero for each column, and is used for the maxima over one cluster's rows.
+    """
     for row in range(tile.shape[0]):
         for column in range(largest.size):
-            largest[column] = max(largest[column], tile[row, column])
+            entry, so_far = tile[row, column], largest[column]
+            largest[column] = entry if entry > so_far else so_far
         own = clusters[row]
         if row + 1 == tile.shape[0] or clusters[row + 1] != own:
             offset = own * (2 * n_clusters - own - 3) // 2 - 1
             for column in range(row, largest.size):
                 if clusters[column] > own:
                     pair = offset + clusters[column]
-                    condensed[pair] = max(condensed[pair], largest[column])
+                    entry, so_far = largest[column], condensed[pair]
+                    condensed[pair] = entry if entry > so_far else so_far
                 largest[column] = 0.0
 
 
@@ -161,7 +176,7 @@ def cluster_distances(points: Floats, clusters: Ints, n_jobs: int | None) -> Flo
     def fill(span: tuple[int, int]) -> None:
         for start in range(*span, 2 * _TILE_ROWS):
             tile = left[start : min(start + 2 * _TILE_ROWS, span[1])] @ right[start:].T
-            _raise_to_maxima(tile, clusters[start:], n_clusters, condensed)
+            _raise_to_maxima(tile, clusters[start:], n_clusters, np.zeros(tile.shape[1]), condensed)
 
     # Spans hold whole clusters, so no two threads write to one pair.
     starts = np.unique(np.searchsorted(clusters, clusters[::_TILE_ROWS]))

@@ -7,11 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.jit import inlined, kernel
+from exprkit.core.jit import inlined, kernel, lean_kernel
 
 State = NDArray[np.uint32]
 
 _TABLE = 624
+#: Among at most this many, one word of the generator serves a draw.
+_ONE_WORD = 2**15
+#: Among more than this many, R draws a small sample in another way.
+_VERY_MANY = 10_000_000
 
 
 def seeded_state(seed: int) -> State:
@@ -23,7 +27,7 @@ def seeded_state(seed: int) -> State:
     return state
 
 
-@kernel
+@lean_kernel
 def _regenerate(state: State) -> None:
     table = state[1:]
     for i in range(_TABLE):
@@ -79,46 +83,61 @@ def uniforms(state: State, size: int) -> Floats:
     return out
 
 
-@kernel
 def sample_with_replacement(state: State, n: int, size: int) -> Ints:
     """``sample.int(n, size, replace = TRUE) - 1``."""
     out = np.empty(size, np.int64)
-    for i in range(size):
-        out[i] = index_below(state, n)
+    _draw_indices(state, n, 0, out)
     return out
 
 
-@kernel
 def sample(state: State, n: int, size: int) -> Ints:
     """``sample.int(n, size) - 1``."""
+    if n > _VERY_MANY and size <= n // 2:
+        return _sample_by_redrawing(state, n, size)
     out = np.empty(size, np.int64)
-    if n > 10_000_000 and size <= n // 2:
-        # R changes method here: it draws among all n, and again after a repeat.
-        taken = np.zeros(n, np.bool_)
-        for i in range(size):
-            drawn = index_below(state, n)
-            while taken[drawn]:
-                drawn = index_below(state, n)
-            taken[drawn] = True
-            out[i] = drawn
-        return out
-    drawn = 0
-    while drawn < size and n - drawn > 2**15:
-        out[drawn] = index_below(state, n - drawn)
-        drawn += 1
-    # Below that, one word serves a draw. A rejected one is simply overwritten, which spares an unpredictable branch.
-    mask = 2**15 - 1
-    while drawn < size:
+    n_wide = min(size, max(n - _ONE_WORD, 0))
+    if n_wide:
+        _draw_indices(state, n, 1, out[:n_wide])
+    _finish_sample(state, n_wide, np.arange(n), out)
+    return out
+
+
+@lean_kernel
+def _draw_indices(state: State, n: int, shrink: int, out: Ints) -> None:
+    """Fill ``out`` with indices below a limit, which starts at n and falls by ``shrink`` with each draw."""
+    for i in range(out.size):
+        out[i] = index_below(state, n - shrink * i)
+
+
+@lean_kernel
+def _finish_sample(state: State, drawn: int, pool: Ints, out: Ints) -> None:
+    """Draw places in a shrinking pool, after the ``drawn`` that ``out`` holds, and replace each by what lies there."""
+    n, mask = pool.size, _ONE_WORD - 1
+    while drawn < out.size:
         if mask and mask >> 1 >= n - drawn - 1:
             mask >>= 1
             continue
-        stop = min(size, n - (mask + 1) // 2)
+        # A rejected draw is simply overwritten, which spares an unpredictable branch.
+        mask_fits_until = n - (mask + 1) // 2
+        stop = out.size if out.size < mask_fits_until else mask_fits_until
         while drawn < stop:
-            out[drawn] = (_next_word(state) >> 16) & mask
-            drawn += 1 if out[drawn] < n - drawn else 0
-    pool = np.arange(n)
+            place = (_next_word(state) >> 16) & mask
+            out[drawn] = place
+            drawn += place < n - drawn
+    for i in range(out.size):
+        place = out[i]
+        out[i] = pool[place]
+        pool[place] = pool[n - i - 1]
+
+
+@kernel
+def _sample_by_redrawing(state: State, n: int, size: int) -> Ints:
+    """Draw among all n, and again after a repeat."""
+    out, taken = np.empty(size, np.int64), np.zeros(n, np.bool_)
     for i in range(size):
-        position = out[i]
-        out[i] = pool[position]
-        pool[position] = pool[n - i - 1]
+        drawn = index_below(state, n)
+        while taken[drawn]:
+            drawn = index_below(state, n)
+        taken[drawn] = True
+        out[i] = drawn
     return out

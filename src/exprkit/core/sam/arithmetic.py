@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from exprkit.core.arrays import Floats
-from exprkit.core.jit import inlined, kernel
+from exprkit.core.jit import inlined, kernel, lean_kernel
 
 _EXPONENT_BITS = 0x7FF0000000000000
 
@@ -79,7 +79,7 @@ def extended_sum(terms: Floats) -> float:
     return float(extended_sums(terms.reshape(1, -1, 1))[0, 0])
 
 
-@kernel
+@lean_kernel
 def update_means(rows: Floats, count: float, high: Floats, low: Floats, means: Floats) -> None:
     """Add rows to the running column sums ``high + low``, and set ``means`` to those sums over ``count``."""
     for b in range(rows.shape[0]):

@@ -4,10 +4,12 @@ Genes are the inner loop, so the processor handles several at once. Sums that R 
 samples at a time, then two, then one; but one at a time for the genes beyond the last multiple of four.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.jit import kernel
+from exprkit.core.jit import kernel, lean_kernel
 from exprkit.core.sam.arithmetic import add_extended, exact_quotient, four_products
 
 
@@ -16,100 +18,105 @@ def summing_shifts(columns: Floats) -> Floats:
     return np.ldexp(1.5, np.frexp(np.abs(columns).max(axis=0) * (2 * len(columns)))[1])
 
 
-@kernel
 def class_moments(columns: Floats, shifts: Floats, members: Ints, bounds: Ints) -> tuple[Floats, Floats]:
     """Means and variances, labellings x classes x genes. Class k is ``members[b, bounds[k]:bounds[k + 1]]``.
 
     Several classes must share out all the samples: the largest is summed as the total less the others.
     """
-    genes, classes = columns.shape[1], bounds.size - 1
-    means = np.empty((members.shape[0], classes, genes))
-    variances = np.empty((members.shape[0], classes, genes))
-    # Each sum is two rows, a coarse part and the rest: of all samples, of the classes still to do, of one class.
-    total, remaining, own = np.zeros((2, genes)), np.empty((2, genes)), np.empty((2, genes))
-    largest = 0
-    for k in range(classes):
-        if bounds[k + 1] - bounds[k] > bounds[largest + 1] - bounds[largest]:
-            largest = k
-    if classes > 1:
-        _sum_samples(columns, members[0], shifts, total)
-    for b in range(members.shape[0]):
-        for g in range(genes):
-            remaining[0, g], remaining[1, g] = total[0, g], total[1, g]
-        for step in range(1, classes + 1):
-            k = (largest + step) % classes
-            chosen, mean, sums = members[b, bounds[k] : bounds[k + 1]], means[b, k], remaining
-            if classes == 1 or k != largest:
-                sums = own
-                _sum_samples(columns, chosen, shifts, own)
-                for g in range(genes):
-                    remaining[0, g] -= own[0, g]
-                    remaining[1, g] -= own[1, g]
-            for g in range(genes):
-                mean[g] = exact_quotient(sums[0, g], sums[1, g], float(chosen.size))
-            _variance(columns, chosen, mean, variances[b, k])
+    classes = [np.ascontiguousarray(members[:, start:stop]) for start, stop in pairwise(bounds.tolist())]
+    shape = (len(members), len(classes), columns.shape[1])
+    means, variances = np.empty(shape), np.empty(shape)
+    if len(classes) == 1:
+        _fill_moments(columns, classes[0], _exact_sums(columns, shifts, classes[0]), 0, means, variances)
+        return means, variances
+    largest = max(range(len(classes)), key=lambda k: classes[k].size)
+    remaining = _exact_sums(columns, shifts, members[:1])
+    for k in [*range(largest + 1, len(classes)), *range(largest)]:
+        sums = _exact_sums(columns, shifts, classes[k])
+        _fill_moments(columns, classes[k], sums, k, means, variances)
+        remaining = np.subtract(remaining, sums, out=sums)
+    _fill_moments(columns, classes[largest], remaining, largest, means, variances)
     return means, variances
 
 
-@kernel
-def _sum_samples(columns: Floats, chosen: Ints, shifts: Floats, sums: Floats) -> None:
-    for g in range(shifts.size):
-        sums[0, g] = sums[1, g] = 0.0
-    for i in range(0, chosen.size - 2, 3):
-        ja, jb, jc = chosen[i], chosen[i + 1], chosen[i + 2]
-        for g in range(shifts.size):
-            shift, a, b, c = shifts[g], columns[ja, g], columns[jb, g], columns[jc, g]
-            # While the shift is part of the running sum, each addition rounds to the grid.
-            with_a = shift + a
-            with_b = with_a + b
-            with_c = with_b + c
-            sums[0, g] += with_c - shift
-            sums[1, g] += (a - (with_a - shift)) + (b - (with_b - with_a)) + (c - (with_c - with_b))
-    for i in range(chosen.size // 3 * 3, chosen.size):
-        ja = chosen[i]
-        for g in range(shifts.size):
-            coarse = (columns[ja, g] + shifts[g]) - shifts[g]
-            sums[1, g] += columns[ja, g] - coarse
-            sums[0, g] += coarse
+def _exact_sums(columns: Floats, shifts: Floats, chosen: Ints) -> Floats:
+    """Labellings x 2 x genes: the sum of each labelling's chosen samples, as a coarse part and the rest."""
+    sums = np.zeros((len(chosen), 2, columns.shape[1]))
+    _add_samples(columns, shifts, chosen, sums)
+    return sums
 
 
-@kernel
-def _variance(columns: Floats, chosen: Ints, mean: Floats, out: Floats) -> None:
-    w, grouped = 1 / (chosen.size - 1), out.size // 4 * 4
-    for g in range(out.size):
-        out[g] = 0.0
-    for i in range(0, chosen.size - 3, 4):
-        ja, jb, jc, jd = chosen[i], chosen[i + 1], chosen[i + 2], chosen[i + 3]
-        for g in range(grouped):
-            m = mean[g]
-            a, b, c, d = columns[ja, g] - m, columns[jb, g] - m, columns[jc, g] - m, columns[jd, g] - m
-            out[g] += four_products(a * a, b * b, c * c, d * d, w, w, w, w)
-    if chosen.size & 2:
-        ja, jb = chosen[chosen.size // 4 * 4], chosen[chosen.size // 4 * 4 + 1]
-        for g in range(grouped):
-            a, b = columns[ja, g] - mean[g], columns[jb, g] - mean[g]
-            out[g] += a * a * w + b * b * w
-    if chosen.size & 1:
-        ja = chosen[chosen.size - 1]
-        for g in range(grouped):
-            a = columns[ja, g] - mean[g]
-            out[g] += a * a * w
-    for g in range(grouped, out.size):
-        for j in chosen:
-            a = columns[j, g] - mean[g]
-            out[g] += a * a * w
+@lean_kernel
+def _add_samples(columns: Floats, shifts: Floats, chosen: Ints, sums: Floats) -> None:
+    labellings, size = chosen.shape
+    for b in range(labellings):
+        for i in range(0, size - 2, 3):
+            j1, j2, j3 = chosen[b, i], chosen[b, i + 1], chosen[b, i + 2]
+            for g in range(shifts.size):
+                shift, x1, x2, x3 = shifts[g], columns[j1, g], columns[j2, g], columns[j3, g]
+                # While the shift is part of the running sum, each addition rounds to the grid.
+                with_1 = shift + x1
+                with_2 = with_1 + x2
+                with_3 = with_2 + x3
+                sums[b, 0, g] += with_3 - shift
+                sums[b, 1, g] += (x1 - (with_1 - shift)) + (x2 - (with_2 - with_1)) + (x3 - (with_3 - with_2))
+        for i in range(size // 3 * 3, size):
+            j1 = chosen[b, i]
+            for g in range(shifts.size):
+                shift, x1 = shifts[g], columns[j1, g]
+                coarse = (x1 + shift) - shift
+                sums[b, 0, g] += coarse
+                sums[b, 1, g] += x1 - coarse
 
 
-@kernel
+@lean_kernel
+def _fill_moments(columns: Floats, chosen: Ints, sums: Floats, k: int, means: Floats, variances: Floats) -> None:
+    """Write the means and variances of class k, given its samples and their `_exact_sums`."""
+    labellings, size = chosen.shape
+    genes = columns.shape[1]
+    w, grouped = 1 / (size - 1), genes // 4 * 4
+    for b in range(labellings):
+        mean, variance = means[b, k], variances[b, k]
+        for g in range(genes):
+            mean[g] = exact_quotient(sums[b, 0, g], sums[b, 1, g], np.float64(size))
+            variance[g] = 0.0
+        for i in range(0, size - 3, 4):
+            j1, j2, j3, j4 = chosen[b, i], chosen[b, i + 1], chosen[b, i + 2], chosen[b, i + 3]
+            for g in range(grouped):
+                m = mean[g]
+                x1, x2, x3, x4 = columns[j1, g] - m, columns[j2, g] - m, columns[j3, g] - m, columns[j4, g] - m
+                variance[g] += four_products(x1 * x1, x2 * x2, x3 * x3, x4 * x4, w, w, w, w)
+        if size & 2:
+            j1, j2 = chosen[b, size // 4 * 4], chosen[b, size // 4 * 4 + 1]
+            for g in range(grouped):
+                m = mean[g]
+                x1, x2 = columns[j1, g] - m, columns[j2, g] - m
+                variance[g] += x1 * x1 * w + x2 * x2 * w
+        if size & 1:
+            j1 = chosen[b, size - 1]
+            for g in range(grouped):
+                x1 = columns[j1, g] - mean[g]
+                variance[g] += x1 * x1 * w
+        for g in range(grouped, genes):
+            for i in range(size):
+                x1 = columns[chosen[b, i], g] - mean[g]
+                variance[g] += x1 * x1 * w
+
+
 def pooled_difference(means: Floats, variances: Floats, n1: int, n2: int) -> tuple[Floats, Floats]:
     """From the `class_moments` of two classes: the second mean less the first, and its pooled standard error."""
-    r, s = np.empty((means.shape[0], means.shape[2])), np.empty((means.shape[0], means.shape[2]))
+    r, s = np.empty((2, means.shape[0], means.shape[2]))
+    _fill_difference(means, variances, n1, n2, r, s)
+    return r, s
+
+
+@lean_kernel
+def _fill_difference(means: Floats, variances: Floats, n1: int, n2: int, r: Floats, s: Floats) -> None:
     for b in range(means.shape[0]):
         for g in range(means.shape[2]):
             r[b, g] = means[b, 1, g] - means[b, 0, g]
             squares = (n2 - 1) * variances[b, 1, g] + (n1 - 1) * variances[b, 0, g]
             s[b, g] = np.sqrt(squares * (1 / n1 + 1 / n2) / (n1 + n2 - 2))
-    return r, s
 
 
 @kernel
