@@ -14,6 +14,9 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Names = Sequence[Any] | NDArray[Any]
 
+#: Keeps a divisor, or the argument of a log, from zero, and changes no other number.
+TINY = 1e-300
+
 
 def as_floats(x: Any) -> Floats:
     """A C-contiguous float64 array, copied only if need be. Never write to it: it may be the caller's."""

@@ -7,9 +7,10 @@ from scipy.special import gammaln
 
 from exprkit.core.impute.mixture.causes import Causes
 from exprkit.core.impute.mixture.dense import DenseCovariances
-from exprkit.core.impute.mixture.detection import Cells, Detection, given_lost, given_seen
+from exprkit.core.impute.mixture.detection import Cells, Detection
 from exprkit.core.impute.mixture.em import Mixture, new_sums
 from exprkit.core.impute.mixture.genes import FREEDOM, MEAN, SQUARE, Genes
+from exprkit.core.impute.mixture.loss import given_lost, given_seen
 from exprkit.core.impute.mixture.low_rank import LowRankCovariances
 from exprkit.core.impute.mixture.plan import Plan
 

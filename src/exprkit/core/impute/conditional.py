@@ -9,9 +9,15 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import gammaln
 
-from exprkit.core.arrays import Floats, Ints
-from exprkit.core.jit import fast_kernel
+from exprkit.core.arrays import TINY, Floats, Ints
+from exprkit.core.jit import fast_lean_kernel
+
+#: Rounding may take a pivot to zero or below. It is kept at this share of its diagonal entry.
+_LEAST_PIVOT = 1e-12
+#: A running product moves into its log before it leaves the range from this to its reciprocal.
+_SMALL_PRODUCT = 1e-100
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class Gaps:
 
     @classmethod
     def of(cls, x: Floats) -> Self:
+        """The NaN cells of x."""
         rows, columns = np.divmod(np.flatnonzero(np.isnan(x)), x.shape[1])
         return cls(rows, columns, np.searchsorted(rows, np.arange(len(x) + 1)))
 
@@ -34,7 +41,12 @@ class Gaps:
         return np.diff(self.starts)
 
 
-@fast_kernel
+def log_choices(n_samples: int, n_gaps: Ints) -> Floats:
+    """The log of the number of ways to place so many gaps in a row."""
+    return gammaln(n_samples + 1) - gammaln(n_gaps + 1) - gammaln(n_samples - n_gaps + 1)
+
+
+@fast_lean_kernel
 def invert(block: Floats, size: int, spare: Floats) -> float:
     """Invert the positive definite ``block[:size, :size]`` in place, and return the log of its determinant.
 
@@ -49,9 +61,9 @@ def invert(block: Floats, size: int, spare: Floats) -> float:
                 total += block[i, j] * block[new, j]
             spare[i] = total
             pivot -= total * block[new, i]
-        pivot = max(pivot, 1e-12 * block[new, new])
+        pivot = max(pivot, _LEAST_PIVOT * block[new, new])
         product *= pivot
-        if not 1e-100 < product < 1e100:
+        if not _SMALL_PRODUCT < product < 1 / _SMALL_PRODUCT:
             log_determinant += math.log(product)
             product = 1.0
         reciprocal = block[new, new] = 1.0 / pivot
@@ -63,7 +75,7 @@ def invert(block: Floats, size: int, spare: Floats) -> float:
     return log_determinant + math.log(product) if size else 0.0
 
 
-@fast_kernel
+@fast_lean_kernel
 def correlate(covariance: Floats, size: int, noise: Floats) -> None:
     """Give standard normal ``noise[:size]`` this covariance. The covariance is overwritten by its Cholesky factor."""
     for i in range(size):
@@ -71,7 +83,7 @@ def correlate(covariance: Floats, size: int, noise: Floats) -> None:
             total = covariance[i, j]
             for k in range(j):
                 total -= covariance[i, k] * covariance[j, k]
-            covariance[i, j] = math.sqrt(max(total, 1e-300)) if i == j else total / covariance[j, j]
+            covariance[i, j] = math.sqrt(max(total, TINY)) if i == j else total / covariance[j, j]
     for i in range(size - 1, -1, -1):
         total = 0.0
         for j in range(i + 1):

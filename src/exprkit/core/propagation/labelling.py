@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from exprkit.core.arrays import Floats, Ints
+from exprkit.core.arrays import TINY, Floats, Ints
 from exprkit.core.propagation.solve import closed_form, one_hot
 
 #: The weight of a sample's own likeness to the known ones, which decides where the graph says little.
@@ -77,7 +77,7 @@ def _balanced_shares(weights: sparse.csr_array, codes: Ints, scores: Floats) -> 
     best = int(np.argmin(leaks)) if min(leaks) < _CLEANER * leaks[0] else 0
     evidence, leak = readings[best], np.clip(leaks[best], 0.01, 0.45)
     # The median sample gets the odds that an edge stays within its class.
-    odds = (evidence - evidence.max(axis=1, keepdims=True)) / max(np.median(margins(evidence)), 1e-300)
+    odds = (evidence - evidence.max(axis=1, keepdims=True)) / max(np.median(margins(evidence)), TINY)
     return as_shares(np.exp(odds * np.log((1 - leak) / leak)))
 
 

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from exprkit.core.arrays import Floats, Ints
+from exprkit.core.arrays import TINY, Floats, Ints
 from exprkit.core.blocks import row_blocks
 
 #: With fewer genes, a sample's own mean and spread are signal rather than nuisance.
@@ -150,7 +150,7 @@ def _components(products: Floats) -> tuple[Floats, Floats, Floats, bool]:
     variances, vectors = np.linalg.eigh(products)
     noise = 2 * max(np.median(variances), 0)
     leading = np.flatnonzero(variances >= 1e-13 * variances[-1])[::-1][:N_COMPONENTS]
-    variances = np.maximum(variances[leading], 1e-300)
+    variances = np.maximum(variances[leading], TINY)
     damping = np.sqrt(variances / (variances + noise) / (variances + SATURATION * np.trace(products)))
     dominant = leading.size > 1 and variances[0] > DOMINANT * np.trace(products) and variances[1] > 4 * noise
     return vectors[:, leading], np.sqrt(variances), damping, dominant

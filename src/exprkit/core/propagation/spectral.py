@@ -4,12 +4,12 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from exprkit.core.arrays import Floats, Ints
+from exprkit.core.arrays import TINY, Floats, Ints
 
 
 def _smoothest_vectors(weights: sparse.csr_array, count: int) -> Floats:
     """Samples x ``count``: the solutions of L v = lambda D v with the least lambda, the constant one aside."""
-    roots = np.sqrt(np.maximum(weights.sum(axis=1), 1e-300))
+    roots = np.sqrt(np.maximum(weights.sum(axis=1), TINY))
     constant = roots / np.linalg.norm(roots)
     normalised = sparse.diags_array(1 / roots) @ weights @ sparse.diags_array(1 / roots)
     if roots.size <= 1000:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from exprkit.core.arrays import Floats, Ints, as_floats
+from exprkit.core.arrays import TINY, Floats, Ints, as_floats
 from exprkit.core.jit import fast_kernel, inlined, kernel
 from exprkit.core.parallel import thread_map
 
@@ -40,8 +40,8 @@ def _rescale(X: Floats, start: int, stop: int, spans: Floats, tile: Any) -> None
             high[gene] = _larger(value, high[gene])
     for gene in range(factor.size):
         span = high[gene] - low[gene]
-        spans[start + gene] = span if span > 1e-300 else np.nan
-        factor[gene] = 1 / span if span > 1e-300 else 0.0
+        spans[start + gene] = span if span > TINY else np.nan
+        factor[gene] = 1 / span if span > TINY else 0.0
     for sample in range(X.shape[0]):
         row, scaled = X[sample, start:stop], tile[sample]
         for gene in range(row.size):

@@ -19,10 +19,12 @@ _LEVELS = 10
 def _lacking(missing: Bools, batches: Ints) -> Bools:
     """Genes x batches: where a gene has no value, although its gaps in the other batches make that unlikely."""
     members = batches[:, None] == np.arange(batches.max() + 1)
-    sizes, gaps = members.sum(axis=0), missing @ members.astype(np.float64)
+    sizes = members.sum(axis=0)
+    gaps = missing @ members.astype(np.float64)
     empty = (gaps == sizes) & (sizes > 1)
     other_rate = (gaps * ~empty).sum(axis=1) / np.maximum(~empty @ sizes, 1)
-    return empty & (other_rate[:, None] ** sizes < _BY_CHANCE) & ~missing.all(axis=1, keepdims=True)
+    is_unlikely = other_rate[:, None] ** sizes < _BY_CHANCE
+    return empty & is_unlikely & ~missing.all(axis=1, keepdims=True)
 
 
 def batch_gaps(missing: Bools, batches: Ints | None) -> Bools:
@@ -33,7 +35,8 @@ def batch_gaps(missing: Bools, batches: Ints | None) -> Bools:
 def chances_of_lacking(missing: Bools, batches: Ints, levels: Floats) -> Floats:
     """Per gene, the chance that a batch lacks it: its own share, shrunk to that of the genes of its level."""
     lacking = _lacking(missing, batches)
-    shares, usual = lacking.mean(axis=1), np.empty(len(levels))
+    shares = lacking.mean(axis=1)
+    usual = np.empty(len(levels))
     for alike in np.array_split(np.argsort(levels), min(_LEVELS, len(levels))):
         usual[alike] = shares[alike].mean()
     return (lacking.sum(axis=1) + usual) / (lacking.shape[1] + 1)
@@ -48,7 +51,8 @@ def gaps_look_like_batches(missing: Bools) -> bool:
     if missing.shape[1] < 2 * _SET:
         return False
     gaps = missing.astype(np.float32)
-    together, counts = gaps.T @ gaps, gaps.sum(axis=0)
+    together = gaps.T @ gaps
+    counts = gaps.sum(axis=0)
     overlap = together / np.maximum(counts + counts[:, None] - together, 1)
     np.fill_diagonal(overlap, -1)
     peers = np.argsort(-overlap, axis=1)[:, : _SET - 1]

@@ -6,9 +6,9 @@ import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.impute.mixture.batches import batch_gaps
-from exprkit.core.impute.mixture.detection import FLAT_CURVE
 from exprkit.core.impute.mixture.gene_limits import GeneLimits, curves_at_least_values
 from exprkit.core.impute.mixture.genes import Genes
+from exprkit.core.impute.mixture.loss import FLAT_CURVE
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Causes:
 
     @property
     def has_limit(self) -> bool:
+        """Whether some gaps lie under a limit of either kind."""
         return self.sample_curves is not None or self.gene_limits is not None
 
     def single_gaps(self, values: Floats) -> Bools:

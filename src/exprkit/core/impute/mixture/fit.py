@@ -17,33 +17,40 @@ from exprkit.core.impute.mixture.genes import MEAN, Genes, moments
 from exprkit.core.impute.mixture.model import Model
 from exprkit.core.impute.mixture.partition import coordinates, partition
 from exprkit.core.impute.mixture.pilot import Pilot
-from exprkit.core.impute.mixture.plan import Plan
 from exprkit.core.parallel import thread_map
 
 
 def fit_model(
-    values: Floats, shape: tuple[int, ...], intensities: bool, may_censor: bool, batches: Ints | None,
-    generator: np.random.Generator, n_jobs: int | None,
-) -> Model:  # fmt: skip
+    values: Floats,
+    shape: tuple[int, ...],
+    generator: np.random.Generator,
+    *,
+    are_intensities: bool,
+    may_censor: bool,
+    batches: Ints | None,
+    n_jobs: int | None,
+) -> Model:
     """Fit to genes that each have a value, taken from a matrix of this shape."""
-    causes, probes = Causes(batches), choose_probes(values, generator)
+    causes = Causes(batches)
+    probes = choose_probes(values, generator)
     pilot = Pilot(causes.explain(values, probes), shape, generator)
     if may_censor:
         causes = _find_limits(causes, values, probes, pilot, generator)
 
-    plan, whole = pilot.plan, causes.explain(values)
-    fit_one = partial(_fit_mixture, pilot, coordinates(pilot.completed(), generator), plan, whole)
-    fitted = thread_map(fit_one, generator.spawn(plan.mixtures), n_jobs, label="Fitting mixtures")
+    fit_one = partial(_fit_mixture, pilot, coordinates(pilot.completed(), generator), causes.explain(values))
+    fitted = thread_map(fit_one, generator.spawn(pilot.plan.mixtures), n_jobs, label="Fitting mixtures")
     mixtures = [mixture for mixture, _ in fitted]
-
     mean, variance = moments(np.mean([sums for _, sums in fitted], axis=0))
+
     is_probe = pilot.at_gaps(probes)
     curves = causes.curves_at(values, *np.nonzero(probes)) if causes.has_limit else None
     calibration = Calibration.of(values, probes, mean[is_probe], variance[is_probe], variance[~is_probe], curves)
+
     absence = None
-    if may_censor and intensities and causes.gene_limits is None:
+    if may_censor and are_intensities and causes.gene_limits is None:
         absence = Absence.of(values, causes.single_gaps(values), causes.sample_curves, mean[~is_probe])
-    return Model(plan, mixtures, pilot.single.mixture, causes, absence, calibration, _unmeasured(mixtures[0], causes))
+    unmeasured = _unmeasured(mixtures[0], causes)
+    return Model(pilot.plan, mixtures, pilot.single.mixture, causes, absence, calibration, unmeasured)
 
 
 def _find_limits(causes: Causes, values: Floats, probes: Bools, pilot: Pilot, generator: np.random.Generator) -> Causes:
@@ -61,11 +68,11 @@ def _find_limits(causes: Causes, values: Floats, probes: Bools, pilot: Pilot, ge
     return causes
 
 
-def _fit_mixture(
-    pilot: Pilot, points: Floats, plan: Plan, whole: Genes, generator: np.random.Generator
-) -> tuple[Mixture, Floats]:
+def _fit_mixture(pilot: Pilot, points: Floats, whole: Genes, generator: np.random.Generator) -> tuple[Mixture, Floats]:
     """A mixture, and the moments of the gaps and probes before its last round, which sees the probes too."""
-    fitting = pilot.split(partition(points, plan.components, generator), plan.strength if plan.components > 1 else 0)
+    plan = pilot.plan
+    clusters = partition(points, plan.components, generator)
+    fitting = pilot.split(clusters, plan.strength if plan.components > 1 else 0)
     for _ in range(plan.rounds - 2):
         sums = fitting.advance(pilot.genes)
     fitting.advance(whole)
@@ -75,6 +82,7 @@ def _fit_mixture(
 
 def _unmeasured(mixture: Mixture, causes: Causes) -> tuple[Floats, Floats]:
     """The moments of a gene that has no value."""
-    nothing, place = np.full((1, mixture.centers.shape[1]), np.nan), np.array([-1])
+    nothing = np.full((1, mixture.centers.shape[1]), np.nan)
+    place = np.array([-1])
     gene = Causes(sample_curves=causes.sample_curves).explain(nothing)
     return moments(mixture.sums(gene, place, mixture.shares(gene, place)))

@@ -8,12 +8,18 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, gammaln, ndtri
+from scipy.special import expit, ndtri
 
-from exprkit.core.arrays import Bools, Floats, Ints
+from exprkit.core.arrays import TINY, Bools, Floats, Ints
+from exprkit.core.impute.conditional import log_choices
+from exprkit.core.impute.mixture.genes import LEAST_DEVIATION
 
-#: A gene's shape is judged from this many values on, and that of a matrix from this many such genes.
-_FEWEST_VALUES, _FEWEST_GENES = 4, 8
+#: A gene's shape is judged from this many values on.
+_FEWEST_VALUES = 4
+#: That of a matrix is judged from this many such genes on.
+_FEWEST_GENES = 8
+#: A gene rests on a floor if its least value occurs more than twice, and in more than this share of its samples.
+_TIED_SHARE = 0.2
 #: The standard errors by which the numbers of gaps, and the shapes, must depart from those under random gaps.
 _CLEARLY = 3.5
 #: The least share of the abruptness that is expected if all gaps lie under their genes' limits.
@@ -29,25 +35,35 @@ _TELLING = 0.1
 #: Telling predictions put cut values at least this many standard deviations under that mean, times that share. About
 #: two are to be expected.
 _LEAST_DROP = 0.5
-#: EM starts with this chance that a gene with gaps was cut, and takes this many rounds.
-_FIRST_CHANCE, _ROUNDS = 0.8, 30
+#: A value or a prediction counts as at most this many standard deviations from its gene's mean.
+_FARTHEST = 3
+#: EM starts with this chance that a gene with gaps was cut.
+_FIRST_CHANCE = 0.8
+_ROUNDS = 30
+#: What is added to a count, so that none is zero.
+_PRIOR_COUNT = 0.1
+#: A precision or a variance that only keeps the regression from being singular.
+_SLIGHT = 1e-6
 
 
 def _abruptness(ordered: Floats) -> Floats:
     """L-skewness less L-kurtosis of sorted rows, with gaps last. A long tail raises both; a cut only the first."""
     counts = np.count_nonzero(~np.isnan(ordered), axis=1)[:, None]
-    weighted, ranks = np.nan_to_num(ordered - ordered[:, :1]), np.arange(ordered.shape[1])
+    ranks = np.arange(ordered.shape[1])
+    weighted = np.nan_to_num(ordered - ordered[:, :1])
     moments = [weighted.sum(axis=1)]
     for order in range(3):
         weighted *= (ranks - order) / np.maximum(counts - 1 - order, 1)
         moments.append(weighted.sum(axis=1))
     b0, b1, b2, b3 = moments
-    spread, skew, kurtosis = 2 * b1 - b0, 6 * b2 - 6 * b1 + b0, 20 * b3 - 30 * b2 + 12 * b1 - b0
-    return (skew - kurtosis) / np.maximum(spread, 1e-300)
+    spread = 2 * b1 - b0
+    skew = 6 * b2 - 6 * b1 + b0
+    kurtosis = 20 * b3 - 30 * b2 + 12 * b1 - b0
+    return (skew - kurtosis) / np.maximum(spread, TINY)
 
 
 def _abruptness_of_normal(n_values: Ints, n_cut: Ints) -> Floats:
-    """That of the values that are left of a normal sample when its lowest are cut."""
+    """The abruptness of the values that are left of a normal sample when its lowest are cut."""
     pairs, place = np.unique(np.column_stack([n_values, n_cut]), axis=0, return_inverse=True)
     left, cut = pairs[:, :1], pairs[:, 1:]
     ranks = np.arange(1, left.max() + 1)
@@ -69,9 +85,10 @@ class _Shapes:
         counts = np.count_nonzero(~np.isnan(values), axis=1)
         # A gene whose least value is repeated rests on a floor, and is abrupt whatever its gaps are.
         tied = np.count_nonzero(ordered == ordered[:, :1], axis=1)
-        judged = (counts >= _FEWEST_VALUES) & (tied <= np.maximum(2, counts / 5))
+        judged = (counts >= _FEWEST_VALUES) & (tied <= np.maximum(2, _TIED_SHARE * counts))
         whole = _abruptness_of_normal(counts, np.zeros_like(counts))
-        found, if_cut = _abruptness(ordered) - whole, _abruptness_of_normal(counts, n_gaps) - whole
+        found = _abruptness(ordered) - whole
+        if_cut = _abruptness_of_normal(counts, n_gaps) - whole
         return cls(found * judged, if_cut * judged, (counts - _FEWEST_VALUES + 1.0) * judged)
 
 
@@ -96,8 +113,10 @@ def predictions_deny_cuts(values: Floats, predicted: Floats, lost: Bools, probes
     prediction at each gap and each probe.
     """
     known = np.where(probes, np.nan, values)
-    means, spreads = np.nanmean(known, axis=1, keepdims=True), np.nanstd(values, axis=1, keepdims=True) + 1e-6
-    foretold, true = np.clip((predicted - means) / spreads, -3, 3), np.clip((values - means) / spreads, -3, 3)
+    means = np.nanmean(known, axis=1, keepdims=True)
+    spreads = np.nanstd(values, axis=1, keepdims=True) + LEAST_DEVIATION
+    foretold = np.clip((predicted - means) / spreads, -_FARTHEST, _FARTHEST)
+    true = np.clip((values - means) / spreads, -_FARTHEST, _FARTHEST)
     products = foretold[probes] * true[probes]
     if products.size < 2:
         return False
@@ -128,7 +147,7 @@ class GeneLimits:
         natural, share, share_error, variance = _regress(shapes, np.nanmean(values, axis=1))
         if share < max(_LEAST_SHARE, _CLEARLY * share_error):
             return None
-        limits, cut = cls(np.empty(0), natural, variance, 0.0), np.where(n_gaps > 0, _FIRST_CHANCE, 0.0)
+        cut = np.where(n_gaps > 0, _FIRST_CHANCE, 0.0)
         for _ in range(_ROUNDS):
             limits = cls._given(cut, n_gaps, values.shape[1], natural, variance)
             cut = limits._chances(shapes, n_gaps)
@@ -138,11 +157,10 @@ class GeneLimits:
     def _given(cls, cut: Floats, n_gaps: Ints, n_samples: int, natural: float, variance: float) -> Self:
         """Estimate it from each gene's chance of being cut. The others have a binomial number of gaps."""
         n_uncut = (1 - cut).sum() + 1
-        rate = ((1 - cut) @ n_gaps + 0.1) / (n_uncut * n_samples)
+        rate = ((1 - cut) @ n_gaps + _PRIOR_COUNT) / (n_uncut * n_samples)
         k = np.arange(n_samples + 1)
-        log_ways = gammaln(n_samples + 1) - gammaln(k + 1) - gammaln(n_samples - k + 1)
-        log_uncut = np.log(n_uncut) + log_ways + k * np.log(rate) + (n_samples - k) * np.log1p(-rate)
-        log_cut = np.log(np.bincount(n_gaps, cut, n_samples + 1) + 0.1)
+        log_uncut = np.log(n_uncut) + log_choices(n_samples, k) + k * np.log(rate) + (n_samples - k) * np.log1p(-rate)
+        log_cut = np.log(np.bincount(n_gaps, cut, n_samples + 1) + _PRIOR_COUNT)
         return cls(log_cut - log_uncut, natural, variance, float(rate))
 
     def _chances(self, shapes: _Shapes, n_gaps: Ints) -> Floats:
@@ -164,10 +182,12 @@ def _regress(shapes: _Shapes, levels: Floats) -> tuple[float, float, float, floa
     """
     ranks = np.argsort(np.argsort(levels)) / len(levels) - 0.5
     design = np.column_stack([np.ones(len(levels)), shapes.if_cut, ranks])
-    information, pull = design.T * shapes.weights @ design, design.T * shapes.weights @ shapes.found
+    weighted = design.T * shapes.weights
+    information = weighted @ design
+    pull = weighted @ shapes.found
     residuals = shapes.found - design @ np.linalg.lstsq(information, pull)[0]
-    variance = shapes.weights @ residuals**2 / (np.count_nonzero(shapes.weights) - 3) + 1e-6
-    prior = np.diag([_NATURAL**-2, 1e-6, 1e-6])
+    variance = shapes.weights @ residuals**2 / (np.count_nonzero(shapes.weights) - design.shape[1]) + _SLIGHT
+    prior = np.diag([_NATURAL**-2, _SLIGHT, _SLIGHT])
     covariance = np.linalg.inv(information / variance + prior)
     natural, share, _ = covariance @ pull / variance
     return float(natural), float(share), float(np.sqrt(covariance[1, 1])), float(variance)
@@ -176,5 +196,5 @@ def _regress(shapes: _Shapes, levels: Floats) -> tuple[float, float, float, floa
 def curves_at_least_values(values: Floats, random_rate: float) -> Floats:
     """Genes x (floor, ceiling, limit, width): a sharp limit at each gene's least value."""
     floors = np.full(len(values), random_rate)
-    widths = _WIDTH * np.nanstd(values, axis=1) + 1e-6
+    widths = _WIDTH * np.nanstd(values, axis=1) + LEAST_DEVIATION
     return np.column_stack([floors, 1 - floors, np.nanmin(values, axis=1), widths])

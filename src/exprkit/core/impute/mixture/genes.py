@@ -4,27 +4,33 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.blocks import row_blocks
 from exprkit.core.impute.conditional import Gaps
-from exprkit.core.jit import fast_kernel, inlined
+from exprkit.core.jit import fast_lean_kernel, inlined
 
 #: Degrees of freedom of the t distributions.
 FREEDOM = 12.0
-#: The least variance in the model's units, and the least share of a sample's variance that counts as its own noise.
-LEAST_VARIANCE, LEAST_NOISE = 1e-10, 1e-6
+#: The least variance, in the model's units.
+LEAST_VARIANCE = 1e-10
+#: The least standard deviation that anything is divided by.
+LEAST_DEVIATION = 1e-6
+#: The least share of a sample's variance that counts as its own noise.
+LEAST_NOISE = 1e-6
 #: A share up to this asks for the expected values of a gene, but need not count in the sums.
 TOKEN_SHARE = 1e-12
 #: The rows of a table of sums per gap: the moments of its value, and the same as if its loss told nothing.
 MEAN, SQUARE, BLIND_MEAN, BLIND_VARIANCE = range(4)
 #: Residuals are made about this many cells at a time, which stay in the processor's cache.
 _RUN_CELLS = 2**17
-#: For `left_out`: the least share of a gene's distance that counts as its own, in its density and in its variances.
-_LEAST_FOR_DENSITY, _LEAST_FOR_VARIANCE = 0.05, 0.5
+#: The least share of a gene's distance that `left_out` takes to be its own, in its density.
+_LEAST_FOR_DENSITY = 0.05
+#: The same in its variances.
+_LEAST_FOR_VARIANCE = 0.5
 
 
 def moments(sums: Floats) -> tuple[Floats, Floats]:
@@ -34,12 +40,31 @@ def moments(sums: Floats) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class Fills:
-    """Per gap, in the model's units."""
+    """What is expected of each gap, in the model's units."""
 
     mean: Floats
     variance: Floats
     #: Draws x gaps.
     draws: Floats
+
+    def take(self, gaps: Bools) -> "Fills":
+        """A copy of those of some gaps."""
+        return Fills(self.mean[gaps], self.variance[gaps], self.draws[:, gaps])
+
+    def put(self, gaps: Bools, fills: "Fills") -> None:
+        """Overwrite those of some gaps."""
+        self.mean[gaps] = fills.mean
+        self.variance[gaps] = fills.variance
+        self.draws[:, gaps] = fills.draws
+
+
+class GapArrays(NamedTuple):
+    """What a kernel takes of the gaps of `Genes`."""
+
+    starts: Ints
+    columns: Ints
+    lost: Bools
+    curves: Floats
 
 
 @dataclass(frozen=True)
@@ -55,54 +80,55 @@ class Genes:
 
     @classmethod
     def of(cls, values: Floats) -> Self:
-        """With all gaps at random."""
+        """The genes with all their gaps taken as random."""
         gaps = Gaps.of(values)
         return cls(values, gaps, np.zeros(gaps.rows.size, dtype=bool), np.empty((0, 4)))
 
     @cached_property
     def most_gaps(self) -> int:
+        """The greatest number of gaps in one gene."""
         return int(self.gaps.counts.max())
 
     def completed(self, fills: Floats) -> Floats:
+        """A copy of the values with these fills in the gaps."""
         completed = self.values.copy()
         completed[self.gaps.rows, self.gaps.columns] = fills
         return completed
 
     @property
-    def arrays(self) -> tuple[Floats, Ints, Ints]:
-        """What kernels take: the values, where each gene's gaps start, and their columns."""
-        return self.values, self.gaps.starts, self.gaps.columns
+    def gap_arrays(self) -> GapArrays:
+        return GapArrays(self.gaps.starts, self.gaps.columns, self.lost, self.curves)
 
     def observed_residuals(self, asked: Bools, center: Floats) -> Iterator[tuple[Ints, Floats]]:
         """Runs of the rows that are asked for, and their values less the center, with zeros for the gaps."""
         rows = np.flatnonzero(asked)
         for run in row_blocks((rows.size, center.size), _RUN_CELLS):
             residuals = np.empty((rows[run].size, center.size))
-            _gather(*self.arrays, rows[run], center, np.empty(0), residuals)
+            _gather(self.values, self.gap_arrays, rows[run], center, np.empty(0), residuals)
             yield rows[run], residuals
 
     def weighted_residuals(self, weights: Floats, fills: Floats) -> tuple[Floats, Floats]:
         """The weighted mean of the completed rows, and those with a weight less that mean, times the weight's root."""
-        rows, width = np.flatnonzero(weights), self.values.shape[1]
-        weights, residuals = weights[rows], np.empty((rows.size, width))
-        _gather(*self.arrays, rows, np.zeros(width), fills, residuals)
+        rows = np.flatnonzero(weights)
+        weights = weights[rows]
+        n_samples = self.values.shape[1]
+        residuals = np.empty((rows.size, n_samples))
+        _gather(self.values, self.gap_arrays, rows, np.zeros(n_samples), fills, residuals)
         center = weights @ residuals / weights.sum()
         residuals -= center
         residuals *= np.sqrt(weights)[:, None]
         return center, residuals
 
 
-@fast_kernel
-def _gather(
-    values: Floats, starts: Ints, columns: Ints, rows: Ints, center: Floats, fills: Floats, out: Floats
-) -> None:
+@fast_lean_kernel
+def _gather(values: Floats, gaps: GapArrays, rows: Ints, center: Floats, fills: Floats, out: Floats) -> None:
     """Write these rows less the center, with the fills in their gaps, or zeros if there are none."""
     for i in range(len(rows)):
         row = rows[i]
         for j in range(len(center)):
             out[i, j] = values[row, j] - center[j]
-        for gap in range(starts[row], starts[row + 1]):
-            out[i, columns[gap]] = fills[gap] if len(fills) else 0.0
+        for gap in range(gaps.starts[row], gaps.starts[row + 1]):
+            out[i, gaps.columns[gap]] = fills[gap] if len(fills) else 0.0
 
 
 @inlined
@@ -111,15 +137,15 @@ def left_out(distance: float, leverage: float, observed: int) -> tuple[float, fl
 
     The distance is at most doubled: it sets the scale of the gene's gaps, and so feeds back into the next round.
     """
-    distance, remaining = max(distance, 0.0), max(1.0 - leverage, _LEAST_FOR_DENSITY)
+    distance = max(distance, 0.0)
+    remaining = max(1.0 - leverage, _LEAST_FOR_DENSITY)
     density = -0.5 * (FREEDOM + observed) * math.log(1.0 + distance / (remaining * FREEDOM))
     if leverage > 0:
         density -= 0.5 * math.log(remaining)
     return distance / max(remaining, _LEAST_FOR_VARIANCE), density
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     """Which genes are to be seen under which components. The first three are components x genes."""
 
     asked: Bools
@@ -129,14 +155,22 @@ class Query:
     own: Floats
     #: The table of sums per gap, to add to.
     sums: Floats
-    #: For a draw, a standard normal value per gap, to be turned in place into a deviation from the mean.
-    noise: Floats | None
-    #: For a draw, genes x `Covariances.rank` more standard normal values.
-    factor_noise: Floats | None
+
+    def for_component(self, k: int) -> "Query":
+        """The part that concerns one component, with a value per gene."""
+        return Query(self.asked[k], self.shares[k], self.own[k], self.sums)
 
 
-@dataclass(frozen=True)
-class Conditioned:
+class Noise(NamedTuple):
+    """Standard normal values for one draw."""
+
+    #: Each is turned in place into its gap's deviation from the mean.
+    per_gap: Floats
+    #: Genes x `Covariances.rank`.
+    per_factor: Floats
+
+
+class Conditioned(NamedTuple):
     """The answer to a `Query`. Each array has a row per component."""
 
     #: Per gene; minus infinity where it was not asked for.
@@ -148,14 +182,39 @@ class Conditioned:
     #: The covariance of the gaps, summed with the shares: a matrix, or its diagonal.
     spread: Floats
 
-    def __getitem__(self, components: Ints, /) -> Self:
-        return type(self)(*(field[components] for field in vars(self).values()))
-
     @classmethod
-    def blank(cls, genes: Genes, spread_shape: tuple[int, ...]) -> Self:
-        shape = spread_shape[0], len(genes.values)
-        expected = np.zeros((shape[0], genes.gaps.rows.size))
-        return cls(np.full(shape, -np.inf), np.zeros(shape), expected, np.zeros(spread_shape))
+    def blank(cls, genes: Genes, spread_shape: tuple[int, ...]) -> "Conditioned":
+        """An answer for kernels to write to."""
+        n_components = spread_shape[0]
+        per_gene = (n_components, len(genes.values))
+        expected = np.zeros((n_components, genes.gaps.rows.size))
+        return cls(np.full(per_gene, -np.inf), np.zeros(per_gene), expected, np.zeros(spread_shape))
+
+    def take(self, components: int | Ints) -> "Conditioned":
+        """The rows of these components; for a single one, as views."""
+        return Conditioned(*(field[components] for field in self))
+
+
+@inlined
+def record_gene(seen: Conditioned, gene: int, distance: float, log_density: float, observed: int) -> float:
+    """Note a gene's density and precision. Return the factor by which its distance scales its gaps' covariance."""
+    seen.log_density[gene] = log_density
+    seen.precision[gene] = (FREEDOM + observed) / (FREEDOM + distance)
+    return (FREEDOM + distance) / (FREEDOM + observed - 2)
+
+
+@inlined
+def add_moments(sums: Floats, gap: int, share: float, mean: float, variance: float) -> None:
+    """Add one component's share of a gap's moments to a table of sums."""
+    sums[MEAN, gap] += share * mean
+    sums[SQUARE, gap] += share * (mean * mean + variance)
+
+
+@inlined
+def add_blind_moments(sums: Floats, gap: int, share: float, mean: float, variance: float) -> None:
+    """`add_moments` for what a lost value would be if its loss told nothing."""
+    sums[BLIND_MEAN, gap] += share * mean
+    sums[BLIND_VARIANCE, gap] += share * variance
 
 
 @dataclass(frozen=True)
@@ -180,8 +239,8 @@ class Covariances(Protocol):
     def __getitem__(self, components: Ints, /) -> Self:
         """Some of them."""
 
-    def condition(self, genes: Genes, centers: Floats, query: Query) -> Conditioned:
-        """See genes under t distributions of these shapes."""
+    def condition(self, genes: Genes, centers: Floats, query: Query, noise: Noise | None) -> Conditioned:
+        """See genes under t distributions of these shapes. With ``noise``, also draw their gaps."""
 
     def surprises(self, residuals: Floats) -> Floats:
         """How far each cell of complete genes lies from what the rest of its gene foretells under the first shape.

@@ -9,12 +9,52 @@ import numpy as np
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.blocks import BLOCK_CELLS, RowSource, map_blocks
 from exprkit.core.impute.mixture.fit import fit_model
+from exprkit.core.impute.mixture.genes import Fills
 from exprkit.core.impute.mixture.model import Model
 from exprkit.core.impute.mixture.plan import genes_to_fit
 from exprkit.core.impute.mixture.units import Units
 from exprkit.core.impute.result import Imputation
 from exprkit.core.parallel import single_threaded_blas
 from exprkit.core.scale import Scale
+
+#: A matrix of more than one block is split into at least this many, for the threads to share.
+_FEWEST_BLOCKS = 4
+
+
+def impute_mixture(
+    x: RowSource,
+    scale: Scale,
+    generator: np.random.Generator,
+    *,
+    n_draws: int,
+    may_censor: bool,
+    batches: Ints | None = None,
+    n_jobs: int | None,
+) -> Imputation:
+    """Fill the gaps of x. With ``may_censor``, find out whether gaps favour low values, and allow for it.
+
+    ``batches`` numbers each sample's batch from 0.
+    """
+    fitted_rows, values, units = _choose_genes(x, scale, generator, n_jobs)
+    with single_threaded_blas():
+        model = fit_model(
+            values,
+            x.shape,
+            generator,
+            are_intensities=units.intensities,
+            may_censor=may_censor,
+            batches=batches,
+            n_jobs=n_jobs,
+        )
+    fill = partial(_fill_block, model, units, fitted_rows, n_draws, int(generator.integers(2**63)), n_jobs)
+    parts = map_blocks(fill, x, n_jobs, cells=_block_cells(*x.shape), label="Imputing")
+    return Imputation(
+        np.concatenate([part.fills for part in parts]),
+        np.concatenate([part.fallback for part in parts]),
+        np.concatenate([part.standard_error for part in parts]),
+        np.hstack([part.draws for part in parts if part.draws is not None]) if n_draws else None,
+        _describe(model, units, fitted_rows),
+    )
 
 
 @dataclass(frozen=True)
@@ -29,63 +69,55 @@ def _survey(wanted: Ints, block: Floats, rows: slice) -> _Survey:
     """The wanted rows of a block, if they have a value, and its extremes. The first row with a value is a spare."""
     measured = np.flatnonzero(~np.isnan(block).all(axis=1))
     taken = np.intersect1d(measured, wanted - rows.start)
-    taken = taken if taken.size else measured[:1]
+    if not taken.size:
+        taken = measured[:1]
     return _Survey(taken + rows.start, block[taken], np.fmin.reduce(block, None), np.fmax.reduce(block, None))
 
 
-def impute_mixture(
-    x: RowSource, scale: Scale, generator: np.random.Generator, *, n_draws: int, may_censor: bool,
-    batches: Ints | None = None, n_jobs: int | None,
-) -> Imputation:  # fmt: skip
-    """Fill the gaps of x. With ``may_censor``, find out whether gaps favour low values, and allow for it.
-
-    ``batches`` numbers each sample's batch from 0.
-    """
+def _choose_genes(
+    x: RowSource, scale: Scale, generator: np.random.Generator, n_jobs: int | None
+) -> tuple[Ints, Floats, Units]:
+    """A random choice of rows to fit to, their values in the model's units, and those units."""
     n_genes, n_samples = x.shape
     wanted = generator.choice(n_genes, min(n_genes, genes_to_fit(n_samples)), replace=False)
     surveys = map_blocks(partial(_survey, wanted), x, n_jobs)
-    fitted_rows, values = np.concatenate([s.rows for s in surveys]), np.concatenate([s.values for s in surveys])
-    units = Units.of(values, np.nanmin([s.least for s in surveys]), np.nanmax([s.most for s in surveys]), scale)
+    rows = np.concatenate([survey.rows for survey in surveys])
+    values = np.concatenate([survey.values for survey in surveys])
+    least = np.nanmin([survey.least for survey in surveys])
+    most = np.nanmax([survey.most for survey in surveys])
     del surveys
-    values = units.forward_genes(values)
-    with single_threaded_blas():
-        model = fit_model(values, x.shape, units.intensities, may_censor, batches, generator, n_jobs)
+    units = Units.of(values, least, most, scale)
+    return rows, units.forward_genes(values), units
 
-    fill = partial(_fill_block, model, units, fitted_rows, n_draws, int(generator.integers(2**63)), n_jobs)
-    # Genes find their relatives within a block, so a matrix is split only if it must be; then among several threads.
+
+def _block_cells(n_genes: int, n_samples: int) -> int:
+    """The size of the blocks. Genes find their relatives within one, so a matrix is split only if it must be."""
     size = n_genes * n_samples
-    cells = BLOCK_CELLS if size <= BLOCK_CELLS else min(size // 4 + n_samples, BLOCK_CELLS)
-    filled = _joined(map_blocks(fill, x, n_jobs, cells=cells, label="Imputing"))
-    draws = filled.draws if n_draws else None
-    return Imputation(filled.fills, filled.fallback, filled.standard_error, draws, _describe(model, units, fitted_rows))
-
-
-def _joined(parts: list[Imputation]) -> Imputation:
-    fields = zip(*((part.fills, part.fallback, part.standard_error, part.draws) for part in parts), strict=True)
-    fills, fallback, error, draws = (np.concatenate(field, axis=-1) for field in fields)
-    return Imputation(fills, fallback, error, draws)
+    if size <= BLOCK_CELLS:
+        return BLOCK_CELLS
+    return min(size // _FEWEST_BLOCKS + n_samples, BLOCK_CELLS)
 
 
 def _fill_block(
     model: Model, units: Units, fitted_rows: Ints, n_draws: int, seed: int, n_jobs: int | None, x: Floats, rows: slice
 ) -> Imputation:
+    """Fill these rows. The gaps of a gene that has no value are marked as a fallback."""
     generator = np.random.default_rng([seed, rows.start])
-    numbers = np.arange(rows.start, rows.stop)
-    places = np.where(np.isin(numbers, fitted_rows), np.searchsorted(fitted_rows, numbers), -1)
-    missing = np.isnan(x)
-    counts = missing.sum(axis=1)
-    fallback = np.repeat(counts == x.shape[1], counts)
-    mean, variance, draws = np.empty(fallback.size), np.empty(fallback.size), np.empty((n_draws, fallback.size))
-    mean[fallback], variance[fallback] = (np.resize(moment, fallback.sum()) for moment in model.unmeasured)
-    draws[:, fallback] = generator.normal(mean[fallback], np.sqrt(variance[fallback]), (n_draws, fallback.sum()))
+    gap_counts = np.isnan(x).sum(axis=1)
+    measured = gap_counts < x.shape[1]
+    fallback = np.repeat(~measured, gap_counts)
+    fills = Fills(np.empty(fallback.size), np.empty(fallback.size), np.empty((n_draws, fallback.size)))
+    fills.put(fallback, model.fill_unmeasured(int((~measured).sum()), n_draws, generator))
     if not fallback.all():
-        measured = counts < x.shape[1]
-        fills = model.fill(units.forward_genes(x[measured]), places[measured], n_draws, generator, n_jobs)
-        mean[~fallback], variance[~fallback], draws[:, ~fallback] = fills.mean, fills.variance, fills.draws
-    return Imputation(units.back(mean), fallback, units.back_error(mean, np.sqrt(variance)), units.back(draws))
+        numbers = rows.start + np.flatnonzero(measured)
+        places = np.where(np.isin(numbers, fitted_rows), np.searchsorted(fitted_rows, numbers), -1)
+        fills.put(~fallback, model.fill(units.forward_genes(x[measured]), places, n_draws, generator, n_jobs))
+    errors = units.back_error(fills.mean, np.sqrt(fills.variance))
+    return Imputation(units.back(fills.mean), fallback, errors, units.back(fills.draws))
 
 
 def _describe(model: Model, units: Units, fitted_rows: Ints) -> dict[str, Any]:
+    """What the imputer found and chose, for the record."""
     causes = model.causes
     info: dict[str, Any] = {
         "scale": "linear" if units.knee is None else "log",

@@ -11,15 +11,17 @@ from exprkit.core.impute.mixture.absence import Absence
 from exprkit.core.impute.mixture.adjacent import from_adjacent
 from exprkit.core.impute.mixture.calibration import Calibration
 from exprkit.core.impute.mixture.causes import Causes
-from exprkit.core.impute.mixture.detection import given_lost
 from exprkit.core.impute.mixture.em import Mixture
 from exprkit.core.impute.mixture.genes import BLIND_MEAN, BLIND_VARIANCE, MEAN, Fills, Genes, moments
+from exprkit.core.impute.mixture.loss import given_lost
 from exprkit.core.impute.mixture.plan import Plan
 from exprkit.core.impute.mixture.twins import from_twins
 from exprkit.core.parallel import thread_map
 
-#: Genes are shared among threads in about this many chunks, each with a number of cells between these.
-_CHUNKS, _FEWEST_CELLS, _MOST_CELLS = 4, 2**13, 2**19
+#: Genes are shared among threads in about this many chunks.
+_CHUNKS = 4
+#: The fewest and the most cells of a chunk.
+_CHUNK_CELLS = (2**13, 2**19)
 
 
 @dataclass(frozen=True)
@@ -43,29 +45,35 @@ class Model:
         genes = self.causes.explain(values)
         sums, deviations = self._from_mixtures(genes, places, n_draws, generator, n_jobs)
         shift, left = self._from_relatives(genes, sums, n_jobs)
-        mean, variance = moments(sums)
-        factors = self.calibration.factors(genes, mean, variance, left)
-        fills = Fills(mean + shift, variance * factors**2, mean + shift + factors * deviations)
+        fills = self._calibrated(genes, sums, deviations, shift, left)
         if self.absence is not None:
-            fills = self.absence.applied(values, self.causes.single_gaps(values), fills, generator)
+            self.absence.apply(values, self.causes.single_gaps(values), fills, generator)
         return fills
+
+    def fill_unmeasured(self, n_genes: int, n_draws: int, generator: np.random.Generator) -> Fills:
+        """Fill so many genes that have no value."""
+        mean, variance = (np.tile(moment, n_genes) for moment in self.unmeasured)
+        return Fills(mean, variance, generator.normal(mean, np.sqrt(variance), (n_draws, mean.size)))
 
     def _from_mixtures(
         self, genes: Genes, places: Ints, n_draws: int, generator: np.random.Generator, n_jobs: int | None
     ) -> tuple[Floats, Floats]:
         """The sums of each gap, averaged over the mixtures, and the deviations of its draws from its mean."""
-        gappy, width = np.flatnonzero(genes.gaps.counts), genes.values.shape[1]
-        cells = int(np.clip(gappy.size * width // _CHUNKS + width, _FEWEST_CELLS, _MOST_CELLS))
-        chunks = [gappy[chunk] for chunk in row_blocks((gappy.size, width), cells)]
+        gappy = np.flatnonzero(genes.gaps.counts)
+        n_samples = genes.values.shape[1]
+        cells = int(np.clip(gappy.size * n_samples // _CHUNKS + n_samples, *_CHUNK_CELLS))
+        chunks = [gappy[chunk] for chunk in row_blocks((gappy.size, n_samples), cells)]
         work = [(genes.values[rows], places[rows], generator.spawn(1)[0]) for rows in chunks]
         sums, deviations = zip(*thread_map(partial(self._see, n_draws), work, n_jobs), strict=True)
         return np.hstack(sums), np.hstack(deviations)
 
     def _see(self, n_draws: int, chunk: tuple[Floats, Ints, np.random.Generator]) -> tuple[Floats, Floats]:
+        """`_from_mixtures` for one chunk. The mixtures take turns at drawing."""
         values, places, generator = chunk
         genes = self.causes.explain(values)
         shares = [mixture.shares(genes, places) for mixture in self.mixtures]
-        sums = np.mean([m.sums(genes, places, s) for m, s in zip(self.mixtures, shares, strict=True)], axis=0)
+        each = [mixture.sums(genes, places, own) for mixture, own in zip(self.mixtures, shares, strict=True)]
+        sums = np.mean(each, axis=0)
         deviations = np.empty((n_draws, sums.shape[1]))
         for number, deviation in enumerate(deviations):
             turn = number % len(self.mixtures)
@@ -84,6 +92,13 @@ class Model:
         shift += left_by_twins * np.sqrt(variance) * surprise
         if genes.lost.any():
             # The limit holds back part of what they say.
-            before, after = (given_lost(genes.curves, each, variance)[1] for each in (mean, mean + shift))
+            _, before, _ = given_lost(genes.curves, mean, variance)
+            _, after, _ = given_lost(genes.curves, mean + shift, variance)
             shift = np.clip(after - before, -np.abs(shift), np.abs(shift))
         return shift, left_by_twins * left_by_rows
+
+    def _calibrated(self, genes: Genes, sums: Floats, deviations: Floats, shift: Floats, left: Floats) -> Fills:
+        """The fills after the relatives' shift, with their spread as the probes and the relatives correct it."""
+        mean, variance = moments(sums)
+        factors = self.calibration.factors(genes, mean, variance, left)
+        return Fills(mean + shift, variance * factors**2, mean + shift + factors * deviations)

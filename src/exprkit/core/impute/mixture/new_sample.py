@@ -14,18 +14,26 @@ from numpy.typing import NDArray
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.blocks import row_blocks
 from exprkit.core.impute.mixture.batches import chances_of_lacking
-from exprkit.core.impute.mixture.detection import FLAT_CURVE, Cells, Detection, gaps_lie_low, given_lost
+from exprkit.core.impute.mixture.detection import Cells, Detection, gaps_lie_low
 from exprkit.core.impute.mixture.gene_limits import curves_at_least_values
 from exprkit.core.impute.mixture.genes import FREEDOM, LEAST_VARIANCE
+from exprkit.core.impute.mixture.loss import FLAT_CURVE, LIMIT, given_lost
 from exprkit.core.impute.mixture.partition import evened, partition, principal_axes
 from exprkit.core.impute.mixture.units import Units
 from exprkit.core.parallel import single_threaded_blas, thread_map
 from exprkit.core.scale import Scale
 
-#: There is a component for every few samples, up to this many.
-_SAMPLES_PER_COMPONENT, _MOST_COMPONENTS = 3, 32
-#: The genes are clustered this many times, into clusters of about this size, up to this many.
-_PARTITIONS, _CLUSTER_SIZE, _MOST_CLUSTERS = 3, 150, 12
+#: There is a component for every so many samples, up to `_MOST_COMPONENTS`.
+_SAMPLES_PER_COMPONENT = 3
+_MOST_COMPONENTS = 32
+#: A gene's noise is what is left after fewer components, since each also fits some of it: one for so many samples,
+#: and for so many genes.
+_SAMPLES_PER_LEADING = 8
+_GENES_PER_LEADING = 10
+#: The genes are clustered this many times, into at most `_MOST_CLUSTERS` of about `_CLUSTER_SIZE` genes.
+_PARTITIONS = 3
+_MOST_CLUSTERS = 12
+_CLUSTER_SIZE = 150
 #: A cluster's regression is shrunk to that of all genes with the weight of this many genes, and one per component.
 _SHRINKAGE = 30
 #: The greatest weight that a gene's own value is taken to have in its fitted value.
@@ -59,15 +67,16 @@ class Profiles:
         axes, deviations = principal_axes(residuals, rank, generator)
         scores = residuals @ axes
 
-        # Few components are taken out, since each also fits some of the noise.
-        leading = max(1, min(n_samples // 8, n_genes // 10))
+        leading = max(1, min(n_samples // _SAMPLES_PER_LEADING, n_genes // _GENES_PER_LEADING))
         residuals -= scores[:, :leading] @ axes[:, :leading].T
         residuals[missing] = 0
-        squares, counts = np.einsum("ij,ij->i", residuals, residuals), n_samples - missing.sum(axis=1)
+        squares = np.einsum("ij,ij->i", residuals, residuals)
+        counts = n_samples - missing.sum(axis=1)
         typical = squares.sum() / counts.sum() + LEAST_VARIANCE
         noise = np.sqrt((FREEDOM / 2 + squares / typical) / (FREEDOM / 2 + counts))
 
-        points, n_clusters = evened(scores, deviations), int(np.clip(n_genes // _CLUSTER_SIZE, 1, _MOST_CLUSTERS))
+        points = evened(scores, deviations)
+        n_clusters = int(np.clip(n_genes // _CLUSTER_SIZE, 1, _MOST_CLUSTERS))
         clusters = np.array([partition(points, n_clusters, generator) for _ in range(_PARTITIONS)], dtype=np.uint8)
         return cls(completed.mean(axis=1), noise, scores.astype(np.float32), clusters, float(2 * typical * n_samples))
 
@@ -81,16 +90,17 @@ class _Smoother:
 
     @classmethod
     def of(cls, design: Floats, rows: Ints, present: Bools, penalty: Floats) -> Self:
-        """Only the genes that are present shape it, so the response must be zero for the others."""
+        """The regression over these rows. Only those that are present shape it; the others' response must be zero."""
         used = design[rows[present[rows]]]
         return cls(rows, design[rows] @ np.linalg.inv(np.linalg.cholesky(used.T @ used + penalty)).T)
 
     def fitted(self, responses: Floats) -> Floats:
-        """For samples x genes. Each sample has its own products, so that not even its last bits depend on others."""
+        """The fitted values of samples x genes. Each sample has its own products, so no bit depends on the others."""
         return (responses.take(self.rows, axis=1)[:, None] @ self.basis @ self.basis.T)[:, 0]
 
     @property
     def leverage(self) -> Floats:
+        """The weight of each gene's own value in its fitted value."""
         return np.einsum("ij,ij->i", self.basis, self.basis)
 
 
@@ -106,7 +116,8 @@ class _Regression:
         penalty = (design.T @ design + ridge) * (_SHRINKAGE + rank) / n_genes
         members = [np.flatnonzero(labels == label) for labels in profiles.clusters for label in np.unique(labels)]
         self.clusters = [_Smoother.of(design, rows, present, penalty) for rows in members]
-        self.overall_leverage, self.local_leverage = self.overall.leverage, np.zeros(n_genes)
+        self.overall_leverage = self.overall.leverage
+        self.local_leverage = np.zeros(n_genes)
         for cluster in self.clusters:
             self.local_leverage[cluster.rows] += cluster.leverage / _PARTITIONS
 
@@ -128,7 +139,7 @@ def _gene_curves(completed: Floats, missing: Bools, random_rate: float) -> Float
     seen = ~missing.all(axis=1)
     curves = np.tile(FLAT_CURVE, (len(completed), 1))
     curves[seen] = curves_at_least_values(np.where(missing, np.nan, completed)[seen], random_rate)
-    filled_under = np.count_nonzero(completed < curves[:, 2:3], axis=1)
+    filled_under = np.count_nonzero(completed < curves[:, LIMIT, None], axis=1)
     curves[~seen | (2 * filled_under <= missing.sum(axis=1))] = FLAT_CURVE
     return curves
 
@@ -148,10 +159,17 @@ class SampleFiller:
 
     @classmethod
     def of(
-        cls, completed: Floats, missing: Bools, scale: Scale, generator: np.random.Generator, *, info: dict[str, Any],
-        may_censor: bool, batches: Ints | None,
-    ) -> Self:  # fmt: skip
-        """From genes x samples, the cells of it that are fills, and what `impute_mixture` found of them."""
+        cls,
+        completed: Floats,
+        missing: Bools,
+        scale: Scale,
+        generator: np.random.Generator,
+        *,
+        info: dict[str, Any],
+        may_censor: bool,
+        batches: Ints | None,
+    ) -> Self:
+        """Summarise genes x samples, given the cells that are fills, and what `impute_mixture` found of them."""
         measured = np.where(missing, np.nan, completed)
         units = Units.of(measured, np.nanmin(measured), np.nanmax(measured), scale)
         values = units.forward_genes(completed)
@@ -159,7 +177,9 @@ class SampleFiller:
             profiles = Profiles.of(values, missing, generator)
         rates = None if batches is None else chances_of_lacking(missing, batches, profiles.levels)
         in_batches = info.get("batchwise_gaps") or (rates is not None and rates.any())
-        censored = True if info.get("intensity_dependent") else None if may_censor and not in_batches else False
+        censored: bool | None = bool(info.get("intensity_dependent"))
+        if not censored and may_censor and not in_batches:
+            censored = None
         curves = _gene_curves(values, missing, info["random_gap_rate"][0]) if info.get("limit_per_gene") else None
         return cls(units, profiles, censored, curves, rates if in_batches else None)
 
@@ -171,7 +191,9 @@ class SampleFiller:
         return [fills for part in parts for fills in part]
 
     def _fill(self, regression: _Regression, samples: Floats) -> list[Floats]:
-        levels, gaps, values = self.profiles.levels, np.isnan(samples), self.units.forward(samples)
+        """`fill` for the samples of one thread."""
+        levels, gaps = self.profiles.levels, np.isnan(samples)
+        values = self.units.forward(samples)
         values = np.where(self.units.fences.is_stray(values, levels), levels, values)
         predicted = levels + np.array([[np.median(row[~np.isnan(row)])] for row in values - levels])
         for turn in range(1, _ROUNDS + 1):
@@ -185,29 +207,34 @@ class SampleFiller:
         return fills
 
     def _is_censored(self, values: Floats, lost: Bools, predicted: Floats) -> bool:
+        """Whether one sample's gaps lie under a limit."""
         if self.censored is None:
             return gaps_lie_low(values[:, None], lost[:, None], predicted[lost])
         return self.censored
 
     def _under_limit(self, regression: _Regression, values: Floats, lost: Bools, predicted: Floats) -> Floats:
         """One sample's expected values, given that these were lost. Its curve is fitted in turn with them."""
-        seen, noise, first = ~np.isnan(values), self.profiles.noise, np.zeros(lost.sum(), dtype=np.int64)
-        batch_rates = np.zeros(first.size) if self.batch_rates is None else self.batch_rates[lost]
-        detection, observed = Detection.first_guess(values[:, None], lost[:, None]), Cells.observed(values[:, None])
-        expected, singly = predicted, 1 - batch_rates
+        seen, noise = ~np.isnan(values), self.profiles.noise
+        columns = np.zeros(lost.sum(), dtype=np.int64)
+        observed = Cells.observed(values[:, None])
+        detection = Detection.first_guess(values[:, None], lost[:, None])
+        batch_rates = np.zeros(columns.size) if self.batch_rates is None else self.batch_rates[lost]
+        # Per gap, the chance that it does not stem from a whole batch.
+        singly = 1 - batch_rates
+        expected = predicted
         for turn in range(_ROUNDS + 1):
             if turn:
                 completed = np.where(seen, values, expected)
                 predicted = regression.predict(completed[None], in_clusters=turn == _ROUNDS)[0]
             error = np.mean(((predicted - values) / noise)[seen] ** 2) + LEAST_VARIANCE
-            blind = predicted[lost], error * noise[lost] ** 2
+            mean, variance = predicted[lost], error * noise[lost] ** 2
             if self.gene_curves is None:
-                detection = detection.with_shared_refitted(observed.with_gaps(first, *blind, singly))
-                curves = detection.curves[first]
+                detection = detection.with_shared_refitted(observed.with_gaps(columns, mean, variance, singly))
+                curves = detection.curves[columns]
             else:
                 curves = self.gene_curves[lost]
-            chance, under_limit, _ = given_lost(curves, *blind)
+            chance, under_limit, _ = given_lost(curves, mean, variance)
             singly = 1 - batch_rates / (batch_rates + (1 - batch_rates) * chance)
             expected = predicted.copy()
-            expected[lost] += singly * (under_limit - predicted[lost])
+            expected[lost] += singly * (under_limit - mean)
         return expected

@@ -9,14 +9,19 @@ from exprkit.core.impute.mixture.impute import impute_mixture
 from exprkit.core.impute.result import Imputation
 from exprkit.core.scale import Scale
 
-_MOST_GENES, _FEWEST_SAMPLES, _SAMPLES_PER_GENE = 500, 60, 3
-#: Genes are turned if at most this share of each is missing, and if they are at least this many.
-_MOST_MISSING, _FEWEST_GENES = 0.5, 10
+#: The shape of a panel.
+_MOST_GENES = 500
+_FEWEST_SAMPLES = 60
+_SAMPLES_PER_GENE = 3
+#: The genes with at most this share of gaps are turned, if they are at least `_FEWEST_GENES`.
+_MOST_MISSING = 0.5
+_FEWEST_GENES = 10
 
 
 def is_panel(shape: tuple[int, ...]) -> bool:
     """Whether genes x samples of this shape are such a panel."""
-    return shape[0] <= _MOST_GENES and shape[1] >= max(_FEWEST_SAMPLES, _SAMPLES_PER_GENE * shape[0])
+    n_genes, n_samples = shape
+    return n_genes <= _MOST_GENES and n_samples >= max(_FEWEST_SAMPLES, _SAMPLES_PER_GENE * n_genes)
 
 
 def refill_turned(
@@ -29,6 +34,7 @@ def refill_turned(
         return result
     n_draws = 0 if result.draws is None else len(result.draws)
     turned = impute_mixture(as_floats(x[genes].T), scale, generator, n_draws=n_draws, may_censor=False, n_jobs=n_jobs)
+    # The turned matrix lists its gaps sample by sample.
     numbers = np.cumsum(missing).reshape(x.shape) - 1
     served = ~np.asarray(turned.fallback)
     places = numbers[genes].T[missing[genes].T][served]

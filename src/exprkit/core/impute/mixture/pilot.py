@@ -6,7 +6,7 @@ import numpy as np
 
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.impute.mixture.dense import DenseCovariances
-from exprkit.core.impute.mixture.detection import FLAT_CURVE, Cells, Detection
+from exprkit.core.impute.mixture.detection import Cells, Detection
 from exprkit.core.impute.mixture.em import Fitting
 from exprkit.core.impute.mixture.genes import (
     BLIND_MEAN,
@@ -17,12 +17,15 @@ from exprkit.core.impute.mixture.genes import (
     Covariances,
     Genes,
 )
+from exprkit.core.impute.mixture.loss import FLAT_CURVE
 from exprkit.core.impute.mixture.low_rank import LowRankCovariances
 from exprkit.core.impute.mixture.partition import coordinates, partition, principal_axes
 from exprkit.core.impute.mixture.plan import Plan
 
-#: The variance of a first fill, and the least noise of a sample under the first factors, as shares of its variance.
-_FIRST_SPREAD, _FIRST_NOISE = 0.02, 1e-3
+#: The variance of a first fill, as a share of its sample's.
+_FIRST_SPREAD = 0.02
+#: The least noise of a sample under the first factors, as a share of its variance.
+_FIRST_NOISE = 1e-3
 
 
 class Pilot:
@@ -35,6 +38,7 @@ class Pilot:
         self._start(generator)
 
     def _start(self, generator: np.random.Generator) -> None:
+        """Fit the distribution by the plan, starting from additive fills."""
         genes, plan = self.genes, self.plan
         completed = _additive_fill(genes.values)
         n_genes, n_samples = completed.shape
@@ -47,7 +51,8 @@ class Pilot:
             noise = np.maximum(variances - (loadings**2).sum(axis=1), _FIRST_NOISE * variances)
             start = LowRankCovariances(loadings[None], noise[None])
         else:
-            start, spread = DenseCovariances.of(np.eye(n_samples)[None], variances[None]), np.diag(spread)
+            start = DenseCovariances.of(np.eye(n_samples)[None], variances[None])
+            spread = np.diag(spread)
         expected = completed[genes.gaps.rows, genes.gaps.columns]
         seen = Conditioned(np.zeros((1, n_genes)), np.ones((1, n_genes)), expected[None], spread[None])
         self.single = Fitting(genes, np.zeros(n_genes, dtype=int), seen, start, 0.0)
@@ -55,9 +60,10 @@ class Pilot:
             self.sums = self.single.advance(genes)
 
     def _plan_for_limits(self, generator: np.random.Generator) -> None:
-        """Gaps under a limit take more work, which may call for other covariances."""
-        before, self.plan = self.plan, Plan.of(self.shape, self.genes.gaps.counts, censored=True)
-        if self.plan.rank != before.rank:
+        """Plan again for gaps under a limit, which take more work, and start anew if that changes the covariances."""
+        rank = self.plan.rank
+        self.plan = Plan.of(self.shape, self.genes.gaps.counts, censored=True)
+        if self.plan.rank != rank:
             self._start(generator)
 
     def at_gaps(self, cells: Bools) -> Bools:
@@ -65,11 +71,12 @@ class Pilot:
         return cells[self.genes.gaps.rows, self.genes.gaps.columns]
 
     def completed(self) -> Floats:
+        """The genes with the fills so far."""
         return self.genes.completed(self.sums[MEAN])
 
     def split(self, labels: Ints, strength: float) -> Fitting:
         """A mixture that starts from these clusters."""
-        seen = replace(self.single.seen, expected=self.sums[None, MEAN])
+        seen = self.single.seen._replace(expected=self.sums[None, MEAN])
         return Fitting(self.genes, labels, seen, self.single.mixture.covariances, strength)
 
     def follow(self, genes: Genes, generator: np.random.Generator) -> None:
@@ -82,21 +89,25 @@ class Pilot:
     def fit_curves(self, values: Floats, gaps: Bools, generator: np.random.Generator) -> Floats:
         """Fit each sample's curve to these gaps, in turn with the genes: under one distribution, then under a few."""
         self._plan_for_limits(generator)
-        plan, fitting, lost = self.plan, self.single, self.at_gaps(gaps)
-        detection, observed = Detection.first_guess(values, gaps), Cells.observed(values)
+        plan, fitting = self.plan, self.single
+        lost = self.at_gaps(gaps)
         columns = self.genes.gaps.columns[lost]
+        observed = Cells.observed(values)
+        detection = Detection.first_guess(values, gaps)
         self._set_curves(lost, detection)
         for turn in range(2 * plan.rounds):
             if turn == plan.rounds and plan.components > 1:
-                points, clusters = coordinates(self.completed(), generator), min(plan.components, plan.rounds // 2)
-                fitting = self.split(partition(points, clusters, generator), plan.strength)
+                n_clusters = min(plan.components, plan.rounds // 2)
+                clusters = partition(coordinates(self.completed(), generator), n_clusters, generator)
+                fitting = self.split(clusters, plan.strength)
             self.sums = fitting.advance(self.genes)
-            blind = self.sums[BLIND_MEAN, lost], self.sums[BLIND_VARIANCE, lost]
-            detection = detection.refitted(observed.with_gaps(columns, *blind, np.ones(columns.size)))
+            mean, variance = self.sums[BLIND_MEAN, lost], self.sums[BLIND_VARIANCE, lost]
+            detection = detection.refitted(observed.with_gaps(columns, mean, variance, np.ones(columns.size)))
             self._set_curves(lost, detection)
         return detection.curves
 
     def _set_curves(self, lost: Bools, detection: Detection) -> None:
+        """Give each of these gaps the curve of its sample."""
         curves = np.where(lost[:, None], detection.curves[self.genes.gaps.columns], FLAT_CURVE)
         self.genes = replace(self.genes, lost=lost, curves=curves)
 

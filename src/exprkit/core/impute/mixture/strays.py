@@ -7,8 +7,12 @@ import numpy as np
 
 from exprkit.core.arrays import Bools, Floats
 
-#: How far beyond the central 99% of the values a stray one lies, and a long tail reaches, in widths of that range.
-_ASTRAY, _TAIL = 1.5, 0.5
+#: The quantiles that bound the central range of the values.
+_CENTRAL = (0.005, 0.995)
+#: How far beyond that range a stray value lies, in its widths.
+_ASTRAY = 1.5
+#: How far beyond it a long tail reaches.
+_TAIL = 0.5
 #: Strays are scattered if this share of those that chance would leave alone in their gene are so.
 _SCATTERED = 2 / 3
 
@@ -36,7 +40,7 @@ class Fences:
     @classmethod
     def of(cls, x: Floats, some_values: Floats) -> Self:
         """The fences of genes x samples, given a fair sample of its values."""
-        low, high = np.quantile(some_values, [0.005, 0.995])
+        low, high = np.quantile(some_values, _CENTRAL)
         return cls(-_upper_fence(-x, -low, high - low), _upper_fence(x, high, high - low))
 
     def is_stray(self, values: Floats, levels: Floats) -> Bools:

@@ -6,19 +6,26 @@ A mixture knows only what many genes have in common. A twin follows a gene more 
 import math
 
 import numpy as np
+from scipy.special import expit
 
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.blocks import row_blocks
 from exprkit.core.impute.mixture.genes import LEAST_VARIANCE, Genes
-from exprkit.core.jit import fast_kernel
+from exprkit.core.jit import fast_lean_kernel
 from exprkit.core.nearest import NeighborSearch
 
-#: Each gene has this many candidates, found among at most this many genes and by at most this many samples.
-_CANDIDATES, _POOL, _SEARCH_SAMPLES = 8, 16_384, 32
-#: The log odds against a candidate being a twin, and what one sample counts for as evidence that it is.
-_LOG_ODDS, _EVIDENCE = 2.5, 0.6
-#: The samples' worth of evidence that the comparison itself uses up, and the fewest samples that leave enough.
-_USED_UP, _FEWEST_SAMPLES = 2, 6
+#: Each gene's twins are looked for among this many of its nearest genes.
+_CANDIDATES = 8
+#: Those are found within a run of at most this many genes, by at most `_SEARCH_SAMPLES` evenly spaced samples.
+_POOL = 16_384
+_SEARCH_SAMPLES = 32
+#: Fewer samples than this leave no evidence of twins.
+_FEWEST_SAMPLES = 6
+#: The log odds against a candidate being a twin.
+_LOG_ODDS = 2.5
+#: The degrees of freedom that a sample adds to the evidence, and those that the comparison itself uses up.
+_EVIDENCE = 0.6
+_USED_UP = 2
 #: Twins differ by at least this share of the variance by which unrelated genes do.
 _LEAST_RATIO = 0.005
 
@@ -31,62 +38,86 @@ def from_twins(
     shift, left = np.zeros(mean.size), np.ones(mean.size)
     if n_genes <= 2 * _CANDIDATES or n_samples < _FEWEST_SAMPLES:
         return shift, left
-    profiles = completed[:, :: math.ceil(n_samples / _SEARCH_SAMPLES)]
-    profiles = profiles - profiles.mean(axis=1, keepdims=True)
-    n_pools = math.ceil(n_genes / _POOL)
-    for pool in row_blocks((n_genes, 1), math.ceil(n_genes / n_pools)):
-        gappy = np.flatnonzero(genes.gaps.counts[pool])
-        if gappy.size:
-            candidates = NeighborSearch(profiles[pool]).nearest_others(gappy, _CANDIDATES, n_jobs)
-            _weigh(*genes.arrays, gappy + pool.start, candidates + pool.start, mean, variance, shift, left)
+    gaps = genes.gaps
+    gappy = np.flatnonzero(gaps.counts)
+    candidates = _nearest(completed, gappy, n_jobs)
+    n_shared, offsets, spreads = np.empty((3, *candidates.shape))
+    _compare(genes.values, gappy, candidates, n_shared, offsets, spreads)
+    noise = np.add.reduceat(variance, gaps.starts[gappy]) / gaps.counts[gappy]
+    weights = _weights(n_shared, spreads, noise)
+    _average(genes.values, gaps.starts, gaps.columns, gappy, candidates, offsets, weights, mean, shift, left)
     return shift, left
 
 
-@fast_kernel
-def _weigh(
-    values: Floats, starts: Ints, columns: Ints, genes: Ints, candidates: Ints, mean: Floats, variance: Floats,
-    shift: Floats, left: Floats,
-) -> None:  # fmt: skip
-    """Treat candidates as replicates, as far as they differ less from the gene than its other candidates do."""
-    count = candidates.shape[1]
-    shared, offsets, spreads, weights = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
-    for place in range(len(genes)):
-        gene, others = genes[place], candidates[place]
-        first, last = starts[gene], starts[gene + 1]
-        for i in range(count):
-            both, total, squares = 0.0, 0.0, 0.0
-            for j in range(values.shape[1]):
-                difference = values[gene, j] - values[others[i], j]
-                seen = difference == difference
-                both += seen
-                total += difference if seen else 0.0
-                squares += difference * difference if seen else 0.0
-            shared[i], offsets[i] = both, total / max(both, 1)
-            spreads[i] = (squares - total * offsets[i]) / max(both - 1, 1) + LEAST_VARIANCE
+def _nearest(completed: Floats, rows: Ints, n_jobs: int | None) -> Ints:
+    """For each of these ascending rows, the other rows that are most like it but for their level."""
+    n_genes, n_samples = completed.shape
+    profiles = completed[:, :: math.ceil(n_samples / _SEARCH_SAMPLES)]
+    profiles = profiles - profiles.mean(axis=1, keepdims=True)
+    n_pools = math.ceil(n_genes / _POOL)
+    nearest = np.empty((rows.size, _CANDIDATES), dtype=np.int64)
+    for pool in row_blocks((n_genes, 1), math.ceil(n_genes / n_pools)):
+        inside = (rows >= pool.start) & (rows < pool.stop)
+        if inside.any():
+            search = NeighborSearch(profiles[pool])
+            nearest[inside] = pool.start + search.nearest_others(rows[inside] - pool.start, _CANDIDATES, n_jobs)
+    return nearest
 
-        # Genes that share all but their noise differ by twice its variance, or by less where genes lie close together.
-        unrelated = 0.0
-        for gap in range(first, last):
-            unrelated += 2 * variance[gap] / (last - first)
-        for i in range(count):
-            closer = 0
-            for other in range(count):
-                closer += spreads[other] <= spreads[i]
-            if closer > count // 2:
-                unrelated = min(unrelated, spreads[i])
-        for i in range(count):
-            ratio = min(max(spreads[i] / unrelated, _LEAST_RATIO), 1.0)
-            freedom = _EVIDENCE * shared[i] - _USED_UP
-            log_odds = _LOG_ODDS + 0.5 * freedom * (math.log(ratio) + 1 - ratio)
-            correlation = (1 - ratio) / (1 + math.exp(log_odds)) if freedom > 0 else 0.0
-            weights[i] = correlation / (1 - correlation)
 
-        for gap in range(first, last):
-            total, told, unshared = 1.0, 0.0, 1.0
-            for i in range(count):
-                value = values[others[i], columns[gap]]
-                if value == value:
-                    total += weights[i]
-                    told += weights[i] * (value + offsets[i] - mean[gap])
-                    unshared += weights[i] / (1 + weights[i])
-            shift[gap], left[gap] = told / total, unshared / total
+@fast_lean_kernel
+def _compare(values: Floats, rows: Ints, candidates: Ints, n_shared: Floats, offsets: Floats, spreads: Floats) -> None:
+    """For each row and candidate, write the number, the mean and the variance of their measured differences."""
+    for place in range(len(rows)):
+        for i in range(_CANDIDATES):
+            own, other = values[rows[place]], values[candidates[place, i]]
+            count = total = squares = 0.0
+            for j in range(len(own)):
+                difference = own[j] - other[j]
+                is_shared = not math.isnan(difference)
+                count += is_shared
+                total += difference if is_shared else 0.0
+                squares += difference * difference if is_shared else 0.0
+            offset = total / max(count, 1.0)
+            n_shared[place, i] = count
+            offsets[place, i] = offset
+            spreads[place, i] = (squares - total * offset) / max(count - 1, 1.0) + LEAST_VARIANCE
+
+
+def _weights(n_shared: Floats, spreads: Floats, noise: Floats) -> Floats:
+    """What each candidate counts for as a replicate, the more the less it differs from the gene."""
+    # Genes that share all but their noise differ by twice its variance, or by less where genes lie close together.
+    middle = np.sort(spreads, axis=1)[:, _CANDIDATES // 2]
+    unrelated = np.minimum(2 * noise, middle)
+    ratio = np.clip(spreads / unrelated[:, None], _LEAST_RATIO, 1)
+    freedom = _EVIDENCE * n_shared - _USED_UP
+    is_twin = expit(-_LOG_ODDS - 0.5 * freedom * (np.log(ratio) + 1 - ratio))
+    correlation = np.where(freedom > 0, (1 - ratio) * is_twin, 0)
+    return correlation / (1 - correlation)
+
+
+@fast_lean_kernel
+def _average(
+    values: Floats,
+    starts: Ints,
+    columns: Ints,
+    rows: Ints,
+    candidates: Ints,
+    offsets: Floats,
+    weights: Floats,
+    mean: Floats,
+    shift: Floats,
+    left: Floats,
+) -> None:
+    """Write ``shift`` and ``left`` from the weighted mean of each gap's own mean and its candidates' values."""
+    for place in range(len(rows)):
+        for gap in range(starts[rows[place]], starts[rows[place] + 1]):
+            total = unshared = 1.0
+            told = 0.0
+            for i in range(_CANDIDATES):
+                value, weight = values[candidates[place, i], columns[gap]], weights[place, i]
+                if not math.isnan(value):
+                    total += weight
+                    told += weight * (value + offsets[place, i] - mean[gap])
+                    unshared += weight / (1 + weight)
+            shift[gap] = told / total
+            left[gap] = unshared / total

@@ -11,12 +11,18 @@ from exprkit.core.scale import Scale
 
 #: The center and the unit are found from about this many values.
 _SAMPLED_VALUES = 200_000
-#: A floor or a ceiling holds this share of the values, at least this many, and this many times those of the next value.
-_PILE_SHARE, _LEAST_PILE, _PILE_STEP = 0.005, 10, 3
+#: A floor or a ceiling holds this share of the values, and at least `_LEAST_PILE`.
+_PILE_SHARE = 0.005
+_LEAST_PILE = 10
+#: It also holds this many times as many as the next value does.
+_PILE_STEP = 3
 #: How far beyond the observed values a fill may lie at most, in widths of their range.
 _REACH = 3
-#: An upper tail is long if it reaches this many times the median, and this many times as far as the lower one.
-_LONG_TAIL, _ONE_SIDED = 5, 3
+#: An upper tail is long if it reaches this many times the median, and `_ONE_SIDED` times as far as the lower one.
+_LONG_TAIL = 5
+_ONE_SIDED = 3
+#: The knee of positive values is this share of their first percentile, so that nearly all are modelled as logs.
+_KNEE_SHARE = 0.25
 #: Fewer values than this say nothing of their tail.
 _ENOUGH_VALUES = 50
 #: A fill among positive raw intensities is at least this share of the least of them.
@@ -35,7 +41,7 @@ def _knee(values: Floats, least: float) -> float | None:
     if values.size < _ENOUGH_VALUES or not has_long_tail or large == 0:
         return None
     # Where a background was subtracted, the small values are noise of one size.
-    return float(low / 4 if least > 0 else large)
+    return float(_KNEE_SHARE * low if least > 0 else large)
 
 
 def _piled_up(x: Floats, least: float) -> bool:
@@ -82,7 +88,8 @@ class Units:
         y = x
         if knee is not None:
             y, values = np.arcsinh(x / knee), np.arcsinh(values / knee)
-        center, fences = float(np.median(values)), Fences.of(y, values)
+        center = float(np.median(values))
+        fences = Fences.of(y, values)
         unit = float(np.abs(values.clip(fences.low, fences.high) - center).mean()) or abs(center) or 1.0
         fences = Fences((fences.low - center) / unit, (fences.high - center) / unit)
         are_shares = np.isfinite(scale.bounds[1])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from exprkit.core.arrays import Floats, Ints
+from exprkit.core.arrays import TINY, Floats, Ints
 from exprkit.core.jit import fast_kernel, inlined, kernel
 
 Singles = NDArray[np.float32]
@@ -52,7 +52,7 @@ class Euclidean:
         some = np.sort(donors[:: -(-count // _CENTRE_ROWS)], axis=0)
         middle = some[(some == some).sum(axis=0) // 2, np.arange(n)]
         self.centre = np.where(np.isnan(middle), 0.0, middle)
-        self.scale = 1 / max(1e-300, largest)
+        self.scale = 1 / max(TINY, largest)
         run = min(_DONOR_RUN, count)
         self.terms = np.empty((count, n), np.float32)
         self.squares = np.zeros((-(-count // run), n + 2, run), np.float32)
