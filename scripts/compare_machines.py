@@ -4,8 +4,9 @@
     python scripts/compare_machines.py record there.npz --inputs here.npz      # on the other machine
     python scripts/compare_machines.py compare here.npz there.npz
 
-`record` runs each method that promises R's numbers, and the default analysis, on small inputs. The file holds the inputs
-as well, so that the second machine starts from the same bits. `compare` fails if a result differs by more than rounding.
+`record` runs each method that promises R's numbers, and the default analysis, on small inputs. The file holds the
+inputs as well, so that the second machine starts from the same bits. `compare` fails if a result differs by more than
+rounding.
 """
 
 import argparse

@@ -36,6 +36,8 @@ class Reader:
         self.wait()
 
     def wait(self):
+        # A plot that has just been shown learns of its size, and so becomes busy, with the next frame.
+        self.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
         self.page.wait_for_function(
             "document.querySelector('body.ready') && !document.querySelector('[aria-busy=true]')", polling=50
         )
