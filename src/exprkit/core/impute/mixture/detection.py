@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, logit, ndtr
 
 from exprkit.core.arrays import Bools, Floats, Ints
-from exprkit.core.impute.mixture.loss import ROOT_TWO_PI
+from exprkit.core.impute.mixture.loss import LIMIT, ROOT_TWO_PI
 
 #: Gaps lie low if their mean rank, from 0 to 1, is this far under a half.
 _LOW_RANK = 0.04
@@ -30,6 +30,8 @@ _FIRST_RATES = (1e-4, 0.9)
 _FIRST_RANDOM_SHARE = 1 / 8
 _FIRST_CEILING_LOG_ODDS = 3.0
 _FIRST_WIDTH = 0.3
+#: A sample's values begin at this quantile of them.
+_BOTTOM = 0.02
 #: A curve's parameters are logit(floor), logit(ceiling), limit and log(width). These are the precisions of their
 #: priors: around the first guess for the curve of all samples, and around that curve for the curve of each.
 _SHARED_PRIOR = np.array([0.2, 0.2, 0.5, 0.5])
@@ -117,7 +119,9 @@ class Detection:
         rate = np.clip(gaps.mean(), *_FIRST_RATES)
         limit = np.nanquantile(values, rate / 2)
         guess = np.array([[logit(_FIRST_RANDOM_SHARE * rate), _FIRST_CEILING_LOG_ODDS, limit, math.log(_FIRST_WIDTH)]])
-        return cls(guess, guess, np.zeros((values.shape[1], guess.size)))
+        departures = np.zeros((values.shape[1], guess.size))
+        departures[:, LIMIT] = _raised_limits(values)
+        return cls(guess, guess, departures)
 
     @property
     def curves(self) -> Floats:
@@ -136,6 +140,18 @@ class Detection:
         shared = self.with_shared_refitted(cells).shared
         departures = _step(self.departures, np.zeros(shared.size), _SAMPLE_PRIOR, cells.columns, shared, cells)
         return Detection(self.guess, shared, departures)
+
+
+def _raised_limits(values: Floats) -> Floats:
+    """How far above the median sample's each sample's values begin.
+
+    Started at the limit of the others, a very weak sample would have its gaps taken as random, and stay so.
+    """
+    measured = ~np.isnan(values).all(axis=0)
+    raised = np.zeros(values.shape[1])
+    bottoms = np.nanquantile(values[:, measured], _BOTTOM, axis=0)
+    raised[measured] = np.maximum(bottoms - np.median(bottoms), 0)
+    return raised
 
 
 def _constrained(parameters: Floats) -> Floats:

@@ -26,6 +26,8 @@ from exprkit.core.impute.mixture.plan import Plan
 _FIRST_SPREAD = 0.02
 #: The least noise of a sample under the first factors, as a share of its variance.
 _FIRST_NOISE = 1e-3
+#: The first fills estimate the genes' levels and the samples' lines in turn, this many times.
+_LEVEL_ROUNDS = 3
 
 
 class Pilot:
@@ -38,9 +40,9 @@ class Pilot:
         self._start(generator)
 
     def _start(self, generator: np.random.Generator) -> None:
-        """Fit the distribution by the plan, starting from additive fills."""
+        """Fit the distribution by the plan, starting from rough fills."""
         genes, plan = self.genes, self.plan
-        completed = _additive_fill(genes.values)
+        completed = _fill_by_levels(genes.values)
         n_genes, n_samples = completed.shape
         variances = completed.var(axis=0) + LEAST_VARIANCE
         spread = _FIRST_SPREAD * variances * np.bincount(genes.gaps.columns, minlength=n_samples) / n_genes
@@ -112,14 +114,24 @@ class Pilot:
         self.genes = replace(self.genes, lost=lost, curves=curves)
 
 
-def _additive_fill(values: Floats) -> Floats:
-    """Gaps as the sample's mean plus the gene's mean departure, in units of each sample's spread."""
-    observed = ~np.isnan(values)
+def _fill_by_levels(values: Floats) -> Floats:
+    """Gaps from each sample's regression on the genes' levels.
+
+    A sample's own mean would not do: where it has lost its low values, that is far too high.
+    """
+    observed = (~np.isnan(values)).astype(np.float64)
     counts = np.maximum(observed.sum(axis=0), 1)
-    departures = np.where(observed, values, 0)
+    departures = np.nan_to_num(values)
     centers = departures.sum(axis=0) / counts
     departures -= centers
     departures *= observed
     spreads = np.sqrt(np.einsum("ij,ij->j", departures, departures) / counts + LEAST_VARIANCE)
-    levels = departures @ (1 / spreads) / observed.sum(axis=1)
-    return np.where(observed, values, centers + levels[:, None] * spreads)
+    # Each sample's line passes through its center at the mean level of the genes that it has.
+    slopes, mean_levels = spreads, np.zeros(len(spreads))
+    for _ in range(_LEVEL_ROUNDS):
+        weights = slopes / spreads**2
+        levels = (departures @ weights + observed @ (weights * slopes * mean_levels)) / (observed @ (weights * slopes))
+        mean_levels = levels @ observed / counts
+        squares = levels**2 @ observed - counts * mean_levels**2
+        slopes = (levels @ departures + spreads) / (squares + 1)
+    return np.where(observed, values, centers + (levels[:, None] - mean_levels) * slopes)
