@@ -29,14 +29,13 @@ _BOUNDS = {"counts": (0, math.inf), "ratios": (0, math.inf), "fractions": (0, 1)
 LARGEST_LOGGED = 100
 #: Logs to base 2 stay under this, so values between here and 100 are percentages.
 _LEAST_PERCENT_TOP = 45
-#: Evenly spaced rows with about this many cells decide, but no fewer rows than this.
-_SAMPLED_CELLS, _SAMPLED_ROWS = 50_000, 500
+#: Evenly spaced rows with about this many cells decide, but no fewer than `_SAMPLED_ROWS`.
+_SAMPLED_CELLS = 50_000
+_SAMPLED_ROWS = 500
 #: Fewer rows than this say nothing about how the spread follows the level.
 _ENOUGH_ROWS = 20
 #: With this many rows, the scatter of their means and spreads is known to a few percent.
 _MANY_ROWS = 100
-#: Logs that were written with two decimals are this far off, as a share of their value.
-_ROUNDING = 0.012
 #: The cubes of larger values would overflow.
 _HUGE = 1e50
 #: Counts reach below this, and intensities that were rounded to whole numbers do not.
@@ -177,20 +176,6 @@ def _are_part_of_standardised(means: Floats, spreads: Floats, n_samples: int) ->
     # Each is in units of the standard error that it has in independent noise.
     strays = np.sqrt(np.mean(means**2) * n_samples), np.sqrt(np.mean((spreads - 1) ** 2) * 2 * (n_samples - 1))
     return bool(strays[0] < 0.75 and strays[1] < 1)
-
-
-def logged_counts(x: Floats) -> float | None:
-    """The base, if these are logs of counts plus one: then the lowest values are those of 1, 2, 3 and so on."""
-    rows = sampled_rows(x)
-    values = rows[rows > 0]
-    if (rows < 0).any() or not (rows == 0).any():
-        return None
-    for base in LOG_BASES.values():
-        small = base ** values[values < math.log(_SMALL_COUNT + 1.5, base)] - 1
-        whole = np.round(small)
-        if np.unique(whole).size > _SMALL_COUNT / 2 and (np.abs(small - whole) < _ROUNDING * (small + 1)).all():
-            return base
-    return None
 
 
 def _common_total(x: Floats) -> float | None:

@@ -10,7 +10,6 @@ import pandas as pd
 from anndata import AnnData
 
 from exprkit.core.arrays import Floats, check_fraction
-from exprkit.core.correction.shallow import are_shallow
 from exprkit.core.differential.evidence import Evidence
 from exprkit.core.differential.model import Hypothesis, strata
 from exprkit.core.parallel import single_threaded_blas
@@ -24,7 +23,7 @@ from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 from exprkit.tl._differential_model import build_model
 from exprkit.tl._differential_run import Method, Run
 from exprkit.tl._differential_sets import set_tables, tested_sets
-from exprkit.tl._differential_values import Values, read_values
+from exprkit.tl._differential_values import Values, read_shallow_values, read_values, shallow_counts
 from exprkit.tl._gene_sets import GeneSets
 
 #: Hypotheses that are tested beside the contrasts.
@@ -84,7 +83,8 @@ def differential(
         The sample column that says which samples come from one individual.
     method
         ``"mixture"`` is exprkit's own test, which uses the fills of gaps with their standard errors. ``"limma"`` and,
-        for counts, ``"voom"`` give the numbers of R's limma. ``"auto"`` is voom for counts, and otherwise the mixture.
+        for counts, ``"voom"`` give the numbers of R's limma. ``"auto"`` is voom for counts, unless they are as
+        shallow as those of single cells, and otherwise the mixture.
     fdr
         The false discovery rate of each contrast's list.
     trend, robust
@@ -124,7 +124,9 @@ def differential(
     """
     view, key = expression_view(adata, layer, gene_axis), check_key(key_added)
     fdr, seed = check_fraction("fdr", fdr, exclusive=True), as_integer_seed(rng)
-    method, tested_view = _resolve(view, method, trend or robust)
+    check_choice("method", method, ("auto", "mixture", "limma", "voom"))
+    shallow = shallow_counts(view) if method in ("auto", "mixture") else None
+    method, tested_view = _resolve(view, method if shallow is None else "mixture", trend or robust)
     steps = {step.name: json.loads(step.options) for step in view.lineage.steps}
     if batch is None and (corrected := steps.get("correct_batches", {}).get("batch")) in view.samples.columns:
         batch = corrected
@@ -135,7 +137,10 @@ def differential(
 
     model = build_model(design, interacting)
     plan = strata(model, None if design.units is None else design.units[design.samples])
-    values = read_values(tested_view, design, model.matrix, "filter_genes" in steps, n_jobs)
+    if shallow is None:
+        values = read_values(tested_view, design, model.matrix, "filter_genes" in steps, n_jobs)
+    else:
+        values = read_shallow_values(view, shallow, design, n_jobs)
     sets = None if gene_sets is None else tested_sets(values, gene_sets, gene_symbols)
     run = Run(values, method, trend, robust, n_jobs)
     run.describe(model)
@@ -173,13 +178,10 @@ def _listed(names: str | Sequence[str] | None) -> list[str]:
 
 def _resolve(view: ExpressionView, method: Method, has_limma_options: bool) -> tuple[Method, ExpressionView]:
     """The method, and the matrix that it tests: voom goes back to the counts as they were before any step."""
-    check_choice("method", method, ("auto", "mixture", "limma", "voom"))
     start = view.unprepared()
     has_counts = start.scale.name == "counts"
     if method == "auto":
-        # Voom's zeros lie the higher, the shallower the library. Normalised logs of x + 1 keep them all at zero.
-        is_normalized = view.scale.is_log and any(step.name == "normalize" for step in view.lineage.steps)
-        method = "voom" if has_counts and not (is_normalized and are_shallow(start.source())) else "mixture"
+        method = "voom" if has_counts else "mixture"
     if method == "voom" and not has_counts:
         raise InputError(
             f"{Option('method', 'voom')} needs counts, but the values are taken as {view.scale.description}. If they "

@@ -105,8 +105,16 @@ class Run:
             options = {"trend": self.trend, "robust": self.robust}
             return moderated_tests(measured, stratum, correlation, weights=weights, n_jobs=n_jobs, **options)
         fills = self.fills and self.fills.of_units(stratum.units)
+        noise = None if values.noise is None else average_rows(values.noise[:, None], stratum.units)[:, 0]
         found = default_tests(
-            measured, fills, stratum, correlation, peptides=self.peptides, scale=values.scale, n_jobs=n_jobs
+            measured,
+            fills,
+            stratum,
+            correlation,
+            peptides=self.peptides,
+            noise=noise,
+            scale=values.scale,
+            n_jobs=n_jobs,
         )
         if fills is not None and values.design.classes is not None:
             found |= self._with_presence(measured, stratum, found)
@@ -117,14 +125,15 @@ class Run:
         design = self.values.design
         members = (average_rows(indicators(design.codes[design.samples]), stratum.units) == 1).astype(np.float64)
         means, counts = class_moments(measured, members, self.n_jobs)
-        sums, names, improved = np.nan_to_num(means) * counts, np.array(design.class_names), {}
+        sums = np.nan_to_num(means) * counts
+        names = np.array(design.class_names)
+        improved = {}
         for place, one in stratum.hypotheses.items():
             if one.kind in ("classes", "rest"):
                 reference = names == one.reference if one.kind == "classes" else names != one.group
                 sides = np.column_stack([reference, names == one.group]).astype(np.int64)
-                sizes, seen = members.sum(axis=0).astype(np.int64) @ sides, counts @ sides
-                levels = (sums @ sides).sum(axis=1) / np.maximum(seen.sum(axis=1), 1)
-                improved[place] = with_presence(found[place], seen, sizes, levels)
+                sizes = members.sum(axis=0).astype(np.int64) @ sides
+                improved[place] = with_presence(found[place], counts @ sides, sums @ sides, sizes)
         return improved
 
     def as_fold_changes(self, asked: list[Hypothesis], found: list[Evidence]) -> list[Evidence]:

@@ -8,18 +8,22 @@ import numpy as np
 
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.blocks import RowSource, gaps_per_sample
+from exprkit.core.correction.shallow import are_shallow
 from exprkit.core.differential.counts import Libraries, column_totals, expressed_rows
 from exprkit.core.differential.default import Fills
 from exprkit.core.differential.ratios import fractions_of, log2_odds
 from exprkit.core.differential.rows import class_moments, derived, in_gaps
+from exprkit.core.differential.thinning import Thinning, rates_from_logs, rates_of
 from exprkit.core.informative import informative_rows
 from exprkit.core.linear.design import indicators
+from exprkit.core.logged_counts import LoggedCounts
 from exprkit.core.logs import Log2
 from exprkit.core.row_subsets import take_columns, take_rows
 from exprkit.errors import InputError, quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER
 from exprkit.study.design import Design
 from exprkit.study.imputer import imputer_for
+from exprkit.study.scale_guess import some_rows
 from exprkit.study.view import ExpressionView
 
 _BOUNDED = ("fractions", "percentages")
@@ -43,6 +47,8 @@ class Values:
     #: Leads back from `measured` to the values whose ratio is wanted, if differences are not log2 ratios already.
     back: Callable[[Floats], Floats] | None = None
     libraries: Libraries | None = None
+    #: In proportion to each sample's variance, where that is known to differ.
+    noise: Floats | None = None
 
     @property
     def scale(self) -> str:
@@ -53,7 +59,7 @@ class Values:
         """The fills of `exprkit.pp.impute`, if they have standard errors on the scale of the test."""
         view, scale = self.view, self.view.scale
         layers = [name for name in (view.imputation or {}).get("layers", ()) if name.endswith("standard_error")]
-        as_filled = scale.is_log or self.scale != "log2"
+        as_filled = self.noise is None and (scale.is_log or self.scale != "log2")
         if not as_filled or not layers or layers[0] not in view.adata.layers:
             return None
         in_log2 = partial(np.multiply, scale.to_log2 if scale.is_log else 1.0)
@@ -85,24 +91,72 @@ class Values:
         return len(self.design.samples) - self.counts[self.genes].sum(axis=1)
 
 
-def read_values(view: ExpressionView, design: Design, matrix: Floats, is_filtered: bool, n_jobs: int | None) -> Values:
-    """Choose the genes, and transform them as their scale asks. ``matrix`` is the model's."""
-    scale, names = view.scale, view.samples.index[design.samples]
-    source = view.source()
+def shallow_counts(view: ExpressionView) -> RowSource | None:
+    """The counts that the matrix is or was made of, if they are mostly of one or two reads, as in single cells."""
+    start = view.unprepared()
+    counts = start.source()
+    if start.scale.name != "counts":
+        logged = LoggedCounts.find(counts, some_rows(start)) if start.scale.is_log else None
+        if logged is None:
+            return None
+        counts = derived(logged.counts, counts)
+    return counts if are_shallow(counts) else None
+
+
+def read_shallow_values(view: ExpressionView, counts: RowSource, design: Design, n_jobs: int | None) -> Values:
+    """`read_values` for `shallow_counts`."""
+    counts = _measured(view.unprepared(), counts, design, n_jobs)
+    classes = indicators(design.codes[design.samples])
+    thinning = Thinning.of(_totals(view, counts, design, n_jobs))
+    harmonics = derived(thinning.harmonics, counts)
+    means, n_measured = class_moments(harmonics, classes, n_jobs)
+    genes = _varying_rows(counts, n_measured, classes.sum(axis=0), n_jobs)
+    if not genes.size:
+        raise InputError("No gene can be tested: each has too few counts.")
+    overall = np.nansum(means * n_measured, axis=1)[genes] / n_measured.sum(axis=1)[genes]
+    # A class without a read is taken to have half of one.
+    least = 0.5 / len(design.samples)
+    return Values(
+        view,
+        design,
+        genes,
+        derived(thinning.logs, take_rows(counts, genes)),
+        np.log2(np.maximum(rates_of(means), least)),
+        n_measured,
+        "log2 counts, thinned to a common depth",
+        back=partial(rates_from_logs, overall, least),
+        noise=thinning.chances,
+    )
+
+
+def _measured(view: ExpressionView, source: RowSource, design: Design, n_jobs: int | None) -> RowSource:
+    """The samples that take part, with gaps for the view's fills."""
     gaps_per_sample(source, view.genes.index, view.samples.index, n_jobs)
     if (mask := view.mask) is None:
         view.warn_if_mask_is_lost()
     else:
         source = derived(_without_fills, source, mask.rows())
-    source = take_columns(source, design.samples)
+    return take_columns(source, design.samples)
+
+
+def _totals(view: ExpressionView, counts: RowSource, design: Design, n_jobs: int | None) -> Floats:
+    """Each sample's sum of counts, none of which may be zero."""
+    totals = column_totals(counts, n_jobs)
+    if not totals.all():
+        empty = view.samples.index[design.samples][totals == 0]
+        raise InputError(f"These samples have no counts at all: {quote_some(empty)}. Leave them out.")
+    return totals
+
+
+def read_values(view: ExpressionView, design: Design, matrix: Floats, is_filtered: bool, n_jobs: int | None) -> Values:
+    """Choose the genes, and transform them as their scale asks. ``matrix`` is the model's."""
+    scale = view.scale
+    source = _measured(view, view.source(), design, n_jobs)
     classes = indicators(design.codes[design.samples])
     means, counts = class_moments(source, classes, n_jobs)
 
     if scale.name == "counts":
-        totals = column_totals(source, n_jobs)
-        if not totals.all():
-            raise InputError(f"These samples have no counts at all: {quote_some(names[totals == 0])}. Leave them out.")
-        genes = expressed_rows(source, totals, matrix, n_jobs)
+        genes = expressed_rows(source, _totals(view, source, design, n_jobs), matrix, n_jobs)
         if is_filtered:
             # The filter that was run has had its say on low counts.
             genes = np.union1d(genes, _varying_rows(source, counts, classes.sum(axis=0), n_jobs))

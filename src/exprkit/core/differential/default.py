@@ -41,12 +41,14 @@ def default_tests(
     correlation: float,
     *,
     peptides: Floats | None = None,
+    noise: Floats | None = None,
     scale: str = "log2",
     n_jobs: int | None = None,
 ) -> dict[int, Evidence]:
     """Test each hypothesis on the genes x units.
 
-    ``scale`` is "log2", "linear" or "standardised". Only in log2 can an effect be called negligible.
+    ``scale`` is "log2", "linear" or "standardised". Only in log2 can an effect be called negligible. ``noise`` is in
+    proportion to each unit's variance, where that is known to differ.
     """
     in_log2 = scale == "log2"
     design, blocks = stratum.matrix, stratum.blocks
@@ -70,7 +72,7 @@ def default_tests(
         errors = np.where(errors, 1, correlation * (blocks[:, None] == blocks))
     weighted = np.linalg.solve(errors, design)
     unscaled = np.linalg.inv(design.T @ weighted)
-    estimator = _Estimator(unscaled @ weighted.T, unscaled, variances.posterior, variances.df, fills)
+    estimator = _Estimator(unscaled @ weighted.T, unscaled, variances.posterior, variances.df, fills, noise)
 
     asked = list(stratum.hypotheses.values())
     parts = map_blocks(partial(estimator.of_block, asked), measured, n_jobs)
@@ -105,6 +107,7 @@ class _Estimator:
     variances: Floats
     df: Floats
     fills: Fills | None
+    noise: Floats | None
 
     def of_block(self, asked: list[Hypothesis], block: Floats, rows: slice) -> list[tuple[Floats, ...]]:
         """For each hypothesis: the effects shown, their variances, F, and its denominator's degrees of freedom."""
@@ -116,14 +119,23 @@ class _Estimator:
         found: list[tuple[Floats, ...]] = []
         for one in asked:
             weights = one.shown.T @ self.solver
-            own, added = variances * np.diag(one.shown.T @ self.unscaled @ one.shown), excess @ np.square(weights).T
+            widened = variances * self._widening(weights)
+            own = widened * np.diag(one.shown.T @ self.unscaled @ one.shown)
+            added = excess @ np.square(weights).T
             share = added.sum(axis=1) / (own + added).sum(axis=1)
             satterthwaite = 1 / ((1 - share) ** 2 / df + share**2 / _FILL_DF)
-            f = self._wald(one.matrix, block, variances, excess) if one.is_joint else np.empty(0)
+            f = self._wald(one.matrix, block, widened, excess) if one.is_joint else np.empty(0)
             found.append((block @ weights.T, own + added, f, satterthwaite))
         return found
 
+    def _widening(self, weights: Floats) -> float:
+        """How much the pooled variance understates that of these effects, if they rest on noisy units."""
+        if self.noise is None:
+            return 1.0
+        return max(1.0, np.average(self.noise, weights=np.square(weights).sum(axis=0)) / self.noise.mean())
+
     def _wald(self, hypothesis: Floats, block: Floats, variances: Floats, excess: Floats) -> Floats:
+        """Each gene's F, from the covariance of its estimates with its own fills."""
         root = np.linalg.cholesky(hypothesis.T @ self.unscaled @ hypothesis)
         weights = np.linalg.solve(root, hypothesis.T @ self.solver)
         size, estimates = len(weights), block @ weights.T

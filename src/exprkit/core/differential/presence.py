@@ -23,47 +23,72 @@ _LOG_ODDS = np.linspace(-3, 3, 61)
 _LEAST_T = 1.0
 #: A surplus of dim genes counts if it is this many standard deviations.
 _CLEAR_SURPLUS = 3
+#: A class's samples measure down to this quantile of its genes' means. A class with less material reaches less far.
+_REACH = 0.05
+#: Keeps a quotient that should be a whole number from falling just under it.
+_ROUNDING = 1e-9
 
 
-def with_presence(evidence: Evidence, counts: Ints, sizes: Ints, levels: Floats) -> Evidence:
+def with_presence(evidence: Evidence, counts: Ints, sums: Floats, sizes: Ints) -> Evidence:
     """The evidence, with the p and q of on/off genes lowered to those of their pattern of gaps.
 
-    ``counts`` is genes x 2: the measured values in the reference and in the other class, which have these ``sizes``.
-    ``levels`` are the means of those values.
+    ``counts`` and ``sums`` are genes x 2, of the measured values in the reference and in the other class. The classes
+    have these ``sizes``.
     """
-    totals, is_mixed = counts.sum(axis=1), counts.all(axis=1)
+    totals = counts.sum(axis=1)
+    is_mixed = counts.all(axis=1)
     is_on_off = ~is_mixed & (totals > 1)
     if not is_on_off.any() or sizes.min() < 2:
         return evidence
-    odds = _odds_of_one_sided(counts[is_mixed], sizes)
     side = counts.argmax(axis=1)
+    levels = sums.sum(axis=1) / np.maximum(totals, 1)
+    odds = _odds_of_one_sided(counts[is_mixed], sizes)
     n_mixed = np.bincount(totals[is_mixed], minlength=len(odds))
 
     # How many genes would by chance have the gene's very pattern, and be as bright. One more is assumed than is seen.
     expected = np.full(len(totals), np.inf)
     for total in np.unique(totals[is_on_off]):
-        own, others = is_on_off & (totals == total), np.sort(levels[is_mixed & (totals == total)])
-        expected[own] = odds[total, side[own]] * (1 + others.size - np.searchsorted(others, levels[own]))
+        own = is_on_off & (totals == total)
+        others = np.sort(levels[is_mixed & (totals == total)])
+        n_brighter = others.size - np.searchsorted(others, levels[own])
+        expected[own] = odds[total, side[own]] * (1 + n_brighter)
     patterns = totals[is_on_off], side[is_on_off]
     near_limit = levels[is_mixed & (totals <= sizes.max())]
     surplus, brighter = _shared_gaps(patterns, levels[is_on_off], near_limit, odds * (n_mixed[:, None] + 1))
     expected[is_on_off] += surplus[patterns] * brighter
-    genes = np.flatnonzero(is_on_off & (evidence.statistic * (2 * side - 1) > _LEAST_T))
+
+    fills_agree = evidence.statistic * (2 * side - 1) > _LEAST_T
+    would_have_shown = levels > _reach(counts, sums)[1 - side]
+    genes = np.flatnonzero(is_on_off & fills_agree & would_have_shown)
     genes = genes[np.argsort(expected[genes], kind="stable")]
+    return _lowered(evidence, genes, _as_surprising(expected[genes], odds, n_mixed, surplus))
 
-    # And how many would be as surprising, with any pattern.
-    totals_seen, sides_seen = np.nonzero(odds)
-    steps = odds[totals_seen, sides_seen]
-    reached = np.floor(expected[genes, None] / steps * (1 + 1e-9))
-    by_chance = np.minimum(reached, n_mixed[totals_seen] + 1) @ steps
-    by_chance += np.minimum(expected[genes, None], surplus[surplus > 0]).sum(axis=1)
-    by_chance = np.maximum(by_chance, SMALLEST_P * len(totals))
+
+def _reach(counts: Ints, sums: Floats) -> Floats:
+    """Per class, the level under which it measures hardly any gene; minus infinity if it measures none at all."""
+    means = [total[count > 0] / count[count > 0] for count, total in zip(counts.T, sums.T, strict=True)]
+    return np.array([np.quantile(own, _REACH) if own.size else -np.inf for own in means])
+
+
+def _as_surprising(expected: Floats, odds: Floats, n_mixed: Ints, surplus: Floats) -> Floats:
+    """For genes of whose own kind so many are expected by chance: how many as surprising are, with any pattern."""
+    totals, sides = np.nonzero(odds)
+    steps = odds[totals, sides]
+    reached = np.floor(expected[:, None] / steps * (1 + _ROUNDING))
+    by_chance = np.minimum(reached, n_mixed[totals] + 1) @ steps
+    return by_chance + np.minimum(expected[:, None], surplus[surplus > 0]).sum(axis=1)
+
+
+def _lowered(evidence: Evidence, genes: Ints, by_chance: Floats) -> Evidence:
+    """The evidence, with the p and q of these genes, which come best first, where their gaps give a smaller q."""
+    n_genes = len(evidence.pval)
+    by_chance = np.maximum(by_chance, SMALLEST_P * n_genes)
     q = np.minimum.accumulate((by_chance / np.arange(1, genes.size + 1))[::-1])[::-1]
-
-    pval, qvalue = evidence.pval.copy(), evidence.qvalue.copy()
-    is_better = q < qvalue[genes]
+    is_better = q < evidence.qvalue[genes]
     genes = genes[is_better]
-    pval[genes], qvalue[genes] = np.minimum(pval[genes], by_chance[is_better] / len(totals)), q[is_better]
+    pval, qvalue = evidence.pval.copy(), evidence.qvalue.copy()
+    pval[genes] = np.minimum(pval[genes], by_chance[is_better] / n_genes)
+    qvalue[genes] = q[is_better]
     return replace(evidence, pval=pval, qvalue=qvalue)
 
 
@@ -91,7 +116,8 @@ def _odds_of_one_sided(mixed: Ints, sizes: Ints) -> Floats:
     """
     first, second = (np.arange(size + 1) for size in sizes)
     ways = [-np.log(n + 1) - special.betaln(n - k + 1, k + 1) for n, k in zip(sizes, (first, second), strict=True)]
-    totals, n_mixed = first[1:, None] + second[1:], np.bincount(mixed.sum(axis=1), minlength=sizes.sum() + 1)
+    totals = first[1:, None] + second[1:]
+    n_mixed = np.bincount(mixed.sum(axis=1), minlength=sizes.sum() + 1)
 
     def log_mixed(log_odds: float) -> Floats:
         found = np.full(len(n_mixed), -np.inf)
@@ -103,7 +129,8 @@ def _odds_of_one_sided(mixed: Ints, sizes: Ints) -> Floats:
         return log_odds * mixed[:, 1].sum() - n_mixed[seen] @ log_mixed(log_odds)[seen] - log_odds**2 / 2
 
     best = max(_LOG_ODDS, key=log_posterior)
-    odds, both = np.zeros((len(n_mixed), 2)), log_mixed(best)
+    both = log_mixed(best)
+    odds = np.zeros((len(n_mixed), 2))
     odds[first[2:], 0] = np.exp(ways[0][2:] - both[first[2:]])
     odds[second[2:], 1] = np.exp(ways[1][2:] + best * second[2:] - both[second[2:]])
     return odds
