@@ -14,7 +14,9 @@ from exprkit.study.record import result_keys
 from exprkit.study.view import ExpressionView, expression_view
 
 
-def differential(adata: AnnData, contrast: str | None = None, *, key: str = "differential") -> pd.DataFrame:
+def differential(
+    adata: AnnData, contrast: str | None = None, *, key: str = "differential", class_means: bool = True
+) -> pd.DataFrame:
     """The result of `exprkit.tl.differential`: a row per contrast and gene, within a contrast in order of evidence.
 
     Parameters
@@ -25,6 +27,8 @@ def differential(adata: AnnData, contrast: str | None = None, *, key: str = "dif
         One contrast, such as ``"B vs A"``; by default all.
     key
         The ``key_added`` of the analysis.
+    class_means
+        Whether to give the two columns of each class. With dozens of classes, they are most of the table.
 
     Returns
     -------
@@ -61,7 +65,8 @@ def differential(adata: AnnData, contrast: str | None = None, *, key: str = "dif
     genes = _genes(view, key)
     table = pd.concat([_of_all(evidence(view, name, key), len(genes)) for name in names])
     table.insert(0, "contrast", np.repeat(np.array(names, dtype=object), len(genes)))
-    return _described(table, genes, view, key, gene_at=1)
+    table.insert(1, "gene", genes.index[table.index])
+    return _described(table, genes, _class_columns(view, key, len(genes)) if class_means else [])
 
 
 def overall_test(adata: AnnData, *, key: str = "differential") -> pd.DataFrame:
@@ -82,7 +87,9 @@ def overall_test(adata: AnnData, *, key: str = "differential") -> pd.DataFrame:
     """
     view = _view(adata, key)
     genes = _genes(view, key)
-    return _described(_of_all(overall_evidence(view, key), len(genes)), genes, view, key, gene_at=0)
+    table = _of_all(overall_evidence(view, key), len(genes))
+    table.insert(0, "gene", genes.index[table.index])
+    return _described(table, genes, _class_columns(view, key, len(genes)))
 
 
 def gene_sets(adata: AnnData, contrast: str | None = None, *, key: str = "differential") -> pd.DataFrame:
@@ -127,7 +134,8 @@ def _view(adata: AnnData, key: str) -> ExpressionView:
 def _genes(view: ExpressionView, key: str) -> pd.DataFrame:
     """The annotations of the genes; then, unless they were subset since, of those that were filtered out."""
     dropped, reasons = dropped_genes(view)
-    dropped, genes = dropped[~np.isin(reasons, ("decoy", "contaminant"))], view.genes
+    dropped = dropped[~np.isin(reasons, ("decoy", "contaminant"))]
+    genes = view.genes
     if len(dropped) and len(genes) == analysis(view, key)["n_genes"]:
         genes = pd.concat([genes.astype(object), dropped.reindex(columns=genes.columns).astype(object)]).infer_objects()
     return genes.drop(columns=_made_here(view), errors="ignore")
@@ -135,21 +143,27 @@ def _genes(view: ExpressionView, key: str) -> pd.DataFrame:
 
 def _of_all(table: pd.DataFrame, n_genes: int) -> pd.DataFrame:
     """The table, with untested rows for the genes that were filtered out."""
+    if len(table) == n_genes:
+        return table
     order = np.concatenate([table.index, np.arange(len(table), n_genes)])
     flags = {name: table[name].reindex(order, fill_value=False) for name in ("significant", "tested")}
     return table.reindex(order).assign(**flags)
 
 
-def _described(table: pd.DataFrame, genes: pd.DataFrame, view: ExpressionView, key: str, gene_at: int) -> pd.DataFrame:
-    """A table indexed by gene position, with the genes' names, class means and annotations."""
-    places, suffixes = table.index, [f"_{name}" for name in analysis(view, key)["classes"]] or [""]
-    table.insert(gene_at, "gene", genes.index[places])
-    parts = [table]
-    for name in ("mean", "n"):
-        part = pd.DataFrame(np.asarray(view.gene_arrays[f"{key}_{name}"]), columns=[name + end for end in suffixes])
-        parts.append((part.astype("Int64") if name == "n" and len(part) < len(genes) else part).reindex(places))
+def _class_columns(view: ExpressionView, key: str, n_genes: int) -> list[pd.DataFrame]:
+    """The classes' means and their numbers of measured values, by gene position."""
+    suffixes = [f"_{name}" for name in analysis(view, key)["classes"]] or [""]
+    means = pd.DataFrame(np.asarray(view.gene_arrays[f"{key}_mean"]), columns=[f"mean{end}" for end in suffixes])
+    counts = pd.DataFrame(np.asarray(view.gene_arrays[f"{key}_n"]), columns=[f"n{end}" for end in suffixes])
+    # The genes that were filtered out have no count.
+    return [means, counts.astype("Int64") if len(counts) < n_genes else counts]
+
+
+def _described(table: pd.DataFrame, genes: pd.DataFrame, further: list[pd.DataFrame]) -> pd.DataFrame:
+    """A table indexed by gene position, followed by the columns of further such tables and the genes' annotations."""
+    parts = [table, *(part.reindex(table.index) for part in further)]
     taken = [column for part in parts for column in part.columns]
-    parts.append(genes.iloc[places].rename(columns={name: f"annotation_{name}" for name in taken}))
+    parts.append(genes.iloc[table.index].rename(columns={name: f"annotation_{name}" for name in taken}))
     return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
 
 

@@ -15,6 +15,8 @@ from exprkit.workflow.folder import Writers
 
 #: The workbook holds the prepared values, and the sheets of the contrasts, up to this many cells each.
 _MOST_CELLS = 5_000_000
+#: With more classes, their means stand only in overall.tsv, and not again beside every pair of them.
+_MOST_CLASSES = 10
 
 
 def _table(table: pd.DataFrame) -> Callable[[Path], object]:
@@ -26,7 +28,8 @@ def _model(adata: AnnData, key: str) -> Callable[[Path], object]:
 
 
 def _differential(adata: AnnData) -> Writers:
-    record, genes = adata.uns["differential"], ek.get.differential(adata)
+    record = adata.uns["differential"]
+    genes = ek.get.differential(adata, class_means="overall" not in record or len(record["classes"]) <= _MOST_CLASSES)
     files = {"genes.tsv": _table(genes), "results.xlsx": lambda path: ek.io.write_workbook(_sheets(adata, genes), path)}
     if "overall" in record:
         files["overall.tsv"] = _table(ek.get.overall_test(adata))
