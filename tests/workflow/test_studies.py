@@ -6,6 +6,7 @@ import pytest
 from anndata import AnnData
 
 import exprkit as ek
+from exprkit.core import progress
 
 GENES = 600
 CHANGED = 60
@@ -296,10 +297,62 @@ def test_noise_with_every_sample_twice_follows_no_outcome():
     assert len(called(result)) + sam_calls(result) <= 2
 
 
-@pytest.mark.parametrize("logged", [False, True])
-def test_depth_calls_next_to_nothing_in_single_cells(logged):
-    depth = np.repeat([1, 2], 50) * np.random.default_rng(1).lognormal(0, 0.4, 100)
-    table = counts(logs(100) - 9, depth)
+def cells(form, sizes=(100, 100), effect=0.0):
+    """Single cells, of which class b is two and a half times as deep, as counts or as scanpy leaves them."""
+    depth = np.repeat([1, 2.5], sizes) * np.random.default_rng(1).lognormal(0, 0.4, sum(sizes))
+    values = logs(sum(sizes)) - 9
+    values[sizes[0] :, :CHANGED] += effect * np.resize([1, -1], CHANGED)
+    table = counts(values, depth)
     totals = table.sum(axis=1, keepdims=True)
-    result = analyzed(study(np.log1p(table / totals * np.median(totals)) if logged else table, group=halves(100)))
-    assert len(called(result)) <= 0.02 * GENES
+    targets = {"median": np.median(totals), "ten thousand": 1e4}
+    values = table if form == "counts" else np.log1p(table / totals * targets[form])
+    return study(values, group=np.repeat(["a", "b"], sizes))
+
+
+@pytest.mark.parametrize("form", ["counts", "median", "ten thousand"])
+@pytest.mark.parametrize("sizes", [(50, 50), (25, 175)])
+def test_depth_calls_next_to_nothing_in_single_cells(form, sizes):
+    adata = cells(form, sizes)
+    assert len(called(analyzed(adata))) <= 2
+    ek.pp.filter_genes(adata, "group")
+    ek.tl.differential(adata, "group")
+    assert len(called(adata)) <= 2
+
+
+@pytest.mark.parametrize("form", ["counts", "ten thousand"])
+def test_sparse_genes_of_single_cells_get_their_true_fold_changes(form):
+    adata = cells(form, (300, 300), effect=1.5)
+    ek.tl.differential(adata, "group")
+    genes = ek.get.differential(adata).set_index("gene").loc[adata.var_names[:CHANGED]].query("significant")
+    assert len(genes) > CHANGED / 2
+    assert genes["log2fc"].abs().median() == pytest.approx(1.5, abs=0.15)
+
+
+def test_a_sample_with_only_its_highest_values_is_filled_low_enough():
+    values = logs(6)
+    lost = values[0] < np.quantile(values[0], 0.73)
+    adata = study(values.copy(), group=halves(6))
+    adata.X[0, lost] = np.nan
+    result = analyzed(adata)
+    assert abs(np.mean(result.X[0] - values[0], where=lost)) < 0.25
+    assert len(called(result)) <= 2
+
+
+def test_a_class_with_less_material_has_no_genes_switched_off():
+    values = logs(6) + np.repeat([0, 2], 3)[:, None]
+    result = analyzed(study(np.where(values < np.quantile(values, 0.25), np.nan, values), group=halves(6)))
+    assert len(called(result)) <= 2
+
+
+def test_many_classes_have_their_means_once(tmp_path):
+    groups = np.repeat(list("abcdefghijk"), 3)
+    analyzed(study(logs(33)[:, :60], group=groups), out=tmp_path)
+    genes, overall = (pd.read_csv(tmp_path / name, sep="\t") for name in ("genes.tsv", "overall.tsv"))
+    assert len(genes) == 55 * 60
+    assert ("mean_a" in genes, "mean_k" in overall) == (False, True)
+
+
+def test_a_quiet_analysis_shows_no_progress(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    analyzed(study(logs(8), group=halves(8)), n_folds=2)
+    assert capsys.readouterr().err == ""

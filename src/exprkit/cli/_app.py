@@ -100,7 +100,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with its status."""
     words = sys.argv[1:] if arguments is None else arguments
     log = Log(command=shlex.join(["exprkit", *words]))
-    with _in_a_terminal(), options_spelled(as_flag), log.noting_warnings():
+    with _in_a_terminal(), options_spelled(as_flag), log.listening():
         try:
             app(words, prog_name="exprkit", obj=log)
         except InputError as error:

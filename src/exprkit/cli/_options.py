@@ -150,6 +150,7 @@ class Preparation:
         list[str] | None, Option("--drop-sample", metavar="NAME", help="Leave this sample out. Repeatable.")
     ] = None
     keep_flagged: Annotated[bool, Option("--keep-flagged", help="Keep decoys and contaminants.")] = False
+    keep_floors: Annotated[bool, Option("--keep-floors", help="Keep a repeated least value, instead of gaps.")] = False
     filter_genes: Annotated[bool, Option(help="Leave out the genes that cannot be tested.")] = True
     normalize: Annotated[
         str | None, Option(metavar="METHOD", help="mode, tmm, median, quantile, cyclic_loess, total, pqn or none.")

@@ -10,7 +10,7 @@ from threading import Lock
 from tqdm import tqdm
 
 _QUIET_SECONDS = 3.0
-_showing: ContextVar[bool] = ContextVar("showing", default=False)
+_hidden: ContextVar[bool] = ContextVar("hidden", default=False)
 
 
 class _Lines(tqdm):
@@ -44,15 +44,25 @@ class _Bar:
 
 
 @contextmanager
+def no_progress() -> Iterator[None]:
+    """Show no further bar inside this block."""
+    token = _hidden.set(True)
+    try:
+        yield
+    finally:
+        _hidden.reset(token)
+
+
+@contextmanager
 def progress(label: str | None, total: int) -> Iterator[Callable[[int], None]]:
     """Yield a function to call with each amount of work done. Only the outermost labelled loop is shown."""
-    if label is None or _showing.get():
+    if label is None or _hidden.get():
         yield lambda amount: None
         return
-    bar, token = _Bar(label, total), _showing.set(True)
+    bar = _Bar(label, total)
     try:
-        yield bar.advance
+        with no_progress():
+            yield bar.advance
     finally:
-        _showing.reset(token)
         if bar.shown is not None:
             bar.shown.close()

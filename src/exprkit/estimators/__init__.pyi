@@ -3,6 +3,7 @@ from ._c45 import C45Classifier as C45Classifier
 from ._classifier import ExpressionClassifier as ExpressionClassifier
 from ._drift import DriftCorrector as DriftCorrector
 from ._filter import GeneFilter as GeneFilter
+from ._floors import FloorMasker as FloorMasker
 from ._log import Log2Transformer as Log2Transformer
 from ._metagenes import MetageneTransformer as MetageneTransformer
 from ._multistep import MultistepTreeClassifier as MultistepTreeClassifier

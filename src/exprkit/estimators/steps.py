@@ -11,6 +11,7 @@ from exprkit.estimators.imputers import imputer_class
 
 #: The name of the ``pp`` function, and its transformer in `exprkit.estimators`. Imputers have their own table.
 STEPS = {
+    "mask_floors": "FloorMasker",
     "filter_genes": "GeneFilter",
     "normalize": "Normalizer",
     "log2": "Log2Transformer",

@@ -42,6 +42,7 @@ def analyze(
     replicates: str | None = None,
     drop_samples: Sequence[str] | None = None,
     keep_flagged: bool = False,
+    keep_floors: bool = False,
     filter_genes: bool = True,
     normalize: str | None = None,
     log: bool | None = None,
@@ -105,6 +106,8 @@ def analyze(
         Samples to leave out.
     keep_flagged
         Keep decoys and contaminants.
+    keep_floors
+        Keep as values the low fills of another program, which `exprkit.pp.mask_floors` otherwise makes gaps of.
     filter_genes
         Leave out the genes that cannot be tested, by `exprkit.pp.filter_genes`.
     normalize
@@ -114,7 +117,8 @@ def analyze(
     correct_batches
         A method of `exprkit.pp.correct_batches`, or ``"none"``.
     impute, colmax
-        A method of `exprkit.pp.impute`, or ``"none"``; and the largest share of gaps that a sample may have.
+        A method of `exprkit.pp.impute`, or ``"none"``; and the largest share of gaps that a sample may have,
+        unless floors were made gaps.
     test
         A method of `exprkit.tl.differential`; or ``"sam"``, to let SAM lead.
     fdr
@@ -157,6 +161,7 @@ def analyze(
         log=log,
         filter_genes=filter_genes,
         keep_flagged=keep_flagged,
+        keep_floors=keep_floors,
         normalize=normalize,
         correct_batches=correct_batches,
         impute=impute,
@@ -180,7 +185,7 @@ def analyze(
     )
     messages = verbose if isinstance(verbose, Log) else Log(verbose)
     run = Run(load_if_small(working_copy(adata, layer, gene_axis)), columns, messages, as_integer_seed(rng), n_jobs)
-    with messages.noting_warnings():
+    with messages.listening():
         prepare(run, preparation, guess_time=True)
         run_analyses(run, choices)
     run.finish(**asdict(preparation) | vars(choices) | {"gene_sets": None})

@@ -3,10 +3,11 @@
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
+from exprkit.core.progress import no_progress
 from exprkit.errors import ExprkitWarning
 
 
@@ -31,9 +32,9 @@ class Log:
             self.say(f"  {message}")
 
     @contextmanager
-    def noting_warnings(self) -> Iterator[None]:
-        """Inside this block, exprkit's warnings become notes."""
-        with warnings.catch_warnings():
+    def listening(self) -> Iterator[None]:
+        """Inside this block, exprkit's warnings become notes, and progress bars show only if the log is verbose."""
+        with warnings.catch_warnings(), nullcontext() if self.verbose else no_progress():
             show_other = warnings.showwarning
 
             def show(message: Warning | str, category: type[Warning], *place: Any) -> None:

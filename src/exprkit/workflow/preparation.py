@@ -11,8 +11,9 @@ import numpy as np
 import exprkit as ek
 from exprkit.core.arrays import Floats
 from exprkit.core.blocks import DerivedRows, RowSource, gaps_per_sample
+from exprkit.core.logged_counts import LoggedCounts
 from exprkit.core.quality.levels import count_measured, logged_samples
-from exprkit.core.scale import Scale, gap_code, logged_counts
+from exprkit.core.scale import Scale, gap_code
 from exprkit.errors import InputError, Option, check_choice, quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER, IMPUTERS, imputer_class
 from exprkit.study.blocks import any_cell, as_stored, filled_rows, finite_rows, measured_rows, rows_without_fills
@@ -36,6 +37,7 @@ class Preparation:
     log: bool | None = None
     filter_genes: bool = True
     keep_flagged: bool = False
+    keep_floors: bool = False
     normalize: str | None = None
     correct_batches: str | None = None
     impute: str | None = None
@@ -75,6 +77,8 @@ def prepare(run: Run, options: Preparation, *, guess_time: bool = False) -> None
         _refuse_empty_samples(run)
 
     run.log.say("Preparing the data")
+    if not options.keep_floors:
+        _mask_floors(run)
     if options.filter_genes:
         _step(run, "filter_genes", ek.pp.filter_genes, keep_flagged=options.keep_flagged)
     if options.normalize != NONE and (options.normalize or run.view.scale.name not in _NOT_NORMALIZED):
@@ -91,7 +95,9 @@ def prepare(run: Run, options: Preparation, *, guess_time: bool = False) -> None
         _step(run, "correct_batches", ek.pp.correct_batches, method=options.correct_batches or "means")
     if options.impute != NONE:
         method, settings = (options.impute, {}) if options.impute else earlier_imputer
-        _impute(run, method, settings | {"colmax": options.colmax})
+        # A table that came without gaps is not refused for those that were made of its floors.
+        colmax = 1.0 if "mask_floors" in run.adata.uns else options.colmax
+        _impute(run, method, settings | {"colmax": colmax})
 
 
 def _step(
@@ -104,6 +110,20 @@ def _step(
         return
     run.call(function, *arguments, **options)
     run.log.note(run.adata.uns[name]["note"])
+
+
+def _mask_floors(run: Run) -> None:
+    """Make gaps of another program's low fills. Nothing is said or recorded of data that have none."""
+    done = [step for step in run.view.lineage.steps if step.name == "mask_floors"]
+    if done:
+        run.log.note(done[-1].note)
+        return
+    ek.pp.mask_floors(run.adata)
+    entry = run.adata.uns["mask_floors"]
+    if entry["applied"]:
+        run.log.note(f"{entry['note']} {Option('keep_floors', True)} keeps them.")
+    else:
+        del run.adata.uns["mask_floors"]
 
 
 def take_logs(run: Run) -> None:
@@ -160,12 +180,13 @@ def _take_out_fills(run: Run) -> None:
     if filled is None or not any_cell(DerivedRows(finite_rows(view), partial(_in_fills, filled)), np.isfinite):
         return
     run.log.note("The filled values were taken out again, to be filled anew once the data are prepared.")
-    lineage = view.lineage
+    lineage, start = view.lineage, view.unprepared()
+    start_has_fills = start.mask is not None and start.stored.dtype.kind == "f"
     run.adata.X = view.turn(as_stored(view, rows_without_fills(view)))
     for name in (view.imputation or {}).get("layers", ("was_missing", "standard_error")):
         run.adata.layers.pop(name, None)
     run.adata.uns.pop("impute", None)
-    if lineage.start is not None and (start := view.unprepared()).stored.dtype.kind == "f":
+    if lineage.start is not None and start_has_fills:
         emptied = DerivedRows(finite_rows(start), partial(_emptied, filled))
         run.adata.layers[lineage.start] = view.turn(as_stored(start, emptied))
     record_lineage(run.view, replace(lineage, steps=tuple(step for step in lineage.steps if step.name != "impute")))
@@ -174,14 +195,14 @@ def _take_out_fills(run: Run) -> None:
 def _restore_counts(run: Run) -> None:
     """Make counts of their logs. In log(x + 1) the depth shifts high counts and not low ones, so no shift undoes it."""
     view = run.view
-    if view.scale.name != "log2" or view.scale.source != "guess" or view.lineage.steps:
+    if not view.scale.is_log or view.scale.source not in ("guess", "step") or view.lineage.steps:
         return
-    if (base := logged_counts(some_rows(view))) is not None:
-        run.log.note(f"The values are logs of counts plus one, and were turned back; {Option('scale')} keeps them.")
-        run.adata.X = view.turn(
-            as_stored(view, DerivedRows(finite_rows(view), lambda logs, _: np.round(base**logs - 1)))
-        )
-        record_scale(run.view, Scale("counts", source="step", reason="they were restored from their logs"))
+    if (logged := LoggedCounts.find(view.source(), some_rows(view))) is None:
+        return
+    what = "scaled counts" if logged.were_scaled else "counts"
+    run.log.note(f"The values are logs of {what} plus one, and were turned back; {Option('scale')} keeps them.")
+    run.adata.X = view.turn(as_stored(view, DerivedRows(finite_rows(view), logged.counts)))
+    record_scale(run.view, Scale("counts", source="step", reason="they were restored from their logs"))
 
 
 def _in_fills(filled: RowSource, block: Floats, rows: slice) -> Floats:
