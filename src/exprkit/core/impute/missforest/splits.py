@@ -24,13 +24,14 @@ from exprkit.core.impute.missforest.machine import (
 from exprkit.core.jit import inlined, kernel
 
 #: Up to this many draws, a slot is the number of lower draws, so some stay empty. Above, it is that of lower values.
-SMALL_NODE = 128
+SMALL_NODE = 64
 #: Ranks that are compared at once.
 RANK_LANES = 32
-#: Candidates that are scored at once.
-SCORE_LANES = 4
+#: Candidates that are scored at once, and a narrower vector for few of them.
+SCORE_LANES = 8
+_FEW_LANES = 4
 #: Keys that are read before any is marked, because a load may wait for the address of each earlier store.
-BATCH = 8
+BATCH = 16
 
 
 @inlined
@@ -98,44 +99,65 @@ def _assign_slots(task: Any, scratch: Any, candidate: int, rows: Any, size: int)
     return _slots_by_marks(scratch.keys, size, (task.n_rows + 63) >> 6, scratch, slots)
 
 
-@inlined
-def _score_lanes(cells: Any, step: int, n_slots: int, total: float, size: int, min_leaf: int, found: Any) -> None:
-    """Each lane's first best score, its slot and its draws on the left. The cells are left empty."""
-    left = n_left = position = best_position = best_n_left = repeated(0.0, SCORE_LANES)
-    best = repeated(-1.0, SCORE_LANES)
-    for slot in range(n_slots):
-        left = left + load(cells, 2 * slot, SCORE_LANES, step)
-        n_left = n_left + load(cells, 2 * slot + 1, SCORE_LANES, step)
-        for lane in range(SCORE_LANES):
-            store(cells, lane * step + 2 * slot, repeated(0.0, 2))
-        right, n_right = repeated(total, SCORE_LANES) - left, repeated(float(size), SCORE_LANES) - n_left
-        score = left * left / n_left + right * right / n_right
-        better = (score > best) & ((n_left > min_leaf - 1) & (n_right > min_leaf - 1))
-        best = choose(better, score, best)
-        best_position = choose(better, position, best_position)
-        best_n_left = choose(better, n_left, best_n_left)
-        position = position + 1.0
-    store(found, 0, best)
-    store(found, SCORE_LANES, best_position)
-    store(found, 2 * SCORE_LANES, best_n_left)
+def _scorer(width: int) -> Any:
+    """What scores up to this many candidates at once. The width of a vector must be known when it is compiled."""
+
+    @inlined
+    def score(task: Any, scratch: Any, slots: Any, n_lanes: int, n_slots: int, size: int, total: float) -> None:
+        """Write to ``found`` each lane's first best score, its slot and its draws on the left."""
+        cells, step = scratch.cells, 2 * scratch.length
+        # With the lanes inside, an addition seldom waits for the one before.
+        for i in range(size):
+            response = load(scratch.responses, 2 * i, 2, 1)
+            for lane in range(width):
+                if lane < n_lanes:
+                    cell = lane * step + 2 * slots[lane * scratch.length + i]
+                    store(cells, cell, load(cells, cell, 2, 1) + response)
+
+        left = n_left = position = best_position = best_n_left = repeated(0.0, width)
+        best = repeated(-1.0, width)
+        for slot in range(n_slots):
+            left = left + load(cells, 2 * slot, width, step)
+            n_left = n_left + load(cells, 2 * slot + 1, width, step)
+            for lane in range(width):
+                store(cells, lane * step + 2 * slot, repeated(0.0, 2))
+            right = repeated(total, width) - left
+            n_right = repeated(float(size), width) - n_left
+            scores = left * left / n_left + right * right / n_right
+            better = (scores > best) & ((n_left > task.min_leaf - 1) & (n_right > task.min_leaf - 1))
+            best = choose(better, scores, best)
+            best_position = choose(better, position, best_position)
+            best_n_left = choose(better, n_left, best_n_left)
+            position = position + 1.0
+        store(scratch.found, 0, best)
+        store(scratch.found, SCORE_LANES, best_position)
+        store(scratch.found, 2 * SCORE_LANES, best_n_left)
+
+    # numba names machine code by the qualified name.
+    score.__qualname__ += f"_{width}"
+    return score
+
+
+_score_many = _scorer(SCORE_LANES)
+_score_few = _scorer(_FEW_LANES)
 
 
 @kernel
 def best_variance_cut(task: Any, scratch: Any, rows: Any, size: int, total: float) -> tuple[int, int, int]:
     """The candidate (-1 for none), the last slot on the left and the number of draws there."""
     best, winner, last_slot, n_left = -1.0, -1, 0, 0
-    step, found = 2 * scratch.length, scratch.found
+    found = scratch.found
     for first in range(0, task.mtry, SCORE_LANES):
+        n_lanes = min(SCORE_LANES, task.mtry - first)
         n_slots = 0
-        for candidate in range(first, min(first + SCORE_LANES, task.mtry)):
-            n_slots = max(n_slots, _assign_slots(task, scratch, candidate, rows, size))
-            slots = shifted(scratch.slots, candidate * scratch.length)
-            cells = shifted(scratch.cells, (candidate - first) * step)
-            for i in range(size):
-                cell = 2 * slots[i]
-                store(cells, cell, load(cells, cell, 2, 1) + load(scratch.responses, 2 * i, 2, 1))
-        _score_lanes(scratch.cells, step, n_slots, total, size, task.min_leaf, found)
-        for lane in range(SCORE_LANES):
+        for lane in range(n_lanes):
+            n_slots = max(n_slots, _assign_slots(task, scratch, first + lane, rows, size))
+        slots = shifted(scratch.slots, first * scratch.length)
+        if n_lanes > _FEW_LANES:
+            _score_many(task, scratch, slots, n_lanes, n_slots, size, total)
+        else:
+            _score_few(task, scratch, slots, n_lanes, n_slots, size, total)
+        for lane in range(n_lanes):
             better = found[lane] > best
             best = choose(better, found[lane], best)
             winner = choose(better, first + lane, winner)
