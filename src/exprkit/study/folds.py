@@ -1,6 +1,7 @@
 """Cross-validation's folds, each prepared once by the steps on record, refitted to its training samples."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ from exprkit.core.folds import fold_splits, repeated_folds
 from exprkit.core.parallel import task_map, thread_map
 from exprkit.core.rng.stream import DEFAULT_SEED
 from exprkit.core.scale import Scale
+from exprkit.core.scratch import ScratchRows
 from exprkit.errors import InputError, Option
 from exprkit.estimators.pipeline import ExpressionPipeline, Prepared, call_with
 from exprkit.study.design import Design
@@ -25,8 +27,8 @@ from exprkit.study.view import ExpressionView
 R = TypeVar("R")
 
 DEFAULT_FOLDS = 5
-#: Prepared folds are kept for the next analysis if together they have no more cells than this.
-_KEPT_CELLS = 2**25
+#: Prepared folds wait in memory for the next analysis, up to this many cells in all.
+_KEPT_CELLS = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,37 @@ class Fold:
         return call_with(method, self.X_test.copy(), **self.held_out.context)
 
 
+@dataclass
+class _Shelf:
+    """The folds that have been prepared, by their samples."""
+
+    in_memory: dict[bytes, Fold] = field(default_factory=dict)
+    #: Each without its training matrix, which waits in a temporary file.
+    on_disk: dict[bytes, tuple[Fold, ScratchRows]] = field(default_factory=dict)
+    #: Whether several analyses will ask for each fold, so that one which does not fit is worth a file.
+    is_shared: bool = False
+
+    def get(self, key: bytes) -> Fold | None:
+        if key in self.on_disk:
+            fold, matrix = self.on_disk[key]
+            return replace(fold, training=replace(fold.training, X=matrix[:]))
+        return self.in_memory.get(key)
+
+    def put(self, key: bytes, fold: Fold, n_cells: int) -> None:
+        """Keep a fold of so many cells, if there is room."""
+        if (len(self.in_memory) + 1) * n_cells <= _KEPT_CELLS:
+            self.in_memory[key] = fold
+        elif self.is_shared:
+            # If the disk is full, the fold is prepared again instead.
+            with suppress(OSError):
+                matrix = ScratchRows([np.ascontiguousarray(fold.X_train)])
+                self.on_disk[key] = replace(fold, training=replace(fold.training, X=np.empty((0, 0)))), matrix
+
+    def __reduce__(self) -> Any:
+        """A cluster's worker gets only what is in memory."""
+        return _Shelf, (self.in_memory,)
+
+
 @dataclass(frozen=True, eq=False)
 class Folds:
     """The samples of a design, split for cross-validation. Make it with `of`; several analyses can share it."""
@@ -82,7 +115,7 @@ class Folds:
     repeats: int
     seed: int
     n_jobs: int | None
-    _kept: dict[bytes, Fold] = field(default_factory=dict)
+    _shelf: _Shelf = field(default_factory=_Shelf)
 
     @classmethod
     def of(
@@ -97,8 +130,9 @@ class Folds:
         correct_batches: bool = True,
         n_jobs: int | None = None,
     ) -> "Folds":
-        """With ``n_folds=0`` there are no folds, only `whole`. Nothing is prepared until it is asked for.
+        """Split the samples. Nothing is prepared until it is asked for.
 
+        With ``n_folds=0`` there are no folds, only `whole`.
         With ``correct_batches``, the design's batch is corrected in each fold, also if no step on record does that.
         """
         view.check_loadable("Fitting and cross-validating a model")
@@ -108,7 +142,8 @@ class Folds:
         view.warn_if_mask_is_lost()
         count = _default_count(design) if n_folds is None else n_folds
         batches = batch_options(view, design) if correct_batches and "batch" in design.params else None
-        pipeline, symbols = preparation(view, seed, n_jobs, batches), view.gene_symbols(gene_symbols)
+        pipeline = preparation(view, seed, n_jobs, batches)
+        symbols = view.gene_symbols(gene_symbols)
         return cls(
             design, X, view.unprepared().scale, pipeline, view.samples.copy(), symbols, count, repeats, seed, n_jobs
         )
@@ -151,7 +186,8 @@ class Folds:
         return self.design.samples, np.flatnonzero(self.design.codes < 0)
 
     def prepare_ahead(self) -> None:
-        """Prepare `whole` and the folds side by side, if there is room to keep them all."""
+        """Keep `whole` and every fold for several analyses. If all fit in memory, prepare them now, side by side."""
+        self._shelf.is_shared = True
         splits = [self._whole_split, *self.splits]
         if len(splits) * self.X.size <= _KEPT_CELLS:
             thread_map(lambda split: self.fold(*split), splits, self.n_jobs, label="Preparing the folds")
@@ -159,19 +195,26 @@ class Folds:
     def fold(self, train: Ints, test: Ints) -> Fold:
         """The steps fitted to these samples, and to the pools, which have no class to give away."""
         key = train.tobytes() + b"|" + test.tobytes()
-        if key in self._kept:
-            return self._kept[key]
-        pipeline, fitted_on = clone(self.pipeline), np.concatenate([train, self.design.pools])
+        fold = self._shelf.get(key)
+        if fold is None:
+            fold = self._prepared(train, test)
+            self._shelf.put(key, fold, self.X.size)
+        return fold
+
+    def _prepared(self, train: Ints, test: Ints) -> Fold:
         codes = self.design.codes
+        pipeline = clone(self.pipeline)
+        fitted_on = np.concatenate([train, self.design.pools])
         prepared = pipeline.fit_prepare(self.X[fitted_on], codes[fitted_on], **self._context(fitted_on))
         training = _first(prepared, train.size, self._design_context(train))
-        profile, held_out = Profile.of(self.X[train], codes[train], self.scale), _first(prepared, 0, {})
+        profile = Profile.of(self.X[train], codes[train], self.scale)
         if test.size:
             held_out = pipeline.prepare(profile.levelled(self.X[test]), **self._context(test))
-        fold = Fold(train, test, codes[train], pipeline, training, held_out, profile)
-        if (len(self._kept) + 1) * self.X.size <= _KEPT_CELLS:
-            self._kept[key] = fold
-        return fold
+        else:
+            held_out = _first(prepared, 0, {})
+            # An empty view would keep the training matrix in memory.
+            held_out = replace(held_out, X=held_out.X.copy())
+        return Fold(train, test, codes[train], pipeline, training, held_out, profile)
 
     def _context(self, samples: Ints) -> dict[str, Any]:
         return {"samples": self.samples.iloc[samples], "symbols": self.symbols}

@@ -13,8 +13,11 @@ from exprkit.errors import InputError, Option, quote_some
 from exprkit.study.folds import Folds
 from exprkit.workflow.run import Run
 
-#: The trial of the imputer hides this share of the values of at most this many genes.
-_TRIAL_RATE, _TRIAL_GENES = 0.03, 1000
+#: The trial of the imputer hides this share of the values of at most `_TRIAL_GENES` genes.
+_TRIAL_RATE = 0.03
+_TRIAL_GENES = 1000
+_TESTS = ("differential", "sam")
+_MODELS = ("select_genes", "multistep_tree", "classify")
 
 
 @dataclass(frozen=True)
@@ -34,28 +37,32 @@ class Choices:
 
 
 def run_analyses(run: Run, choices: Choices) -> None:
-    """The test that leads must succeed. Any other analysis that these data do not allow is left out, with a reason."""
+    """Do every analysis. The test that leads must succeed; any other may be left out, with a reason."""
     _try_imputer(run)
-    tests = {"differential": partial(_differential, run, choices), "sam": partial(_sam, run, choices)}
-    leading = run.extras["test"] = "sam" if choices.test == "sam" else "differential"
-    of_classes = ("select_genes", "multistep_tree", "classify")
+    run.extras["test"] = "sam" if choices.test == "sam" else "differential"
     if obstacle := _obstacle_to_tests(run):
         run.log.say(obstacle)
-        run.skipped |= dict.fromkeys([*tests, *of_classes], obstacle)
+        run.skipped |= dict.fromkeys([*_TESTS, *_MODELS], obstacle)
     else:
-        tests.pop(leading)()
-        export = run.adata.uns.get("rank_genes_groups")
-        for key, test in tests.items():
-            run.attempt(key, test)
-        if export is not None:
-            run.adata.uns["rank_genes_groups"] = export
+        _tests(run, choices)
         if "groupby" not in run.columns:
-            run.skipped |= dict.fromkeys(of_classes, _no_classes(run))
+            run.skipped |= dict.fromkeys(_MODELS, _no_classes(run))
         elif run.attempt("classify", partial(run.view.check_loadable, "Fitting a signature, a tree or a classifier")):
             _models(run, choices)
         else:
-            run.skipped |= dict.fromkeys(of_classes, run.skipped["classify"])
+            run.skipped |= dict.fromkeys(_MODELS, run.skipped["classify"])
     _label_samples(run)
+
+
+def _tests(run: Run, choices: Choices) -> None:
+    """The leading test and then the other. scanpy's plots get the list of the first."""
+    tests = {"differential": _differential, "sam": _sam}
+    tests.pop(run.extras["test"])(run, choices)
+    export = run.adata.uns.get("rank_genes_groups")
+    for key, test in tests.items():
+        run.attempt(key, partial(test, run, choices))
+    if export is not None:
+        run.adata.uns["rank_genes_groups"] = export
 
 
 def _no_classes(run: Run) -> str:
