@@ -13,6 +13,7 @@ os.environ["MPLBACKEND"] = "agg"
 def pytest_addoption(parser):
     parser.addoption("--require-r", action="store_true", help="fail, rather than use recorded output, without R")
     parser.addoption("--record", action="store_true", help="rewrite the recorded R output of the tests that run")
+    parser.addoption("--mutations", type=int, default=12, help="how many damaged copies of each input a parser gets")
 
 
 def pytest_configure(config):

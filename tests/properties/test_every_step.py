@@ -8,7 +8,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 import exprkit as ek
-from exprkit.estimators import BatchCorrector, DriftCorrector, GeneFilter, Normalizer
+from exprkit.estimators import BatchCorrector, DriftCorrector, FloorMasker, GeneFilter, Normalizer
 from exprkit.study.design import read_design
 from exprkit.study.folds import Folds
 from exprkit.study.view import expression_view
@@ -16,9 +16,13 @@ from tests.pp.studies import study, with_gaps
 from tests.properties.forms import FORMS, assert_same, dense, upright
 
 CALLS = {
+    "mask_floors": partial(ek.pp.mask_floors, kind="per_gene"),
+    "log2": ek.pp.log2,
     "filter_genes": partial(ek.pp.filter_genes, groupby="group"),
     "normalize": ek.pp.normalize,
     "quantile": partial(ek.pp.normalize, method="quantile"),
+    **{method: partial(ek.pp.normalize, method=method) for method in ("median", "total", "pqn", "tmm", "cyclic_loess")},
+    "combat": partial(ek.pp.correct_batches, batch="plate", groupby="group", method="combat"),
     "correct_drift": partial(ek.pp.correct_drift, order="order", batch="plate"),
     "correct_batches": partial(ek.pp.correct_batches, batch="plate", groupby="group"),
     "check_samples": partial(ek.tl.check_samples, groupby="group", batch="plate"),
@@ -30,6 +34,7 @@ def make_data():
     adata = with_gaps(study(60, (9, 9), changed=10), 0.05)
     adata.X = 2**adata.X
     adata.X[:, 7] = np.nan
+    adata.X[:2, 9] = 100
     adata.obs["group"] = adata.obs["group"].cat.rename_categories(["WT/KO", '=a"b'])
     adata.obs["plate"], adata.obs["order"] = np.tile(["p/1", "p/2"], 9), np.arange(18)
     adata.obs["sample_role"] = np.where(np.arange(18) % 3 == 0, "pool", "study")
@@ -62,7 +67,7 @@ def test_same_answer_in_every_form(name, form):
     assert_like_plain(adata, adata.layers["data"] if form == "layer" else adata.X, name)
 
 
-@pytest.mark.parametrize("name", ["normalize", "quantile", "check_samples", "filter_genes"])
+@pytest.mark.parametrize("name", CALLS)
 @pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
 def test_same_answer_on_disk(name, suffix, tmp_path):
     pytest.importorskip("dask")
@@ -95,7 +100,7 @@ def test_failed_call_changes_nothing(name):
 
 def test_recorded_steps_give_the_same_matrix_again_and_treat_each_sample_alone():
     adata = make_data()
-    for name in ("filter_genes", "normalize", "correct_drift", "correct_batches"):
+    for name in ("mask_floors", "filter_genes", "normalize", "correct_drift", "correct_batches"):
         CALLS[name](adata)
     view = expression_view(adata)
     fold = Folds.of(view, read_design(view, "group")).whole()
@@ -107,7 +112,15 @@ def test_recorded_steps_give_the_same_matrix_again_and_treat_each_sample_alone()
 
 @pytest.mark.parametrize(
     "estimator",
-    [GeneFilter(), Normalizer(), Normalizer("pqn"), Normalizer("quantile"), BatchCorrector(), DriftCorrector()],
+    [
+        FloorMasker(),
+        GeneFilter(),
+        Normalizer(),
+        Normalizer("pqn"),
+        Normalizer("quantile"),
+        BatchCorrector(),
+        DriftCorrector(),
+    ],
     ids=repr,
 )
 @pytest.mark.filterwarnings("ignore:No features were selected")

@@ -91,7 +91,7 @@ def restore(matrix: Matrix, path: Path, reading: Reading) -> None:
             is_known = about["version"] == _VERSION and scale.name in SCALES
             is_current = is_known and about["digest"] == _digest(matrix.values.T)
             layers = _layers(stored, matrix.values.shape) if is_current else {}
-    except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
+    except (OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
         is_known = False
     if not (is_known and is_current):
         cause = "the matrix is no longer as it was written" if is_known else "it cannot be read"

@@ -16,6 +16,8 @@ from exprkit.r._factors import as_factor, factor, relevel
 
 INTERCEPT = "(Intercept)"
 _QUOTED = r"""`[^`]*`|"[^"]*"|'[^']*'"""
+#: The time to expand ``(a + b + ...)^n`` grows with the nth power of the number of terms.
+_HIGHEST_POWER = 6
 #: The columns that a variable gives, by what each adds to the variable's name.
 _Columns = dict[str, Floats]
 
@@ -94,6 +96,9 @@ def _read(
     if not isinstance(formula, str) or formula.count("~") != 1:
         raise InputError(f"A formula is text with one tilde, such as '~ group + age'; got {formula!r}.")
     right, calls = _quote_calls(formula.partition("~")[2])
+    powers = re.findall(r"(?:\^|\*\*)[\s(]*(\d+)", re.sub(_QUOTED, "", right))
+    if any(float(power) > _HIGHEST_POWER for power in powers):
+        raise InputError(f"The formula {formula!r} crosses its terms to a power over {_HIGHEST_POWER}. Use * instead.")
     in_response = names_in(formula.partition("~")[0])
     right = _without_dot(right, [str(name) for name in data.columns if str(name) not in in_response])
     try:
@@ -200,6 +205,7 @@ def model_matrix(object: str, data: pd.DataFrame | Mapping[str, Any]) -> pd.Data
 
     Text and booleans are factors, whose first level in R's order is the reference; a Categorical sets the order.
     Terms may use ``factor``, ``as.factor``, ``relevel``, ``as.numeric``, ``I``, ``poly``, ``scale``, ``log``,
-    ``log2``, ``log10``, ``sqrt`` and ``exp``. A missing value is an error, where R drops the row.
+    ``log2``, ``log10``, ``sqrt`` and ``exp``. Terms cross up to ``^6``. A missing value is an error, where R drops
+    the row.
     """
     return Model.read(object, pd.DataFrame(data)).matrix()

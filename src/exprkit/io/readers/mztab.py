@@ -30,7 +30,8 @@ def read_mztab(data: pa.Buffer, reading: Reading) -> Matrix:
             names = ["" if "study_variable" in name else name for name in names]
         elif not any("abundance_study_variable" in name for name in names):
             continue
-        body = ListedRows([Row(row.line, row.cells[1:]) for row in rows if row.cells[0] == _BODIES[code]], reading)
+        section = [Row(row.line, row.cells[1:]) for row in rows if row.cells[0] == _BODIES[code]]
+        body = ListedRows([row for row in section if row.filled], reading)
         body.separator = text.separator
         reading.tool = tool
         matrix = read_wide(tool, body, Row(headers[code].line, names[1:]))

@@ -19,6 +19,9 @@ _LATIN1 = CharFlags.LATIN1.value
 #: bit64 keeps its integers in the bits of doubles, with the least of them for NA.
 _INTEGER64_NA = np.iinfo(np.int64).min
 
+#: No count of days or seconds beyond this is a date.
+_LATEST_TIME = 1e12
+
 
 def _info(kind: RObjectType) -> RObjectInfo:
     return RObjectInfo(kind, object=False, attributes=False, tag=False, gp=0, reference=0)
@@ -154,6 +157,7 @@ def column(node: RObject) -> Any:
         return pd.Categorical.from_codes(codes, strings(slots["levels"]), "ordered" in kinds)
     if "Date" in kinds or "POSIXct" in kinds:
         unit = "D" if "Date" in kinds else "s"
+        values = np.where(np.abs(values) < _LATEST_TIME, values, np.nan)
         times = np.where(np.isfinite(values), values, 0).astype(np.int64).astype(f"datetime64[{unit}]")
         return pd.Categorical([None if gap else str(time) for time, gap in zip(times, gaps, strict=True)])
     if kind == RObjectType.REAL:
