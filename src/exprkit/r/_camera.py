@@ -33,8 +33,8 @@ def named_sets(sets: Any) -> dict[Any, Any]:
 
 def _members(genes: Any, names: pd.Index) -> Ints:
     """The places of all rows that have one of these names."""
-    found = names.get_indexer_for(pd.unique(pd.Series([genes] if isinstance(genes, str) else list(genes))))
-    return np.sort(found[found >= 0])
+    found = names.get_indexer_for([genes] if isinstance(genes, str) else list(genes))
+    return np.unique(found[found >= 0])
 
 
 def ids2indices(gene_sets: Any, identifiers: Any, remove_empty: bool = True) -> dict[Any, Ints]:

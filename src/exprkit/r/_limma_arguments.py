@@ -85,6 +85,10 @@ def read_weights(weights: Any, genes: pd.Index, samples: pd.Index) -> Floats | N
     raise InputError(f"weights must be one per sample, one per gene, or of shape {shape}; got {np.shape(weights)}.")
 
 
+def _is_whole(item: Any) -> bool:
+    return isinstance(item, Integral) or (isinstance(item, float) and item.is_integer())
+
+
 def positions(chosen: Any, names: pd.Index, argument: str) -> Ints:
     """The places of what is chosen by name, by number from 1, by a mask or by a slice."""
     everything = np.arange(len(names))
@@ -97,7 +101,7 @@ def positions(chosen: Any, names: pd.Index, argument: str) -> Ints:
             raise InputError(f"As a mask, {argument} needs {len(names)} values; got {len(items)}.")
         check_order(chosen, argument, names)
         return everything[items.astype(bool)]
-    if all(isinstance(item, Integral) or (isinstance(item, float) and item.is_integer()) for item in items):
+    if kind == "integer" or all(map(_is_whole, items)):
         numbers = items.astype(np.intp)
         if (outside := (numbers < 1) | (numbers > len(names))).any():
             raise InputError(

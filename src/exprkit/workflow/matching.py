@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class Matching:
 
     @classmethod
     def of(cls, wanted: Any, found: Any, basis: str | None = None) -> "Matching":
-        """A name that both sides repeat equally often is matched in order. Otherwise its rows are averaged."""
+        """Match by name. One that both sides repeat equally often is matched in order; otherwise rows are averaged."""
         places, asked = _places(found), _places(wanted)
         rows: list[list[int]] = [[] for _ in wanted]
         for name, genes in asked.items():
@@ -33,25 +34,26 @@ class Matching:
                 rows[gene] = [places[name][rank]] if len(places[name]) == len(genes) else places[name]
         return cls(rows, basis)
 
-    @property
+    @cached_property
     def absent(self) -> Bools:
+        """Which of the model's genes the new data lack."""
         return np.array([not rows for rows in self.rows])
 
     def values(self, x: Floats) -> Floats:
         """Samples x the model's genes, from the new genes x samples, with NaN for absent genes."""
         X = np.full((len(self.rows), x.shape[1]), np.nan)
+        X[~self.absent] = x[[rows[0] for rows in self.rows if rows]]
         for gene, rows in enumerate(self.rows):
-            if rows:
-                X[gene] = x[rows[0]] if len(rows) == 1 else means_of_measured(x[rows], axis=0)
+            if len(rows) > 1:
+                X[gene] = means_of_measured(x[rows], axis=0)
         return np.ascontiguousarray(X.T)
 
     def compacted(self) -> tuple[Ints, "Matching"]:
         """The rows that stand for any gene, and the matching for data that have only those."""
         used = sorted({row for rows in self.rows for row in rows})
         place = {row: number for number, row in enumerate(used)}
-        return np.array(used, dtype=np.int64), Matching(
-            [[place[row] for row in rows] for rows in self.rows], self.basis
-        )
+        renumbered = [[place[row] for row in rows] for rows in self.rows]
+        return np.array(used, dtype=np.int64), Matching(renumbered, self.basis)
 
     def notes(self) -> Iterator[str]:
         if self.basis is not None:
@@ -82,7 +84,7 @@ class MatchedSamples:
 
 def _places(names: Any) -> defaultdict[str, list[int]]:
     places = defaultdict(list)
-    for position, name in enumerate(names):
+    for position, name in enumerate(np.asarray(names, dtype=object).tolist()):
         if name:
             places[name].append(position)
     return places

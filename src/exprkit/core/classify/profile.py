@@ -34,6 +34,8 @@ def _medians(values: Floats) -> Floats:
 
 def means_of_measured(values: Floats, axis: int) -> Floats:
     """The mean without the gaps; NaN where there is no value."""
+    if values.size and not np.isnan(sums := values.sum(axis=axis)).any():
+        return sums / values.shape[axis]
     seen = ~np.isnan(values)
     counts = seen.sum(axis=axis)
     return np.where(seen, values, 0.0).sum(axis=axis) / np.where(counts > 0, counts, np.nan)

@@ -10,8 +10,9 @@ from exprkit.core.logs import Log2
 from exprkit.core.scale import LARGEST_LOGGED, LOG_BASES, Scale
 
 #: A guess of a log base is overruled if it leaves the spread over the genes off by this much, in natural logs, and
-#: another base by less than that. Bases differ by 0.37 or more.
-_POOR_FIT, _GOOD_FIT = 0.22, 0.15
+#: another base by less than `_GOOD_FIT`. Bases differ by 0.37 or more.
+_POOR_FIT = 0.22
+_GOOD_FIT = 0.15
 
 
 def converted(X: Floats, given: Scale, wanted: Scale, log: Log2 | None, own_log: Log2 | None = None) -> Floats:
@@ -45,6 +46,10 @@ def settled_scales(X: Floats, given: Scale, wanted: Scale, profile: Profile | No
         ratio = profile.spread_ratio(profile.logs(profile.shifted(values, profile.levels(values))))
         return abs(np.log(ratio)) if ratio > 0 else np.inf
 
+    # A guess such as "fractions" has no rule of conversion, so any reading that has one is better.
+    has_rule = given.is_log or given.needs_logs
+    if has_rule and profile.has_shape and misfit((given, wanted)) <= _POOR_FIT:
+        return given, wanted
     bases = list(LOG_BASES) if profile.has_shape else [wanted.name if wanted.is_log else "log2"]
     readings = [given, *_other_readings(X, given, bases, profile.log)] if given.source == "guess" else [given]
     targets = [wanted]
@@ -55,12 +60,12 @@ def settled_scales(X: Floats, given: Scale, wanted: Scale, profile: Profile | No
     misfits = np.round([misfit(pair) for pair in pairs], 9)
     best = int(np.argmin(misfits))
     is_clear = misfits[0] > _POOR_FIT and misfits[best] < _GOOD_FIT if profile.has_shape else misfits[best] < np.inf
-    # A guess such as "fractions" has no rule of conversion, so any reading that has one is better.
-    has_no_rule = not (given.is_log or given.needs_logs) and misfits[best] < misfits[0]
-    return pairs[best] if is_clear or has_no_rule else pairs[0]
+    gains_a_rule = not has_rule and misfits[best] < misfits[0]
+    return pairs[best] if is_clear or gains_a_rule else pairs[0]
 
 
 def _other_readings(X: Floats, given: Scale, bases: list[str], log: Log2 | None) -> list[Scale]:
+    """The scales, other than the guessed one, that these values could be on."""
     is_too_large = np.mean((X > LARGEST_LOGGED).any(axis=1)) > 0.5
     names = [] if is_too_large else [base for base in bases if base != given.name]
     takes_negatives = log is not None and log.kind == "generalized"
