@@ -136,7 +136,8 @@ def squeezeVar(arguments: dict[str, Any]) -> SqueezedVariances:
 
 def _table(function: str, arguments: dict[str, Any]) -> pd.DataFrame:
     fit, genelist = arguments.pop("fit"), arguments.pop("genelist", None)
-    inner, chosen = _in_r(fit), shared.chosen_coefficients(fit, arguments.pop("coef"))
+    inner = _in_r(fit)
+    chosen = shared.chosen_coefficients(fit, arguments.pop("coef"))
     found = call(_TABLE, function, inner, coef=chosen + 1, **dotted(arguments))
     table = pd.DataFrame(found["columns"])
     if len(chosen) > 1 and len(table):

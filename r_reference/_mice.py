@@ -136,7 +136,8 @@ def mice(
 ) -> Mids:
     """`exprkit.r.mice` by R, which evaluates formulas and passive methods as code."""
     table = MiceTable.read(data)
-    names, by_column = table.frame.columns, blocks is None and formulas is None
+    names = table.frame.columns
+    by_column = blocks is None and formulas is None
     if by_column and method is not None:
         method = methods_by_column(method, default_methods(table, defaultMethod), names)
     if by_column and predictorMatrix is not None:
@@ -170,7 +171,8 @@ def as_mids(
     long: pd.DataFrame, where: Any = None, imp: Any = ".imp", id: Any = ".id", seed: Seed = DEFAULT_SEED
 ) -> Mids:
     """`exprkit.r.as_mids`, by R."""
-    columns, original = long.drop(columns=[imp, id], errors="ignore"), (long[imp] == 0).to_numpy()
+    columns = long.drop(columns=[imp, id], errors="ignore")
+    original = (long[imp] == 0).to_numpy()
     data = columns[original].set_axis(long[id][original].to_numpy() if id in long else range(original.sum()))
     sets = _for_r(columns).assign(**{".imp": long[imp].to_numpy()})
     with seeded(seed):

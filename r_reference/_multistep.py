@@ -84,7 +84,8 @@ def multistep_tree(
     ``x`` and ``newdata`` (by default ``x``) are genes x samples, and ``y`` has the class of each sample. R's ``dist``
     takes time in proportion to the cube of the number of significant genes.
     """
-    x, classes = numeric_matrix(x, "x"), pd.Categorical(y).remove_unused_categories()
+    x = numeric_matrix(x, "x")
+    classes = pd.Categorical(y).remove_unused_categories()
     new = x if newdata is None else numeric_matrix(newdata, "newdata")
     if len(classes) != x.shape[1] or classes.isna().any():
         raise InputError(f"y must give a class to each of the {x.shape[1]} columns of x.")

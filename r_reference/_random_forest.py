@@ -42,7 +42,8 @@ class _InR:
 def randomForest(arguments: dict[str, Any]) -> RandomForest:
     """`exprkit.r.randomForest`, by R. The rows and columns are chosen before R sees them."""
     data = ForestData.read(*(arguments.pop(name) for name in ("x", "y", "data", "subset", "na_action")))
-    stream, others = as_stream(arguments.pop("seed")), arguments.pop("unsupported")
+    stream = as_stream(arguments.pop("seed"))
+    others = arguments.pop("unsupported")
     for name, value in arguments.items():
         if isinstance(value, dict | pd.Series):
             arguments[name] = pd.Series(value).rename(index=str).reindex(data.classes)

@@ -48,7 +48,8 @@ def defects(
     blocks = [rows for rows, _ in two_means_blocks(RowSubset(x, retained), maxp, k, as_stream(seed))]
     block_of = {row: rows for rows in blocks for row in rows}
     kept = x[retained]
-    sums, counts = np.nansum(kept, axis=0), np.count_nonzero(kept == kept, axis=0)
+    sums = np.nansum(kept, axis=0)
+    counts = np.count_nonzero(kept == kept, axis=0)
     if np.isnan(kept).any():
         sums[0] = np.nansum(kept[1:, 0])
     means = sums / np.maximum(counts, 1)

@@ -47,7 +47,8 @@ def crosscheck(x: pd.DataFrame, groups: pd.Categorical | None, seed: int) -> Com
     if groups is None:
         raise InputError("SAM compares classes: name the sample column that holds them.")
     labelled = groups.codes >= 0
-    x, y = x.loc[:, labelled], groups[labelled].remove_unused_categories().codes.astype(float) + 1
+    x = x.loc[:, labelled]
+    y = groups[labelled].remove_unused_categories().codes.astype(float) + 1
     if x.isna().any(axis=None):
         with warnings.catch_warnings(action="ignore", category=DiffersFromRWarning):
             x = r.impute_knn(x, rowmax=1, colmax=1).data

@@ -22,7 +22,8 @@ _NEGATIONS = {"zeros_are_gaps": "--zeros-are-values"}
 
 def as_flag(option: Option) -> str:
     """The option as it is typed in a command."""
-    flag, value = "--" + _FLAGS.get(option.name, option.name.replace("_", "-")), option.value
+    flag = "--" + _FLAGS.get(option.name, option.name.replace("_", "-"))
+    value = option.value
     if value is None or value is True:
         return flag
     if value is False:

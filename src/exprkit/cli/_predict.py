@@ -85,7 +85,8 @@ def predict(
 def _show_scores(result: "AnnData") -> None:
     import pandas as pd
 
-    classes, scores = result.uns["predict"]["classes"], result.uns["predict"].get("scores")
+    classes = result.uns["predict"]["classes"]
+    scores = result.uns["predict"].get("scores")
     if scores is not None:
         confusion = pd.DataFrame(scores["confusion"], pd.Index(classes, name="known / predicted"), classes)
         show_table("Samples by their known and their predicted class:", confusion)

@@ -38,7 +38,8 @@ def principal_components(x: Floats, count: int) -> tuple[Floats, Floats]:
 
     Gaps start at their gene's mean and move to what the components predict, so they do not pull a sample to the middle.
     """
-    gaps, centred = np.isnan(x), np.nan_to_num(gappy.centred(x, axis=1))
+    gaps = np.isnan(x)
+    centred = np.nan_to_num(gappy.centred(x, axis=1))
     count = min(count, len(x), x.shape[1] - 1)
     directions, squares = leading_components(centred, count)
     # The components join one by one, or a later one would take a sample's first fills for a trait and hold them there.

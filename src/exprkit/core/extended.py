@@ -46,7 +46,8 @@ def _rounded(number: int) -> int:
     if dropped <= 0:
         return number
     kept = number >> dropped
-    rest, half = number - (kept << dropped), 1 << (dropped - 1)
+    rest = number - (kept << dropped)
+    half = 1 << (dropped - 1)
     if rest > half or (rest == half and kept % 2):
         kept += 1
     return kept << dropped

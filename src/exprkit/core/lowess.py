@@ -35,8 +35,11 @@ class _LocalLines:
         starts = np.searchsorted(x, centres - reaches)
         stops = np.searchsorted(x, centres + reaches, side="right")
         edges = np.unique(np.concatenate([*starts, *stops, [0, len(x)]]))
-        low, high, sizes = x[edges[:-1]], x[edges[1:] - 1], np.diff(edges)
-        middle, half = (low + high) / 2, (high - low) / 2
+        low = x[edges[:-1]]
+        high = x[edges[1:] - 1]
+        sizes = np.diff(edges)
+        middle = (low + high) / 2
+        half = (high - low) / 2
         within = (x - np.repeat(middle, sizes)) / np.repeat(np.where(half > 0, half, 1), sizes)
         self._shares = chebyshev.chebvander(within, _DEGREE) @ _TO_NODES
         # A run with few points keeps them as its nodes.
@@ -152,7 +155,8 @@ def _robustness(residuals: Floats, before: Floats) -> Floats:
     sizes = np.abs(residuals, out=residuals)
     limit = _OUTLIER_MEDIANS * _row_medians(sizes)[:, None]
     settled = limit[:, 0] <= _NEGLIGIBLE * sizes.mean(axis=1)
-    small, large = sizes <= _RIM * limit, sizes > (1 - _RIM) * limit
+    small = sizes <= _RIM * limit
+    large = sizes > (1 - _RIM) * limit
     sizes *= 1 / np.where(settled[:, None], 1, limit)
     weights = np.square(np.subtract(1, np.square(sizes, out=sizes), out=sizes), out=sizes)
     weights[small], weights[large] = 1, 0
@@ -187,7 +191,8 @@ def weighted_lowess(x: Floats, y: Floats, weights: Floats, span: float) -> Float
     if np.ptp(weights) < 1e-15:
         return lowess(x, y, span, iterations=0)
     if len(x) < 4 + 1 / span:
-        line, roots = np.column_stack([np.ones(len(x)), x]), np.sqrt(weights)
+        line = np.column_stack([np.ones(len(x)), x])
+        roots = np.sqrt(weights)
         return line @ np.linalg.lstsq(line * roots[:, None], y * roots)[0]
     order = np.argsort(x, kind="stable")
     ordered, held = x[order], np.cumsum(weights[order])

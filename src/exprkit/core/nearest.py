@@ -23,7 +23,8 @@ _SPARE = 3
 def _insert(keys: Any, found: Ints, worst: Any, owner: int, key: float, point: int) -> None:
     slot = keys.shape[1] - 1
     while slot > 0 and keys[owner, slot - 1] > key:
-        keys[owner, slot], found[owner, slot] = keys[owner, slot - 1], found[owner, slot - 1]
+        keys[owner, slot] = keys[owner, slot - 1]
+        found[owner, slot] = found[owner, slot - 1]
         slot -= 1
     keys[owner, slot], found[owner, slot] = key, point
     worst[owner] = keys[owner, keys.shape[1] - 1]
@@ -37,7 +38,8 @@ def _offer(tile: Any, first_row: int, first_column: int, bounds: Any, keys: Any,
         for start in range(0, tile.shape[1], _STRIDE):
             limit, hits = worst[owner], np.uint32(0)
             for step in range(_STRIDE):
-                key, bound = tile[row, np.uint64(start + step)], bounds[np.uint64(start + step)]
+                key = tile[row, np.uint64(start + step)]
+                bound = bounds[np.uint64(start + step)]
                 hits = np.uint32(hits + (key < (limit if limit > bound else bound)))
             column = start
             while hits and column < start + _STRIDE:

@@ -27,7 +27,8 @@ class _Bar:
 
     def __init__(self, label: str, total: int) -> None:
         self.label, self.total, self.done = label, total, 0
-        self.due, self.lock = time.monotonic() + _QUIET_SECONDS, Lock()
+        self.due = time.monotonic() + _QUIET_SECONDS
+        self.lock = Lock()
         self.shown: tqdm | None = None
 
     def advance(self, amount: int) -> None:

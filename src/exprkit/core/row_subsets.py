@@ -35,7 +35,8 @@ class RowSubset:
         for block in row_blocks(self.source.shape):
             first, last = np.searchsorted(self.rows, (block.start, block.stop))
             if first < last:
-                start, stop = int(self.rows[first]), int(self.rows[last - 1]) + 1
+                start = int(self.rows[first])
+                stop = int(self.rows[last - 1]) + 1
                 yield self.source[start:stop], self.rows[first:last] - start, slice(first, last)
 
     def load(self) -> Floats:

@@ -192,7 +192,8 @@ def _spread_follows_level(means: Floats, spreads: Floats) -> bool:
     if means.size < _ENOUGH_ROWS:
         return False
     lowest, middle, upper, top, highest = np.quantile(means, [0.01, 0.4, 0.7, 0.85, 0.99])
-    middling, high = (means >= middle) & (means <= upper), means >= top
+    middling = (means >= middle) & (means <= upper)
+    high = means >= top
     if highest < 8 * lowest or not middling.any():
         return False
     rise_of_level = np.median(means[high]) / np.median(means[middling])

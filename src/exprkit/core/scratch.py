@@ -21,7 +21,8 @@ class ScratchRows:
         self.shape = (0, 0)
         for block in blocks:
             self._file.write(block.data)
-            self.shape, self.dtype = (self.shape[0] + len(block), block.shape[1]), block.dtype
+            self.shape = (self.shape[0] + len(block), block.shape[1])
+            self.dtype = block.dtype
 
     def __getitem__(self, rows: slice, /) -> Any:
         start, stop, _ = rows.indices(self.shape[0])

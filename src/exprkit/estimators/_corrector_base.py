@@ -45,7 +45,8 @@ class BaseCorrector(OneToOneFeatureMixin, BaseStep):
 
     def _mixtures(self, x: RowSource, unknown: Bools) -> Floats:
         """Batches x samples: how much of each batch's effect the unknown samples seem to hold, and 0 for the others."""
-        mixtures, samples = np.zeros((self.profiles_.batches.shape[1], unknown.size)), np.flatnonzero(unknown)
+        mixtures = np.zeros((self.profiles_.batches.shape[1], unknown.size))
+        samples = np.flatnonzero(unknown)
         for run in row_blocks((samples.size, x.shape[0]), MEMORY_CELLS):
             for sample, values in zip(samples[run], take_columns(x, samples[run])[:].T, strict=True):
                 mixtures[:, sample] = self.profiles_.mixture(self._logs(values))

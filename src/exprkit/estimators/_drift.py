@@ -107,6 +107,8 @@ class DriftCorrector(BaseCorrector):
         """`transform` for genes x samples. The result is computed as it is read."""
         if (drift := self.drift_) is None:
             return x
-        order, batches = numbers_of(new_column(samples, self.order, x.shape[1])), self._batches(samples, x.shape[1])
-        shares, mixtures = drift.shares(order, batches), self._mixtures(x, batches < 0)
+        order = numbers_of(new_column(samples, self.order, x.shape[1]))
+        batches = self._batches(samples, x.shape[1])
+        shares = drift.shares(order, batches)
+        mixtures = self._mixtures(x, batches < 0)
         return self._lowered(x, lambda _, rows: drift.curves[rows] @ shares + self.profiles_.batches[rows] @ mixtures)

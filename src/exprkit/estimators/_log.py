@@ -42,7 +42,8 @@ class Log2Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """A fitted transformer that takes the logs which a record of `exprkit.pp.log2` describes."""
         check_choice("kind", record.get("kind"), ("plain", "zeros_missing", "offset", "floor", "generalized"))
         fitted = cls()
-        fitted.n_features_in_, fitted.log_ = n_genes, Log2(record["kind"], float(record.get("constant", 0.0)))
+        fitted.n_features_in_ = n_genes
+        fitted.log_ = Log2(record["kind"], float(record.get("constant", 0.0)))
         return fitted
 
     def _validated(self, X: Any, *, reset: bool) -> Floats:

@@ -87,7 +87,8 @@ class _NearestKnown(FewLabelsClassifier):
         # More voters than the rarest class has would outvote it everywhere.
         self.n_voters_ = min(check_count("n_voters", self.n_voters), int(known.sum(axis=0).min()))
         points = self._fit_space(X, codes)
-        self.search_, self.votes_ = NeighborSearch(points[codes >= 0]), known[codes >= 0]
+        self.search_ = NeighborSearch(points[codes >= 0])
+        self.votes_ = known[codes >= 0]
         return np.where(codes[:, None] < 0, self._vote(points), known)
 
     def _vote(self, points: Floats) -> Floats:

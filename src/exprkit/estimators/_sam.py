@@ -22,7 +22,8 @@ def _analyse(data: Labelled, names: Names, settings: Settings) -> Analysis:
 
 def significant_genes(data: Labelled, *, fdr: float, nperms: int, random_state: Seed, n_jobs: int | None) -> Bools:
     """The genes that differ between the classes of two samples or more; none if the samples allow no comparison."""
-    fdr, settings = check_fraction("fdr", fdr), Settings(check_count("nperms", nperms), random_state, n_jobs)
+    fdr = check_fraction("fdr", fdr)
+    settings = Settings(check_count("nperms", nperms), random_state, n_jobs)
     usable = np.flatnonzero(np.bincount(data.codes)[data.codes] > 1)
     with suppress(NoComparison):
         if usable.size:
@@ -96,10 +97,12 @@ class SAMSelector(BaseSelector):
         covariates
             Samples x numeric columns to allow for.
         """
-        fdr, data = check_fraction("fdr", self.fdr), self._labelled(X, y, filled, subjects, blocks, covariates)
+        fdr = check_fraction("fdr", self.fdr)
+        data = self._labelled(X, y, filled, subjects, blocks, covariates)
         found = _analyse(data, self.classes_, Settings(self.nperms, self.random_state, self.n_jobs))
         fit = found.fit
-        self.support_, self.scores_ = found.significant(fdr), found.per_gene(fit.scores, 0)
+        self.support_ = found.significant(fdr)
+        self.scores_ = found.per_gene(fit.scores, 0)
         self.pvalues_, self.qvalues_ = (
             found.per_gene(fit.summary.p_values, 1),
             found.per_gene(found.q_values["qvalue"], 1),

@@ -44,7 +44,8 @@ class BaseSelector(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def inverse_transform(self, X: Any) -> Any:
         """X with columns of zeros in the places of the genes that were dropped."""
-        kept, X = self.get_support(indices=True), check_array(X, accept_sparse="csr", ensure_min_features=0)
+        kept = self.get_support(indices=True)
+        X = check_array(X, accept_sparse="csr", ensure_min_features=0)
         if X.shape[1] != kept.size:
             raise InputError(f"X has {X.shape[1]} columns, but {kept.size} genes were selected.")
         return X @ sparse.eye(self.support_.size, dtype=X.dtype, format="csr")[kept]

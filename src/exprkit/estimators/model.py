@@ -222,7 +222,8 @@ class Model:
         self, X: Floats, steps: tuple[Any, ...], absent: Bools, samples: pd.DataFrame | None, doubts: Any
     ) -> Assessment:
         has_values = ~np.isnan(X).all(axis=1) | (not self.needed.any())
-        codes, probabilities = np.zeros(len(X), np.int64), np.full((len(X), self.classes.size), 1 / self.classes.size)
+        codes = np.zeros(len(X), np.int64)
+        probabilities = np.full((len(X), self.classes.size), 1 / self.classes.size)
         if has_values.any():
             features = self._features(X[has_values], steps, absent, None if samples is None else samples[has_values])
             predicted = call_with(self.classifier.predict, features, bridge_gaps=True)

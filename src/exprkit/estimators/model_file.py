@@ -42,7 +42,8 @@ def as_model(fitted: Any, genes: Names | None = None) -> Model:
     *steps, classifier = from_state(to_state(parts))
     if not hasattr(classifier, "classes_"):
         raise InputError(f"This {type(fitted).__name__} is not fitted yet. Call fit first.")
-    n_genes, names = parts[0].n_features_in_, getattr(parts[0], "feature_names_in_", None) if genes is None else genes
+    n_genes = parts[0].n_features_in_
+    names = getattr(parts[0], "feature_names_in_", None) if genes is None else genes
     if names is not None and len(names) != n_genes:
         raise InputError(f"The classifier was fitted on {n_genes} genes, but {len(names)} are named.")
     names = None if names is None else np.array(list(map(str, names)), dtype=object)

@@ -50,7 +50,9 @@ class Prepared:
 
     def after(self, step: Any, output: Floats) -> "Prepared":
         """These samples once the fitted step has made this output of them."""
-        context, genes, gaps = dict(self.context), self.genes, np.isnan(self.X)
+        context = dict(self.context)
+        genes = self.genes
+        gaps = np.isnan(self.X)
         if hasattr(step, "get_support"):
             kept = step.get_support()
             genes, gaps = genes[kept], gaps[:, kept]

@@ -100,7 +100,9 @@ class SignatureSelector(BaseSelector):
         if sizes.size < 2:
             raise InputError("Selecting genes needs at least two classes, but y has only one class.")
         genes = informative_rows(data.values, int(sizes.min()), data.filled, getattr(self, "n_jobs", 1))
-        x, codes, names = take_rows(data.values, genes), data.codes, _name_codes(symbols, n_genes)[genes]
+        x = take_rows(data.values, genes)
+        codes = data.codes
+        names = _name_codes(symbols, n_genes)[genes]
         if genes.size:
             x, codes = _beside_design(x, data)
             if data.filled is not None:

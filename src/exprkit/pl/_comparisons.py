@@ -129,7 +129,8 @@ def sam(adata: AnnData, *, key: str = "sam", gene_axis: GeneAxis = None, ax: Axe
     """
     delta = expression_view(adata, None, gene_axis).result(key, "tl.sam")["delta"]
     view, key = view_of_test(adata, key, gene_axis)
-    comparison, genes = stored_comparison(view, key), view.gene_arrays[key].reset_index(drop=True)
+    comparison = stored_comparison(view, key)
+    genes = view.gene_arrays[key].reset_index(drop=True)
     ax = axes(ax, _SIZE)
     ends = np.array([genes["expected"].min(), genes["expected"].max()])
     ax.plot(ends, ends, color="black", linewidth=0.8)

@@ -27,7 +27,8 @@ _NO_LABEL = "no label"
 
 def _positions(view: ExpressionView, genes: Sequence[str], gene_symbols: str | None) -> Ints:
     """The first gene with each id, or else with that symbol."""
-    ids, names = view.genes.index.astype(str).to_numpy(), gene_names(view, gene_symbols)
+    ids = view.genes.index.astype(str).to_numpy()
+    names = gene_names(view, gene_symbols)
     matches = [np.append(np.flatnonzero(ids == gene), np.flatnonzero(names == gene)) for gene in map(str, genes)]
     if unknown := [gene for gene, found in zip(genes, matches, strict=True) if not found.size]:
         raise InputError(f"These genes are not in the data: {quote_some(unknown)}.")
@@ -98,7 +99,8 @@ def gene_values(
     (position,), values = _positions(view, [gene], gene_symbols), Values.of(view)
     y, filled = values.x[position], values.filled[position]
     measured = pd.Series(np.where(filled, np.nan, y))
-    by, groupby = by or _tested_column(adata, "time", "outcome", "groupby"), _tested_column(adata, "groupby")
+    by = by or _tested_column(adata, "time", "outcome", "groupby")
+    groupby = _tested_column(adata, "groupby")
     along_numbers = by is not None and by != groupby and view.column(by).dtype.kind in "iuf"
     color = color or (groupby if along_numbers else by)
     codes, names = _classes(view, color)
@@ -188,7 +190,8 @@ def heatmap(
         ek.tl.differential(adata, "group")
         ek.pl.heatmap(adata, n_genes=20)
     """
-    view, n_genes = expression_view(adata, layer, gene_axis), check_count("n_genes", n_genes)
+    view = expression_view(adata, layer, gene_axis)
+    n_genes = check_count("n_genes", n_genes)
     if genes is not None:
         chosen = _positions(view, [genes] if isinstance(genes, str) else genes, gene_symbols)
     elif contrast is not None or adata.uns.keys() & {"differential", "sam"}:

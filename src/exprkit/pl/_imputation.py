@@ -139,7 +139,8 @@ def time_course(
     if not pd.api.types.is_numeric_dtype(view.column(time)):
         raise InputError(f"The sample column {time!r} must hold numbers to serve as time.")
     times = view.column(time).to_numpy(dtype=float, na_value=np.nan)
-    values, gaps = view.values(), np.isnan(view.measured_values())
+    values = view.values()
+    gaps = np.isnan(view.measured_values())
     few_gaps = gaps.any(axis=1) & (gaps.mean(axis=1) <= 0.25)
     spread = pd.DataFrame(values).std(axis=1).fillna(0).to_numpy()
     chosen = _positions(view.genes.index, genes, spread * few_gaps if few_gaps.any() else spread)

@@ -48,7 +48,8 @@ def gene_dendrogram(adata: AnnData, *, key: str = "multistep_tree", ax: Axes | N
     merges, n = np.asarray(result["linkage"]), metagenes.clusters.size
     children = merges[:, :2].astype(int)
     order = leaves_list(merges) if n > 1 else np.zeros(1, dtype=int)
-    across, owner = np.empty(2 * n - 1), np.resize(metagenes.clusters, 2 * n - 1)
+    across = np.empty(2 * n - 1)
+    owner = np.resize(metagenes.clusters, 2 * n - 1)
     across[order] = np.arange(n)
     for node, (left, right) in enumerate(children, n):
         across[node] = (across[left] + across[right]) / 2

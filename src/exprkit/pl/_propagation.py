@@ -136,7 +136,8 @@ def sample_graph(
     points = graph_layout(weights) if basis is None else _basis(view, basis)
     propagated, known = _classes(view, result)
     columns = {name: view.samples[column].to_numpy() for name, column in result["columns"].items() if name != "label"}
-    n_classes, size = len(result["classes"]), np.clip(6000 / known.size, 3, 45)
+    n_classes = len(result["classes"])
+    size = np.clip(6000 / known.size, 3, 45)
 
     ax = axes(ax, (6.8, 4.8))
     edges = sparse.triu(weights, 1).tocoo()

@@ -68,7 +68,8 @@ def correct_drift(
     check_fraction(str(Option("max_cv")), max_cv)
     numbers(view, order)
     roles = _roles(view, pools)
-    order, batch = str(view.column(order).name), None if batch is None else str(view.column(batch).name)
+    order = str(view.column(order).name)
+    batch = None if batch is None else str(view.column(batch).name)
     corrector = DriftCorrector(order, batch=batch, role=ROLE_COLUMN, **scale_options(view))
     values, samples = finite_rows(view), view.samples.assign(**{ROLE_COLUMN: roles})
     corrected = corrector.fit_blocks(values, view.scale, None, samples, filled_rows(view)).transform_blocks(

@@ -53,7 +53,8 @@ def mask_floors(
     view = expression_view(adata, layer, gene_axis)
     if (filled := filled_rows(view)) is not None and any_cell(filled, lambda marks: marks > 0):
         raise InputError("The data are already imputed. Mask the floors first, then impute.")
-    values, found = finite_rows(view), kind or _guessed_kind(view)
+    values = finite_rows(view)
+    found = kind or _guessed_kind(view)
     masker = FloorMasker(found).fit_blocks(values, found)
     if np.isnan(masker.floors_).all():
         own_data(adata)

@@ -126,7 +126,8 @@ def _merged_table(samples: pd.DataFrame, codes: Ints, names: pd.Index) -> tuple[
     lost = []
     for name, column in samples.items():
         grouped = column.groupby(codes)
-        columns[name], agree = grouped.first(), grouped.nunique() <= 1
+        columns[name] = grouped.first()
+        agree = grouped.nunique() <= 1
         if agree.all():
             continue
         # Whole numbers may be codes, such as of batches, and have no mean.

@@ -48,7 +48,8 @@ def removeBatchEffect(
     The result is for plots and clustering. For tests, put the batch into the design of `lmFit` instead.
     """
     original = log_values(x)
-    values, samples = numeric_matrix(original, "x", allow_infinite=True), axes(original)[1]
+    values = numeric_matrix(original, "x", allow_infinite=True)
+    samples = axes(original)[1]
     given = {"batch": batch, "batch2": batch2}
     factors = [_used_levels(labels, name, samples) for name, labels in given.items() if labels is not None]
     numbers = None if covariates is None else sample_columns(covariates, "covariates", samples).to_numpy()

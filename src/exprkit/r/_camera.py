@@ -72,7 +72,8 @@ def _table(titles: list[Any], tests: core.SetTests, correlations: Floats | None,
     table = pd.DataFrame({"NGenes": tests.size}, titles)
     if correlations is not None:
         table["Correlation"] = correlations
-    table["Direction"], table["PValue"] = np.where(tests.up | np.isnan(tests.p_value), "Up", "Down"), tests.p_value
+    table["Direction"] = np.where(tests.up | np.isnan(tests.p_value), "Up", "Down")
+    table["PValue"] = tests.p_value
     if len(table) > 1:
         table["FDR"] = adjust_p(tests.p_value)
     return table.sort_values("PValue", kind="stable") if sort else table

@@ -56,7 +56,8 @@ class DGEList:
         }
         rest = {} if others is None else {name: column.array for name, column in others.items() if name not in own}
         self.samples = pd.DataFrame(own | rest, columns)
-        self.counts, self.genes = pd.DataFrame(values, rows, columns, copy=True), annotation(genes, "genes", rows)
+        self.counts = pd.DataFrame(values, rows, columns, copy=True)
+        self.genes = annotation(genes, "genes", rows)
         if remove_zeros:
             vars(self).update(vars(self[values.any(axis=1)]))
 
@@ -133,9 +134,11 @@ class ModelData:
     @classmethod
     def of(cls, x: Any, argument: str, design: Any, weights: Any) -> "ModelData":
         """From a matrix or an `EList`, whose design and weights serve unless others are given."""
-        values, (genes, samples) = numeric_matrix(log_values(x), argument, allow_infinite=True), axes(log_values(x))
+        values = numeric_matrix(log_values(x), argument, allow_infinite=True)
+        (genes, samples) = axes(log_values(x))
         if isinstance(x, EList):
-            design, weights = x.design if design is None else design, x.weights if weights is None else weights
+            design = x.design if design is None else design
+            weights = x.weights if weights is None else weights
         return cls(values, genes, design_matrix(design, samples), read_weights(weights, genes, samples))
 
 

@@ -122,7 +122,8 @@ def topTable(
         Add 95% confidence limits, or those at this level.
     """
     tests = moderated_tests(fit)
-    chosen, count = chosen_coefficients(fit, coef), int(min(arguments.number("number", number, 0), fit.shape[0]))
+    chosen = chosen_coefficients(fit, coef)
+    count = int(min(arguments.number("number", number, 0), fit.shape[0]))
     least = arguments.number("lfc", lfc or 0, 0) if fc is None else np.log2(arguments.number("fc", fc, 1))
     largest_p = check_fraction("p_value", p_value)
     estimates = tests.fit.coefficients[:, chosen]

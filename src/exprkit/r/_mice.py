@@ -244,7 +244,8 @@ def as_mids(
         warnings.simplefilter("ignore", DiffersFromRWarning)
         methods = {name: "" for name, column in data.items() if column.isna().all()}
         empty = mice(data, len(sets), methods, where=where, maxit=0, seed=seed, remove_collinear=False)
-    values, cells = np.array([table.encode(one, "long") for one in sets.values()]), empty.where.to_numpy()
+    values = np.array([table.encode(one, "long") for one in sets.values()])
+    cells = empty.where.to_numpy()
     fills = [values[:, cells[:, j], j] if kind != TEXT else empty.call.resumed[j] for j, kind in enumerate(table.kinds)]
     tables = {name: table.fills(j, fills[j], cells[:, j]) for j, name in enumerate(data.columns)}
     return replace(empty, imp=tables, call=replace(empty.call, resumed=fills))
@@ -286,7 +287,8 @@ def complete(data: Mids, action: Any = 1, include: bool = False, mild: bool = Fa
     if not isinstance(data, Mids):
         raise InputError(f"complete needs the result of mice; got {type(data).__name__}.")
     check_choice("order", order, ("last", "first"))
-    shape, numbers = "stacked", list(range(1, data.m + 1))
+    shape = "stacked"
+    numbers = list(range(1, data.m + 1))
     if isinstance(action, str):
         check_choice("action", action, ("all", "long", "stacked", "broad", "repeated"))
         shape = action

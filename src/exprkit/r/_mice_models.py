@@ -74,7 +74,9 @@ def _entries(given: Any) -> list[Any]:
 
 def _read_formulas(formulas: Any, names: pd.Index) -> tuple[dict[Any, list[int]], dict[int, str]]:
     """The blocks, and a formula for each of their columns, in which its fellows predict too."""
-    position, members, by_column = {str(name): j for j, name in enumerate(names)}, [], {}
+    position = {str(name): j for j, name in enumerate(names)}
+    members = []
+    by_column = {}
     for formula in _entries(formulas):
         if not isinstance(formula, str) or formula.count("~") != 1:
             raise InputError(f"A formula is text with one tilde, such as 'bmi ~ age + sex'; got {formula!r}.")
@@ -126,11 +128,13 @@ class Models:
         elif given["blocks"] is not None:
             listed = [block if pd.api.types.is_list_like(block) else [block] for block in _entries(given["blocks"])]
             blocks = _named(given["blocks"], [arguments.positions("blocks", b, names) for b in listed], names, "B")
-        members, block_names = list(blocks.values()), pd.Index(list(blocks))
+        members = list(blocks.values())
+        block_names = pd.Index(list(blocks))
 
         by_block = _block_methods(given["method"], arguments.default_methods(table, defaults), blocks)
         allowed = arguments.predictor_flags(given["predictorMatrix"], block_names, names)
-        methods, predictors = [""] * len(names), np.zeros((len(names), len(names)), dtype=bool)
+        methods = [""] * len(names)
+        predictors = np.zeros((len(names), len(names)), dtype=bool)
         for block, method, row in zip(members, by_block, allowed, strict=True):
             predictors[block] = row
             for j in (j for j in block if cells[:, j].any() and table.kinds[j] != TEXT):

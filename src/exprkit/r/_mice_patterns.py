@@ -53,7 +53,9 @@ def quickpred(
     """
     check_choice("method", method, ("pearson", "spearman", "kendall"))
     table = MiceTable.read(data)
-    names, values, gaps = table.frame.columns, table.values.copy(), np.isnan(table.values)
+    names = table.frame.columns
+    values = table.values.copy()
+    gaps = np.isnan(table.values)
     for j in (j for j, kind in enumerate(table.kinds) if kind == TEXT):
         values[:, j] += as_factor(table.frame.iloc[:, j]).codes
     p = len(names)

@@ -108,7 +108,8 @@ class MiceTable:
 
     def fills(self, j: int, imputed: Floats, rows: Any) -> pd.DataFrame:
         """Imputations x cells of column j, as a table of its rows x the imputations 1 to m."""
-        index, numbers = self.frame.index[rows], pd.RangeIndex(1, len(imputed) + 1)
+        index = self.frame.index[rows]
+        numbers = pd.RangeIndex(1, len(imputed) + 1)
         if self.kinds[j] != FACTOR:
             return pd.DataFrame(imputed.T, index, numbers)
         return pd.DataFrame(dict(enumerate(self.labels(j, one) for one in imputed)), index).set_axis(numbers, axis=1)

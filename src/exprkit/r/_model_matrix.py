@@ -111,7 +111,8 @@ def _read(
             f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]} Name the columns of data, with "
             "backticks around unusual names."
         ) from None
-    columns, values = {str(name): column for name, column in data.items()}, {}
+    columns = {str(name): column for name, column in data.items()}
+    values = {}
     with np.errstate(all="ignore"):
         for name in dict.fromkeys(name for term in terms for name in term):
             found = evaluate(calls[name], columns, functions) if name in calls else look_up(name, columns, "column")
@@ -146,7 +147,8 @@ def coded(name: str, variable: pd.Categorical | Floats, all_levels: bool) -> _Co
 def _design(
     intercept: bool, terms: list[list[str]], variables: Mapping[str, pd.Categorical | Floats], samples: pd.Index
 ) -> pd.DataFrame:
-    names, columns = [INTERCEPT] * intercept, [np.ones(len(samples))] * intercept
+    names = [INTERCEPT] * intercept
+    columns = [np.ones(len(samples))] * intercept
     needs_level = not intercept
     for number, term in enumerate(terms):
         parts = []
@@ -187,7 +189,8 @@ class Model(NamedTuple):
 
     def matrix(self, rows: Bools | slice = slice(None), *, drop_unused: bool = False) -> pd.DataFrame:
         """The design of these rows, if asked without the levels that they lack."""
-        samples, variables = self.samples[rows], {name: values[rows] for name, values in self.values.items()}
+        samples = self.samples[rows]
+        variables = {name: values[rows] for name, values in self.values.items()}
         for name, x in variables.items():
             if (missing := ~np.isfinite(x).all(axis=1) if isinstance(x, np.ndarray) else x.isna()).any():
                 raise InputError(

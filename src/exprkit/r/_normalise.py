@@ -108,7 +108,8 @@ def avereps(x: Any, ID: Any = None) -> Any:
 
     The result is a DataFrame, or an `EList` for one, in order of first appearance.
     """
-    values, ids = numeric_matrix(log_values(x), "x"), row_ids(x, ID)
+    values = numeric_matrix(log_values(x), "x")
+    ids = row_ids(x, ID)
     codes = _codes(ids)
     first = np.unique(codes, return_index=True)[1]
 

@@ -76,7 +76,8 @@ class RandomForest:
         """True x predicted classes, out of bag."""
         if not self.classes:
             return None
-        counts, seen = np.zeros((len(self.classes),) * 2, np.int64), ~np.isnan(self.oob_values)
+        counts = np.zeros((len(self.classes),) * 2, np.int64)
+        seen = ~np.isnan(self.oob_values)
         np.add.at(counts, (self.data.y.cat.codes.to_numpy()[seen], self.oob_values[seen].astype(np.intp)), 1)
         return pd.DataFrame(counts, self.classes, self.classes).assign(**{"class.error": self.errors[-1, 1:]})
 
@@ -92,8 +93,10 @@ class RandomForest:
         index, values, shares = self.data.x.index, self.oob_values, self.oob_shares
         if newdata is not None:
             predictors = self.data.predictors(newdata)
-            index, complete = predictors.index, predictors.notna().all(axis=1).to_numpy()
-            values, shares = np.full(len(index), np.nan), np.full((len(index), shares.shape[1]), np.nan)
+            index = predictors.index
+            complete = predictors.notna().all(axis=1).to_numpy()
+            values = np.full(len(index), np.nan)
+            shares = np.full((len(index), shares.shape[1]), np.nan)
             values[complete], shares[complete] = self.engine.predict(predictors[complete])
         if not self.classes:
             return pd.Series(values, index, copy=True)

@@ -45,7 +45,8 @@ def counts_that_mislead(counts: Floats, smallest_class: int) -> Ints:
 
 def fit_soundly(x: Floats, smallest_class: int, stream: Stream, run: Callable[[Floats, Stream], Engine]) -> Engine:
     """The run on all rows of an array, or on the others if its empty rows plainly change the list."""
-    start, empty = Stream(stream.state.copy()), _many_empty_rows(x, smallest_class)
+    start = Stream(stream.state.copy())
+    empty = _many_empty_rows(x, smallest_class)
     as_in_r = run(x, stream)
     if not empty.size:
         return as_in_r

@@ -31,7 +31,8 @@ def samr_pvalues_from_perms(tt: Any, ttstar: Any) -> Floats:
     -------
     The p-values. As in R, a tie counts half and one over the number of genes is added, so they can just exceed 1.
     """
-    null, scores = numeric_matrix(ttstar, "ttstar"), np.abs(numeric_matrix(np.reshape(tt, (-1, 1)), "tt")).ravel()
+    null = numeric_matrix(ttstar, "ttstar")
+    scores = np.abs(numeric_matrix(np.reshape(tt, (-1, 1)), "tt")).ravel()
     if scores.size != len(null) or np.isnan(scores).any() or np.isnan(null).any():
         raise InputError(f"ttstar needs a row for each of the {scores.size} scores in tt, and neither may have gaps.")
     ascending = np.sort(np.abs(null), axis=None)

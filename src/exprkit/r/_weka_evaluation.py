@@ -103,7 +103,8 @@ def _evaluated(model: NativeClassifier, newdata: pd.DataFrame | None, refitted: 
         problem, classes = model.training, terms.classes
         if refitted:
             used, codes = _renumbered(problem.codes)
-            problem, classes = replace(problem, codes=codes, n_classes=used.size), [classes[code] for code in used]
+            problem = replace(problem, codes=codes, n_classes=used.size)
+            classes = [classes[code] for code in used]
     else:
         predictors, response = terms.predictors(newdata), terms.response(newdata)
         if refitted:

@@ -19,7 +19,8 @@ def draw_tree(tree: Tree, terms: Terms, ax: "Axes | None") -> "Axes":
     if ax is None:
         from matplotlib import pyplot
 
-        width, height = _LEAF_WIDTH * (across.max() + 2), _LEVEL_HEIGHT * (depth.max() + 1)
+        width = _LEAF_WIDTH * (across.max() + 2)
+        height = _LEVEL_HEIGHT * (depth.max() + 1)
         size = (min(width, _LONGEST_SIDE), min(height, _LONGEST_SIDE))
         ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
     names = terms.predictor_names

@@ -32,7 +32,8 @@ def summary_text(
     confusion: Ints, details: pd.Series, total_cost: float | None, scores: InformationScores | None, n_unlabelled: int
 ) -> str:
     """Counts, kappa, costs, information and errors."""
-    total, correct = int(confusion.sum()), int(confusion.trace())
+    total = int(confusion.sum())
+    correct = int(confusion.trace())
     lines = {
         "Correctly Classified Instances": f"{_aligned(correct)}     {_aligned(details['pctCorrect'])} %",
         "Incorrectly Classified Instances": f"{_aligned(total - correct)}     {_aligned(details['pctIncorrect'])} %",

@@ -43,7 +43,8 @@ class Accuracy:
         # Format 1 stored no intervals. This is Clopper and Pearson's.
         from scipy.special import betaincinv
 
-        right, wrong = self.confusion.trace(), self.confusion.sum() - self.confusion.trace()
+        right = self.confusion.trace()
+        wrong = self.confusion.sum() - self.confusion.trace()
         low = betaincinv(right, wrong + 1, 0.025) if right else 0.0
         high = betaincinv(right + 1, wrong, 0.975) if wrong else 1.0
         return "accuracy", self.scores["accuracy"], low, high, self.scores["majority_share"]

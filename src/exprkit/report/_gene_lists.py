@@ -30,7 +30,8 @@ def _directions(comparison: Comparison) -> str:
 
 def result_sentence(comparison: Comparison, fdr: float, *, trusted: bool = True) -> str:
     """How many genes are significant, in which direction, and how many could not be tested."""
-    count, level = comparison.n_significant, f"at a false discovery rate of {exact_percent(fdr)}"
+    count = comparison.n_significant
+    level = f"at a false discovery rate of {exact_percent(fdr)}"
     if not count:
         text = f"No gene is significant {level}, of the {comparison.n_tested:,} that were tested."
     else:

@@ -45,7 +45,8 @@ def described_sheet(study: Study) -> dict[str, Any]:
     """The samples' names, the columns that can colour or arrange them, and which of those hold the design."""
     described = {name: _column(study, name) for name in study.view.samples}
     columns = {name: column for name, column in described.items() if column is not None}
-    params, places = study.design.params, {name: place for place, name in enumerate(columns)}
+    params = study.design.params
+    places = {name: place for place, name in enumerate(columns)}
     return {
         "names": texts(study.view.samples.index),
         "columns": list(columns.values()),

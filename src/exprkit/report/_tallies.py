@@ -49,8 +49,10 @@ def _of_block(
     values = Values.on_scale(block, scale, None if filled is None else filled[rows] > 0)
     x = values.measured()
     gaps = np.isnan(x)
-    means, counts = np.empty((len(x), len(classes))), np.empty((len(x), len(classes)), dtype=np.int32)
+    means = np.empty((len(x), len(classes)))
+    counts = np.empty((len(x), len(classes)), dtype=np.int32)
     for code, members in enumerate(classes):
-        means[:, code], counts[:, code] = gappy.mean(x[:, members], axis=1), (~gaps[:, members]).sum(axis=1)
+        means[:, code] = gappy.mean(x[:, members], axis=1)
+        counts[:, code] = (~gaps[:, members]).sum(axis=1)
     levels = gappy.mean(x[:, samples], axis=1)
     return levels, spreads(x), gaps.sum(axis=1), means, counts, gaps.sum(axis=0), int(values.filled.sum())

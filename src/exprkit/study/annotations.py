@@ -25,7 +25,9 @@ def load_annotations(adata: AnnData) -> None:
     """Bring all but the matrices into memory, if they are not."""
     if isinstance(adata.obs, pd.DataFrame) and isinstance(adata.var, pd.DataFrame):
         return
-    adata.obs, adata.var, adata.uns = _loaded(adata.obs), _loaded(adata.var), _loaded(adata.uns)
+    adata.obs = _loaded(adata.obs)
+    adata.var = _loaded(adata.var)
+    adata.uns = _loaded(adata.uns)
     if (raw := adata.raw) is not None:
         adata.raw = AnnData(raw.X, var=_loaded(raw.var), varm=_loaded(raw.varm))
     for arrays in (adata.obsm, adata.varm):

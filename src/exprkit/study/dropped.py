@@ -52,7 +52,8 @@ def dropped_record(view: ExpressionView, drop: Bools, reasons: np.ndarray) -> di
     table, reasons = view.genes.iloc[rows], reasons[rows].astype(object)
     if (entry := _earlier(view)) is not None and len(entry["dropped"]):
         kept = np.setdiff1d(np.arange(drop.size + len(entry["dropped"])), entry["positions"])
-        table, reasons = pd.concat([entry["dropped"], table]), np.concatenate([entry["reasons"], reasons])
+        table = pd.concat([entry["dropped"], table])
+        reasons = np.concatenate([entry["reasons"], reasons])
         values = np.vstack([dropped_values(view), values.toarray() if sparse.issparse(values) else values])
         rows = np.concatenate([entry["positions"], kept[rows]])
     record = {"dropped": storable_table(table), "reasons": reasons, "positions": rows, "values": values}

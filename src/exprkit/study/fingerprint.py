@@ -22,7 +22,8 @@ def fingerprint(view: MatrixView) -> dict[str, Any] | None:
     """Some cells of a matrix, with their names; None if it is not in memory."""
     if not view.in_memory:
         return None
-    genes, samples = _evenly(len(view.genes), _GENES), _evenly(len(view.samples), _SAMPLES)
+    genes = _evenly(len(view.genes), _GENES)
+    samples = _evenly(len(view.samples), _SAMPLES)
     return {
         "genes": view.genes.index[genes].to_numpy(dtype=object),
         "samples": view.samples.index[samples].to_numpy(dtype=object),
@@ -43,7 +44,8 @@ def then_and_now(stored: Mapping[str, Any] | None, view: MatrixView) -> tuple[Fl
     """The fingerprint's cells that can tell, as they were and as they are. Gaps, fills and zeros cannot."""
     if stored is None or not view.in_memory:
         return np.empty(0), np.empty(0)
-    genes, samples = positions(view.genes.index, stored["genes"]), positions(view.samples.index, stored["samples"])
+    genes = positions(view.genes.index, stored["genes"])
+    samples = positions(view.samples.index, stored["samples"])
     then = np.asarray(stored["values"])[np.ix_(genes >= 0, samples >= 0)]
     now = view.cells(genes[genes >= 0], samples[samples >= 0])
     telling = np.isfinite(then) & np.isfinite(now) & (then != 0)

@@ -33,7 +33,8 @@ class _Origin:
     def of(cls, element: Any) -> Self:
         """That of a part of an open HDF5 file, or of a zarr store that was opened by its absolute path."""
         if isinstance(element, h5py.HLObject):
-            path, status = Path(element.file.filename).absolute(), os.fstat(element.file.id.get_vfd_handle())
+            path = Path(element.file.filename).absolute()
+            status = os.fstat(element.file.id.get_vfd_handle())
             return cls(path, platform.node(), status.st_ino, status.st_mtime_ns if element.file.mode == "r" else None)
         path = Path(element.store.root, element.path)
         status = path.stat()

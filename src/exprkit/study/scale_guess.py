@@ -26,7 +26,8 @@ def some_rows(view: MatrixView) -> Floats:
         return view.cells(np.arange(0, shape[0], shape[0] // block.stop), np.arange(shape[1]))
     if view.in_memory or block.stop == shape[0]:
         return view.rows()[:]
-    source, length = view.source(), max(1, block.stop // _RUNS)
+    source = view.source()
+    length = max(1, block.stop // _RUNS)
     starts = np.unique(np.linspace(0, shape[0] - length, _RUNS).astype(int))
     return np.vstack([source[start : start + length] for start in starts.tolist()])
 

@@ -94,7 +94,9 @@ def classify(
     >>> print(f"{adata.uns['classify']['cv']['balanced_accuracy']:.2f}")
     1.00
     """
-    view, key, seed = expression_view(adata, layer, gene_axis), check_key(key_added), as_integer_seed(rng)
+    view = expression_view(adata, layer, gene_axis)
+    key = check_key(key_added)
+    seed = as_integer_seed(rng)
     adjusting: dict[str, Any] = {"batch": batch, "subject": subject, "pairs": pairs, "blocks": blocks}
     design = read_design(view, groupby, groups=groups, reference=reference, covariates=covariates, **adjusting)
     check_class_sizes(design, "A classifier")

@@ -25,7 +25,8 @@ def build_model(design: Design, interactions: Sequence[str]) -> Model:
     # Samples of one subject at one time are not replicates.
     owners = design.samples if design.units is None else design.units[design.samples]
     units = codes_of(owners, times, design.codes[design.samples])
-    n_units, n_courses = units.max() + 1, max(len(design.class_names), 1)
+    n_units = units.max() + 1
+    n_courses = max(len(design.class_names), 1)
     visits = np.bincount(owners[np.unique(units, return_index=True)[1]])
     n_other_terms = max(np.count_nonzero(visits > 1) - n_courses, 0) + design.nuisance().shape[1]
     for df in range(curve_df(n_times, n_units / n_courses, (n_units - n_other_terms) / n_courses), 0, -1):

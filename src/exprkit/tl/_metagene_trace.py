@@ -65,7 +65,8 @@ def trace_metagenes(
 
     rows = []
     for name in chosen:
-        cluster, loadings = fitted.metagene_clusters[names.index(name)], fitted.loadings[:, names.index(name)]
+        cluster = fitted.metagene_clusters[names.index(name)]
+        loadings = fitted.loadings[:, names.index(name)]
         genes = np.flatnonzero(fitted.clusters == cluster)
         genes = genes[np.argsort(-np.abs(loadings[genes]), kind="stable")][:most]
         ranked = enumerate(zip(model.gene_names[genes], loadings[genes], strict=True), 1)

@@ -161,7 +161,8 @@ def multistep_tree(
 def _per_gene(fitted: MultistepTreeClassifier, positions: Ints, genes: pd.Index) -> tuple[pd.Categorical, pd.DataFrame]:
     """The clusters and the loadings, spread over all genes."""
     metagenes = fitted.metagenes_
-    clusters, loadings = np.full(genes.size, -1), np.zeros((genes.size, metagenes.loadings.shape[1]))
+    clusters = np.full(genes.size, -1)
+    loadings = np.zeros((genes.size, metagenes.loadings.shape[1]))
     clusters[positions], loadings[positions] = metagenes.clusters, metagenes.loadings
     names = pd.Index([cluster_name(cluster) for cluster in range(clusters.max() + 1)], dtype=object)
     return pd.Categorical.from_codes(clusters, names), pd.DataFrame(loadings, genes, metagenes.names)

@@ -126,7 +126,8 @@ def propagate_labels(
     model = getattr(estimators, METHODS[method])()
     if neighbors_key is not None:
         _check_graph_options(model, method, options)
-        X, preset = _stored_graph(view, neighbors_key)[:, members], {"graph": "precomputed"}
+        X = _stored_graph(view, neighbors_key)[:, members]
+        preset = {"graph": "precomputed"}
     elif use_rep is not None:
         X, preset = _representation(view, use_rep), {"space": "euclidean"}
     else:

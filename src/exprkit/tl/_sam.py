@@ -295,7 +295,8 @@ def _export(view: ExpressionView, params: Mapping[str, Any], genes: pd.DataFrame
         scores, changes = outcome.per_class["contrasts"], outcome.per_class["log2fc"]
     else:
         directions = [-1, 1][-len(names) :]
-        scores, changes = np.outer(genes["score"], directions), np.outer(genes["log2fc"], directions)
+        scores = np.outer(genes["score"], directions)
+        changes = np.outer(genes["log2fc"], directions)
     # scanpy's users filter on this column, so a low q-value that was not trusted must not pass there either.
     adjusted = np.where((genes["qvalue"] <= params["fdr"]) & ~genes["significant"], 1, genes["qvalue"])
     return rank_genes_groups(

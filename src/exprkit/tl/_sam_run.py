@@ -83,7 +83,9 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
 
 def _settings(params: Mapping[str, Any], scale: Scale, design: Design, n_jobs: int | None) -> Settings:
     check_choice("statistic", params["statistic"], ("standard", "wilcoxon", "ranks"))
-    cut, ranked, counts = params["min_fold_change"], params["statistic"] != "standard", scale.name == "counts"
+    cut = params["min_fold_change"]
+    ranked = params["statistic"] != "standard"
+    counts = scale.name == "counts"
     check_fold_change(cut, design)
     if 0 < cut < 1:
         raise InputError(

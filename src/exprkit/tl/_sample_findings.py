@@ -46,7 +46,9 @@ class SampleChecks:
         scale, given_scale = view.scale, given.scale
         if self.unlogged.any():
             # Such a sample makes all of them pass for intensities.
-            values, scale, given_scale = as_given, Scale("log2"), Scale("log2")
+            values = as_given
+            scale = Scale("log2")
+            given_scale = Scale("log2")
         self.levels = levels.sample_levels(np.where(self.unlogged | np.isnan(values), np.nan, as_given), given_scale)
 
         #: The samples that can be compared with others.

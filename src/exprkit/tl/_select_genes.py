@@ -152,7 +152,9 @@ def select_genes(
         selection, trials, results = _without_loading(view, search, partial(split, n_folds=count))
     else:
         view.warn_if_mask_is_lost()
-        selection, trials, results = search.select(search.in_view(view), np.arange(len(view.genes))), [], {}
+        selection = search.select(search.in_view(view), np.arange(len(view.genes)))
+        trials = []
+        results = {}
         if count != 0:
             message = "The signature was not cross-validated: preparing each fold again needs the matrix in memory."
             warnings.warn(message, ExprkitWarning, stacklevel=2)
@@ -186,13 +188,15 @@ def select_genes(
 
 def _in_memory(view: ExpressionView, search: Search, folds: Folds) -> _Found:
     whole = folds.whole()
-    selection, trials = search.select(search.in_fold(whole), whole.genes), trials_in(folds, search)
+    selection = search.select(search.in_fold(whole), whole.genes)
+    trials = trials_in(folds, search)
     return selection, trials, _as_model(view, search, folds, trials, selection.chosen)
 
 
 def _without_loading(view: ExpressionView, search: Search, split: Callable[[ExpressionView], Folds]) -> _Found:
     """For a matrix that no step has touched. Only the genes that are chosen somewhere are copied."""
-    data, everything = search.in_view(view), np.arange(len(view.genes))
+    data = search.in_view(view)
+    everything = np.arange(len(view.genes))
     selection = search.select(data, everything)
     choices = search.choose_in_splits(data, split(gene_subset(view, everything[:1])))
     used = [selection.chosen, *(genes for choice in choices for genes in (choice.signature, choice.ranking))]

@@ -123,7 +123,8 @@ class SheetChecks:
                 yield Finding("warning" if is_batch else "note", "confounded", message, 1.0, column=column.name)
             return
         shares, p_values = explained(members, column.terms)
-        share, tests = shares.max(), len(self.columns) * (members.shape[1] if members.shape[1] > 2 else 1)
+        share = shares.max()
+        tests = len(self.columns) * (members.shape[1] if members.shape[1] > 2 else 1)
         if share < _GOES_WITH or p_values.min() * tests > _CHANCE:
             return
         message = f"The column {column.name!r} goes with the classes: it explains {share:.0%} of who is in which. "

@@ -50,7 +50,8 @@ class Search:
         design, samples, mask = self.design, self.design.samples, view.mask
         filled = None if mask is None else take_columns(mask.rows(), samples)
         subjects, blocks = (None if codes is None else codes[samples] for codes in (design.units, design.strata))
-        values, covariates = take_columns(view.rows(), samples), design.nuisance().to_numpy()
+        values = take_columns(view.rows(), samples)
+        covariates = design.nuisance().to_numpy()
         return Labelled(values, design.codes[samples], filled, subjects, blocks, covariates)
 
     def in_fold(self, fold: Fold) -> Labelled:

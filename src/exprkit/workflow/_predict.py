@@ -96,7 +96,8 @@ def predict(
     """
     if not isinstance(model, Model):
         model = as_model(model) if hasattr(model, "fit") else load_model(model)
-    view, run = expression_view(adata, layer, gene_axis), verbose if isinstance(verbose, Log) else Log(verbose)
+    view = expression_view(adata, layer, gene_axis)
+    run = verbose if isinstance(verbose, Log) else Log(verbose)
     labels = None if groupby is None else view.groups(groupby)
     classes = [class_name(name) for name in model.classes.tolist()]
     matching = match_genes(model, view, gene_symbols)

@@ -103,7 +103,8 @@ def working_copy(adata: AnnData, layer: str | None = None, gene_axis: GeneAxis =
             copy.uns["impute"] = deepcopy(view.imputation)
     if expression_view(copy).genes_in_obs != view.genes_in_obs:
         names = ("gene", "sample") if view.genes_in_obs else ("sample", "gene")
-        copy.obs_names, copy.var_names = copy.obs_names.rename(names[0]), copy.var_names.rename(names[1])
+        copy.obs_names = copy.obs_names.rename(names[0])
+        copy.var_names = copy.var_names.rename(names[1])
     if layer is not None and not view.in_memory:
         # No fingerprint tells that X is now the layer.
         record_lineage(expression_view(copy), view.lineage)

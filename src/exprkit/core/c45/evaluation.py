@@ -61,7 +61,8 @@ class InformationScores:
 def information_gains(predicted: Floats, prior: Floats) -> Floats:
     """The bits that each prediction gains or loses, from the probabilities of the true class with and without it."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        gained, lost = np.log2(predicted) - np.log2(prior), np.log2(1 - predicted) - np.log2(1 - prior)
+        gained = np.log2(predicted) - np.log2(prior)
+        lost = np.log2(1 - predicted) - np.log2(1 - prior)
     return np.where(predicted >= prior, gained, -lost)
 
 
@@ -99,7 +100,8 @@ def probability_errors(codes: Ints, probabilities: Floats) -> tuple[float, float
 def _curve_areas(is_positive: Ints, scores: Floats) -> tuple[float, float]:
     """The areas under the ROC curve (ties count half) and the stepped precision-recall curve; NaN if undefined."""
     rank = np.unique(-scores, return_inverse=True)[1]
-    positives, negatives = np.bincount(rank, is_positive), np.bincount(rank, 1 - is_positive)
+    positives = np.bincount(rank, is_positive)
+    negatives = np.bincount(rank, 1 - is_positive)
     found, raised = positives.cumsum(), negatives.cumsum()
     with np.errstate(invalid="ignore"):
         roc = (negatives * (found - positives / 2)).sum() / (found[-1] * raised[-1])
@@ -110,8 +112,11 @@ def _curve_areas(is_positive: Ints, scores: Floats) -> tuple[float, float]:
 def class_rates(codes: Ints, probabilities: Floats) -> dict[str, Floats]:
     """Measures of each class against the rest, under Weka's names; NaN where one is undefined."""
     confusion = confusion_matrix(codes, probabilities).astype(np.float64)
-    hits, actual, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-    others, not_called = len(codes) - actual, len(codes) - called
+    hits = confusion.diagonal()
+    actual = confusion.sum(axis=1)
+    called = confusion.sum(axis=0)
+    others = len(codes) - actual
+    not_called = len(codes) - called
     areas = np.array([_curve_areas(1 * (codes == code), scores) for code, scores in enumerate(probabilities.T)])
     with np.errstate(invalid="ignore"):
         precision, recall = hits / called, hits / actual

@@ -49,7 +49,8 @@ class Grower:
     ) -> None:
         self.problem, self.options, self.fit_rows, self.resolutions = problem, options, fit_rows, resolutions
         self.n_jobs = n_jobs
-        self.numeric, self.categorical = (problem.n_levels == 0).nonzero()[0], problem.n_levels.nonzero()[0]
+        self.numeric = (problem.n_levels == 0).nonzero()[0]
+        self.categorical = problem.n_levels.nonzero()[0]
         many_levels = (problem.n_levels > 0) & (problem.n_levels > _MANY_LEVELS * fit_rows.size - EPS)
         self.in_average = ~many_levels | many_levels.all()
         self.codes = problem.codes.astype(np.uint32)

@@ -125,7 +125,8 @@ def divide(sample: Sample, taken: Ints, table: Floats) -> list[Sample]:
     for branch, weight in enumerate(branch_weights):
         here, weights = taken == branch, sample.weights
         if any_unknown and weight > EPS * total:
-            here, weights = here | unknown, np.where(unknown, weights * (weight / total), weights)
+            here = here | unknown
+            weights = np.where(unknown, weights * (weight / total), weights)
         parts.append(Sample(sample.rows[here], weights[here]))
     return parts
 

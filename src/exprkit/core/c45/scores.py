@@ -145,7 +145,8 @@ def _score_numbers(
     if table is not None:
         _count_steps(totals, table, starts, steps)
         for place in range(n_rows):
-            moved[place], sides[place] = place + 1, table[n_rows] - table[place + 1] - table[n_rows - place - 1]
+            moved[place] = place + 1
+            sides[place] = table[n_rows] - table[place + 1] - table[n_rows - place - 1]
 
     for line in range(attributes.size):
         attribute = attributes[line]
@@ -249,7 +250,8 @@ def score_categories(
         scores[attribute, GAIN], scores[attribute, RATIO] = np.nan, 0.0
         for level in range(n_levels[attribute]):
             for code in range(n_classes):
-                pair[0, code], pair[1, code] = table[level, code], known[0, code] - table[level, code]
+                pair[0, code] = table[level, code]
+                pair[1, code] = known[0, code] - table[level, code]
             gain, ratio = _score_table(pair, total, min_leaf)
             if np.isnan(gain):
                 continue

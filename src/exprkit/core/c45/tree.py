@@ -116,7 +116,8 @@ def class_probabilities(tree: Tree, values: Floats, *, laplace: bool = False) ->
 def predict_codes(tree: Tree, values: Floats) -> Ints:
     """The most probable class of each row, without smoothing; the first of those equal within the tolerance."""
     probabilities = class_probabilities(tree, values)
-    chosen, highest = np.zeros(len(probabilities), np.int64), probabilities[:, 0].copy()
+    chosen = np.zeros(len(probabilities), np.int64)
+    highest = probabilities[:, 0].copy()
     for code in range(1, probabilities.shape[1]):
         better = probabilities[:, code] - highest > EPS
         chosen[better], highest[better] = code, probabilities[better, code]

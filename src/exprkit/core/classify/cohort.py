@@ -35,7 +35,8 @@ def _expected(logs: Floats, profile: Profile) -> Floats:
     codes = np.full(len(logs), -1)
     for _ in range(_N_ROUNDS):
         shifted = found - means_of_measured(found - expected, axis=0)
-        before, codes = codes, np.argmin([np.nansum((shifted - centre) ** 2, axis=1) for centre in centres], axis=0)
+        before = codes
+        codes = np.argmin([np.nansum((shifted - centre) ** 2, axis=1) for centre in centres], axis=0)
         if np.array_equal(before, codes):
             break
         expected = centres[codes]

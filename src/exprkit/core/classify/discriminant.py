@@ -68,7 +68,8 @@ def level_is_loading(X: Floats, codes: Ints) -> bool:
     deviations = _deviations(X, means_of_measured(X, axis=0), without_level=False)
     levels, means = deviations.mean(axis=1), _class_means(deviations, codes)
     class_levels = means.mean(axis=1)
-    between, within = class_levels[codes].var(), (levels - class_levels[codes]).var()
+    between = class_levels[codes].var()
+    within = (levels - class_levels[codes]).var()
     is_clear = between * (codes.size - len(means)) > _LEVEL_F * within * (len(means) - 1)
     return not (is_clear and class_levels.var() > _LEVEL_SHARE * means.var(axis=0).mean())
 
@@ -83,7 +84,8 @@ def _ridge_directions(residuals: Floats, means: Floats) -> Iterator[Floats]:
     """For each size, the inverse of the ridged covariance of that many first genes, times their class means."""
     n_samples, n_genes = residuals.shape
     total_variance = np.cumsum(np.einsum("ij,ij->j", residuals, residuals) + np.mean(means**2, axis=0))
-    gram, in_gram = np.zeros((n_samples, n_samples) if n_samples < n_genes else 0), 0
+    gram = np.zeros((n_samples, n_samples) if n_samples < n_genes else 0)
+    in_gram = 0
     for size in [*(size for size in SIZES if size < n_genes), n_genes]:
         some, targets = residuals[:, :size], means[:, :size].T
         ridge = RIDGE * total_variance[size - 1] / n_samples

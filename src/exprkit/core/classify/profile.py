@@ -143,7 +143,8 @@ class Profile:
 
     def fits_logs_better(self, X: Floats) -> bool | None:
         """Whether X is spread more like the training samples after `log` than as it is; None if that cannot be told."""
-        as_it_is, logged = self.spread_ratio(X), self.spread_ratio(self.logs(X))
+        as_it_is = self.spread_ratio(X)
+        logged = self.spread_ratio(self.logs(X))
         return bool(abs(np.log(logged)) < abs(np.log(as_it_is))) if as_it_is > 0 and logged > 0 else None
 
     @property

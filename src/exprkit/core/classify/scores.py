@@ -123,7 +123,8 @@ class Predictions:
 
     def _by_class(self, weights: Floats) -> tuple[Floats, Floats, Floats]:
         classes = np.arange(self.n_classes)
-        is_own, is_called = self.truth[:, None] == classes, self.predicted[:, None] == classes
+        is_own = self.truth[:, None] == classes
+        is_called = self.predicted[:, None] == classes
         sizes, rest = weights @ is_own, weights @ ~is_own
         ranked = np.empty_like(sizes)
         for code in range(self.n_classes):

@@ -61,7 +61,8 @@ def without_evident(logs: RowSource, batches: Ints, protected: list[Floats]) -> 
     ones too. It would then pass for a difference between the classes.
     """
     parts = [indicators(batches), *protected]
-    design, term_of = np.column_stack(parts), np.repeat(range(len(parts)), [part.shape[1] for part in parts])
+    design = np.column_stack(parts)
+    term_of = np.repeat(range(len(parts)), [part.shape[1] for part in parts])
     kept = independent_columns(design)
     design, term_of = design[:, kept], term_of[kept]
     terms = np.unique(term_of[term_of > 0])
@@ -109,7 +110,8 @@ class BatchProfiles:
 
     def mixture(self, sample: Floats) -> Floats:
         """How much of each batch's effect the logs of one sample seem to hold, whatever its class and level."""
-        patterns, residuals = np.column_stack([self.batches, self.classes, np.ones(sample.size)]), sample - self.centre
+        patterns = np.column_stack([self.batches, self.classes, np.ones(sample.size)])
+        residuals = sample - self.centre
         weighted = patterns.T * np.where(np.isnan(residuals), 0, self.weights)
         # The ridge says that a sample holds about one batch's worth of each pattern at most.
         system = weighted @ patterns + np.eye(len(weighted))

@@ -30,7 +30,8 @@ def _smooth(logs: Floats, weights: Floats, order: Floats, width: float | None, *
     kernel = np.ones_like(apart) if width is None else np.exp(-0.5 * np.square(apart / width)) + 1e-9
     if leave_out:
         np.fill_diagonal(kernel, 0)
-    total, weighted = weights @ kernel, weights * np.nan_to_num(logs)
+    total = weights @ kernel
+    weighted = weights * np.nan_to_num(logs)
     level = gappy.quotient(weighted @ kernel, total)
     if width is None or order.size < _LEAST_FOR_CURVE:
         return level
@@ -65,7 +66,9 @@ def _robust_weights(logs: Floats, order: Floats, batches: Ints) -> Floats:
 def _best_curves(order: Floats, batches: Ints, logs: Floats, rows: slice) -> tuple[Floats, Floats]:
     """Each gene's curve by the smoother that predicts left-out pools best, and the size of its errors."""
     weights = _robust_weights(logs, order, batches)
-    curves, errors, least = np.zeros_like(logs), np.zeros_like(logs), np.full(len(logs), np.inf)
+    curves = np.zeros_like(logs)
+    errors = np.zeros_like(logs)
+    least = np.full(len(logs), np.inf)
     for width in (None, *_WIDTHS):
         missed = logs - _smooth_batches(logs, weights, order, batches, width, leave_out=True)
         loss = np.nansum(weights * np.square(missed), axis=1)
@@ -105,7 +108,8 @@ class Drift:
         """
         shares = np.zeros((self.order.size, order.size))
         for batch in np.unique(self.batches):
-            pools, samples = np.flatnonzero(self.batches == batch), batches == batch
+            pools = np.flatnonzero(self.batches == batch)
+            samples = batches == batch
             for pool, at_pool in zip(pools, np.eye(pools.size), strict=True):
                 share = np.interp(order[samples], self.order[pools], at_pool)
                 shares[pool, samples] = np.where(np.isnan(order[samples]), 1 / pools.size, share)

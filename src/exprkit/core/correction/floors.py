@@ -86,7 +86,8 @@ def find_floors(source: RowSource, kind: FloorKind) -> Floats:
 def _lie_a_usual_step_down(bottoms: _Bottoms) -> Bools:
     """The rows whose least value lies as far under the next as most repeated ones do: a single fill, as by half."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        as_logs, as_unlogged = bottoms.second - bottoms.least, bottoms.second / bottoms.least - 1
+        as_logs = bottoms.second - bottoms.least
+        as_unlogged = bottoms.second / bottoms.least - 1
     for steps in (as_logs, as_unlogged):
         known = (bottoms.n_least > 1) & np.isfinite(steps)
         if known.sum() >= _FEWEST:

@@ -157,7 +157,8 @@ class Loess:
 
     @classmethod
     def fit(cls, matrix: TwoWays, encoding: Encoding) -> Self:
-        logs, references = matrix.converted(encoding.logs), np.empty((0, matrix.by_gene.shape[0]))
+        logs = matrix.converted(encoding.logs)
+        references = np.empty((0, matrix.by_gene.shape[0]))
         for _ in range(_LOESS_ROUNDS):
             sums, counts = np.sum(logs.map_columns(partial(_sums_and_counts, references)), axis=0)
             references = np.vstack([references, gappy.quotient(sums, counts)])

@@ -42,7 +42,8 @@ def _levels_and_residuals(logs: Floats) -> tuple[Floats, Floats]:
     measured = ~np.isnan(logs)
     levels = np.nan_to_num(gappy.mean(logs, axis=0))
     residuals = np.where(measured, logs - levels, 0)
-    per_gene, per_sample = np.maximum(measured.sum(axis=1), 1), np.maximum(measured.sum(axis=0), 1)
+    per_gene = np.maximum(measured.sum(axis=1), 1)
+    per_sample = np.maximum(measured.sum(axis=0), 1)
     for _ in range(1 if measured.all() else _SWEEPS):
         residuals -= measured * (residuals.sum(axis=1) / per_gene)[:, None]
         step = residuals.sum(axis=0) / per_sample
@@ -52,7 +53,8 @@ def _levels_and_residuals(logs: Floats) -> tuple[Floats, Floats]:
 
 
 def _moderated_sd(residuals: Floats, df: Floats) -> Floats:
-    squares, df = np.nansum(np.square(residuals), axis=1), np.maximum(df, 0)
+    squares = np.nansum(np.square(residuals), axis=1)
+    df = np.maximum(df, 0)
     typical = max(float(np.median(squares / np.maximum(df, 1))), _TINY**2)
     return np.sqrt((squares + _PRIOR_DF * typical) / (df + _PRIOR_DF))
 

@@ -30,7 +30,8 @@ def as_log2_ratios(evidence: Evidence, centres: Floats, back: Callable[[Floats],
     """Turn differences around these centres into log2 ratios of the values that ``back`` gives; NaN unless positive."""
 
     def ratio(difference: Floats) -> Floats:
-        upper, lower = back(centres + difference / 2), back(centres - difference / 2)
+        upper = back(centres + difference / 2)
+        lower = back(centres - difference / 2)
         return np.log2(np.divide(upper, lower, where=(upper > 0) & (lower > 0), out=np.full(len(centres), np.nan)))
 
     effect, step = ratio(evidence.effect), 1e-4

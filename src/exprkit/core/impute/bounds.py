@@ -27,11 +27,13 @@ def within_bounds(result: Imputation, x: RowSource, scale: Scale, n_jobs: int | 
         return result
     extremes = np.array(map_blocks(_extremes, x, n_jobs))
     least, most = np.nanmin(extremes), np.nanmax(extremes)
-    lower, upper = -np.inf if least < lower else lower, np.inf if most > upper else upper
+    lower = -np.inf if least < lower else lower
+    upper = np.inf if most > upper else upper
 
     def bounded(values: Floats) -> Floats:
         return np.minimum(np.where(values < lower, least if scale.needs_logs else lower, values), upper)
 
-    fills, draws = bounded(result.fills), None if result.draws is None else bounded(result.draws)
+    fills = bounded(result.fills)
+    draws = None if result.draws is None else bounded(result.draws)
     moved = int(np.count_nonzero(fills != result.fills))
     return replace(result, fills=fills, draws=draws, info=result.info | {"n_bounded": moved})

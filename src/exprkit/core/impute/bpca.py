@@ -61,7 +61,8 @@ class _Model:
         with_scores, squares = with_scores / n_rows, squares / n_rows
         second_moment = covariance + self.tau * with_scores.T @ self.loadings @ covariance
         inverse = np.linalg.inv(second_moment + np.diag(self.alpha / n_rows))
-        loadings, uncertainty = with_scores @ inverse, inverse * (width / n_rows)
+        loadings = with_scores @ inverse
+        uncertainty = inverse * (width / n_rows)
         tau = 1 / max(float(squares - np.vdot(with_scores, loadings)) / width, self.least_noise)
         alpha = width / (tau * np.square(loadings).sum(axis=0) + uncertainty.diagonal() + 2 * _VAGUE)
         return type(self)(loadings, tau, alpha, uncertainty, self.least_noise)
@@ -88,7 +89,10 @@ class _ByScores:
     """The E-step by one inverse as large as the number of components: the cheaper way for long rows."""
 
     def __init__(self, zeroed: Floats, gaps: Gaps, n_jobs: int | None) -> None:
-        self.zeroed, self.completed, self.gaps, self.n_jobs = zeroed, zeroed.copy(), gaps, n_jobs
+        self.zeroed = zeroed
+        self.completed = zeroed.copy()
+        self.gaps = gaps
+        self.n_jobs = n_jobs
 
     def moments(self, model: _Model) -> tuple[Floats, float]:
         gaps, loadings = self.gaps, model.loadings
@@ -120,7 +124,8 @@ def _fit(
                 raise FloatingPointError("The noise leapt up from next to nothing.")
             steps += 1
             if steps % _STEPS_BETWEEN_CHECKS == 0:
-                converged, checked_tau = abs(math.log10(checked_tau / model.tau)) < tol, model.tau
+                converged = abs(math.log10(checked_tau / model.tau)) < tol
+                checked_tau = model.tau
             advance(1)
     return model, steps, converged
 

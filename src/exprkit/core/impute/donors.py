@@ -40,7 +40,8 @@ def donor_pool(x: Floats, donors: str, k: int, n_jobs: int | None) -> DonorPool:
     """
     check_choice("donors", donors, ("auto", "complete", "all"))
     gaps = np.count_nonzero(np.isnan(x), axis=1)
-    complete, usable = gaps == 0, 2 * gaps <= x.shape[1]
+    complete = gaps == 0
+    usable = 2 * gaps <= x.shape[1]
     if donors == "auto":
         donors = "complete" if complete.sum() >= max(k, usable.sum() / 2) else "all"
     chosen = complete if donors == "complete" else usable

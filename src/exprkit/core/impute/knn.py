@@ -87,7 +87,9 @@ def _tally(block: Floats, most_gaps: int, gaps: Ints, sums: Floats, counts: Ints
 def _survey(x: RowSource, rowmax: float) -> _Survey:
     p, n = x.shape
     most_gaps = int(rowmax * n)
-    gaps, sums, counts = np.empty(p, np.int64), np.zeros((2, n)), np.zeros((2, n), np.int64)
+    gaps = np.empty(p, np.int64)
+    sums = np.zeros((2, n))
+    counts = np.zeros((2, n), np.int64)
     for rows in row_blocks(x.shape):
         _tally(x[rows], most_gaps, gaps[rows], sums, counts)
     means = np.full(n, sums.sum() / max(counts.sum(), 1))
@@ -193,7 +195,8 @@ def _from_all_genes(x: RowSource, survey: _Survey, k: int, wanted: Ints, n_jobs:
         parts = map_blocks(search, x, n_jobs if len(genes) < _MANY_GENES else 1)
         rows, distances = (np.hstack(field) for field in zip(*parts, strict=True))
         order = np.argsort(distances, axis=1, kind="stable")[:, : k + 1]
-        rows, distances = np.take_along_axis(rows, order, 1), np.take_along_axis(distances, order, 1)
+        rows = np.take_along_axis(rows, order, 1)
+        distances = np.take_along_axis(distances, order, 1)
         needed = np.zeros(x.shape[0], np.bool_)
         needed[rows] = True
         place = np.where(needed, np.cumsum(needed) - 1, -1)

@@ -49,7 +49,8 @@ def impute_minprob(x: Floats, q: float, spread: float, generator: np.random.Gene
 def _censored_normal(values: Floats, censored: float) -> tuple[float, float]:
     """The mean and standard deviation of a normal of which these values are all but the lowest share ``censored``."""
     levels = np.linspace(0.001, 0.991, _QUANTILES)
-    quantiles, normal = np.quantile(values, levels), ndtri(censored + (1 - censored) * levels)
+    quantiles = np.quantile(values, levels)
+    normal = ndtri(censored + (1 - censored) * levels)
     centered = normal - normal.mean()
     slope = max(float(centered @ (quantiles - quantiles[0]) / (centered @ centered)), 0.0)
     return float(quantiles.mean() - slope * normal.mean()), slope

@@ -78,8 +78,10 @@ def regress_observed(
     ``zeroed`` has 0 in its gaps.
     """
     rank = loadings.shape[1]
-    gram, scores = loadings.T @ loadings + penalty, zeroed @ loadings
-    complete, traces = gaps.counts == 0, np.zeros(len(scores))
+    gram = loadings.T @ loadings + penalty
+    scores = zeroed @ loadings
+    complete = gaps.counts == 0
+    traces = np.zeros(len(scores))
     scores[complete] = scores[complete] @ np.linalg.inv(gram)
 
     def on_block(rows: slice) -> Floats:

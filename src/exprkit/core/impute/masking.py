@@ -33,7 +33,8 @@ def hide(x: Floats, rate: float, pattern: str, generator: np.random.Generator) -
 
 def genes_are_centred(x: Floats) -> bool:
     """Whether each gene's values were shifted to a mean of zero. Every gene must have a value."""
-    means, spreads = np.abs(np.nanmean(x, axis=1)), np.nanstd(x, axis=1)
+    means = np.abs(np.nanmean(x, axis=1))
+    spreads = np.nanstd(x, axis=1)
     # Left alone, a mean of pure noise is this small in a tenth of the genes.
     return bool(np.mean(means < 0.125 * spreads / np.sqrt(x.shape[1])) > 0.9)
 

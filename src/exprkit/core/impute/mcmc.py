@@ -56,7 +56,8 @@ class _Chain:
         df = self.df_choices[:, None]
         exponents = df * self.size * np.log(_PRIOR_SCALES) - (df + self.df) * log_determinants
         best_df, best_scale = np.unravel_index((self.log_constants[:, None] + exponents / 2).argmax(), exponents.shape)
-        self.prior_df, self.prior_scale = float(self.df_choices[best_df]), float(_PRIOR_SCALES[best_scale])
+        self.prior_df = float(self.df_choices[best_df])
+        self.prior_scale = float(_PRIOR_SCALES[best_scale])
 
     def run_em(self) -> int:
         """Move to the centre of the posterior, and return the steps that this took."""
@@ -124,9 +125,11 @@ def impute_mcmc(x: Floats, m: int, steps: int | None, generator: np.random.Gener
 
     A row or column without a value takes the fallback: in each set, a copy of a random other one.
     """
-    m, steps = check_count("m", m), None if steps is None else check_count("steps", steps)
+    m = check_count("m", m)
+    steps = None if steps is None else check_count("steps", steps)
     gaps = np.isnan(x)
-    rows, columns = gaps.sum(axis=1) < x.shape[1], gaps.sum(axis=0) < x.shape[0]
+    rows = gaps.sum(axis=1) < x.shape[1]
+    columns = gaps.sum(axis=0) < x.shape[0]
     measured = x[np.ix_(rows, columns)]
     inner_gaps = np.isnan(measured)
     z, means, sds = _standardised(measured)

@@ -16,7 +16,9 @@ def impute_within(x: Floats, rows: Bools, columns: Bools, method: Callable[[Floa
     """
     gaps = np.isnan(x)
     inside = (rows[:, None] & columns)[gaps]
-    fills, fallback, info = np.empty(inside.size), np.ones(inside.size, bool), {}
+    fills = np.empty(inside.size)
+    fallback = np.ones(inside.size, bool)
+    info = {}
     if inside.any() and min(rows.sum(), columns.sum()) >= 2:
         result = method(x if rows.all() and columns.all() else as_floats(x[np.ix_(rows, columns)]))
         fills[inside], info = result.fills, result.info

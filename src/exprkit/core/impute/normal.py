@@ -18,7 +18,9 @@ def _complete(
     """Set the gaps to their conditional mean, and add their covariance to ``spread``; with noise, draw them."""
     width = values.shape[1]
     block = np.empty((width, width))
-    residual, pull, spare = np.empty(width), np.empty(width), np.empty(width)
+    residual = np.empty(width)
+    pull = np.empty(width)
+    spare = np.empty(width)
     for row in range(values.shape[0]):
         first, size = starts[row], starts[row + 1] - starts[row]
         for column in range(width):

@@ -32,7 +32,10 @@ def _average(course: Floats, counts: Floats) -> tuple[float, float]:
 
 @kernel
 def _compare(queries: Floats, donors: Floats, rows: Ints, steps: Ints, times: int, A: Floats, M: Floats) -> None:
-    ones, counts, own, other = np.ones(len(steps)), np.empty(times), np.empty(times), np.empty(times)
+    ones = np.ones(len(steps))
+    counts = np.empty(times)
+    own = np.empty(times)
+    other = np.empty(times)
     for i in range(len(queries)):
         query = queries[i]
         _course(ones, query, steps, counts)
@@ -51,7 +54,8 @@ def _compare(queries: Floats, donors: Floats, rows: Ints, steps: Ints, times: in
                 same_minimum |= (own[step] <= own_lowest + own_slack) & (other[step] <= lowest + slack)
                 same_maximum |= (own[step] >= own_highest - own_slack) & (other[step] >= highest - slack)
             for step in range(1, times):
-                own_change, change = own[step] - own[step - 1], other[step] - other[step - 1]
+                own_change = own[step] - own[step - 1]
+                change = other[step] - other[step - 1]
                 rises = (own_change > own_slack) == (change > slack)
                 falls = (own_change < -own_slack) == (change < -slack)
                 agreeing += rises & falls & (change == change)

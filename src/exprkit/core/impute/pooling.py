@@ -38,7 +38,9 @@ def pool_estimates(estimates: Floats, variances: Floats, df_complete: float = np
         raise InputError(f"Pooling needs the analyses of at least two imputations; got {m}.")
     if (variances < 0).any() or not df_complete > 0:
         raise InputError("Variances cannot be negative, and the complete-data degrees of freedom must be positive.")
-    estimate, within, between = estimates.mean(axis=0), variances.mean(axis=0), estimates.var(axis=0, ddof=1)
+    estimate = estimates.mean(axis=0)
+    within = variances.mean(axis=0)
+    between = estimates.var(axis=0, ddof=1)
     added = (1 + 1 / m) * between
     with np.errstate(divide="ignore", invalid="ignore"):
         increase = added / within

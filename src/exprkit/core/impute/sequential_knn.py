@@ -37,7 +37,8 @@ def sequential_knn(x: Floats, *, k: int = 10, n_jobs: int | None = None) -> Impu
     """
     k = check_count("k", k)
     gaps = np.count_nonzero(np.isnan(x), axis=1)
-    complete, wanted = np.flatnonzero(gaps == 0), receivers(x, "euclidean")
+    complete = np.flatnonzero(gaps == 0)
+    wanted = receivers(x, "euclidean")
     turn = np.argsort(gaps[wanted], kind="stable")
     genes = x[np.concatenate([complete, wanted[turn]])]
     first = max(len(complete), min(k, len(genes)))

@@ -33,7 +33,9 @@ def _iterate(rank: int, center: bool, tol: float, max_iter: int, n_jobs: int | N
     zeroed = x - levels[:, None]
     zeroed[gaps.rows, gaps.columns] = 0.0
     zeroed /= (unit := np.abs(zeroed).max() or 1.0)
-    completed, fills, left_out = zeroed.copy(), np.zeros(gaps.rows.size), np.zeros(len(x), bool)
+    completed = zeroed.copy()
+    fills = np.zeros(gaps.rows.size)
+    left_out = np.zeros(len(x), bool)
     steps, converged = 0, False
     with progress("SVD imputation", max_iter) as advance:
         while steps < max_iter and not converged:

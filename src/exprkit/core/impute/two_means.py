@@ -89,7 +89,8 @@ def _two_means(subset: RowSubset, centres: Floats) -> tuple[Bools, float]:
         if not rounds_left or total == 0 or (previous and abs(total - previous) / previous <= _TOLERANCE):
             break
         size = np.count_nonzero(in_first)
-        previous, empty = total, 0 if size == 0 else 1 if size == len(in_first) else -1
+        previous = total
+        empty = 0 if size == 0 else 1 if size == len(in_first) else -1
         centres = sums / np.maximum([[size], [len(in_first) - size]], 1)
     return in_first, total
 

@@ -16,10 +16,12 @@ def minimise(function: Callable[[float], float], low: float, high: float) -> flo
     at_best = at_second = at_third = function(best)
     step = earlier_step = 0.0
     while True:
-        middle, tolerance = (low + high) / 2, _RELATIVE * abs(best) + _ABSOLUTE / 3
+        middle = (low + high) / 2
+        tolerance = _RELATIVE * abs(best) + _ABSOLUTE / 3
         if abs(best - middle) <= 2 * tolerance - (high - low) / 2:
             return best
-        near, far = (best - second) * (at_best - at_third), (best - third) * (at_best - at_second)
+        near = (best - second) * (at_best - at_third)
+        far = (best - third) * (at_best - at_second)
         to_vertex = ((best - third) * far - (best - second) * near) / (2 * (near - far)) if near != far else math.inf
         if abs(earlier_step) > tolerance and abs(to_vertex) < abs(earlier_step) / 2 and low < best + to_vertex < high:
             earlier_step, step = step, to_vertex

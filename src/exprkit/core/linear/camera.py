@@ -21,7 +21,8 @@ class SetTests:
 
 def t_to_z(t: Floats, df: Floats | float) -> Floats:
     """Normal scores with about the same tails as these t, by Hill's (1970) approximation."""
-    y, c = (df - 0.5) * np.log1p(t * t / df), 48 * (df - 0.5) ** 2
+    y = (df - 0.5) * np.log1p(t * t / df)
+    c = 48 * (df - 0.5) ** 2
     correction = y + 3 - (((0.4 * y + 3.3) * y + 24) * y + 85.5) / (0.8 * y * y + 100 + c)
     return np.sign(t) * np.sqrt(y) * (1 + correction / c)
 
@@ -52,7 +53,8 @@ def set_correlations(residuals: Floats, sets: Sequence[Ints]) -> Floats:
 
 def _by_means(statistic: Floats, sets: Sequence[Ints], m: Floats, rho: Floats) -> tuple[Floats, Floats]:
     n = len(statistic)
-    k, centred = n - m, statistic - statistic.mean()
+    k = n - m
+    centred = statistic - statistic.mean()
     difference = np.array([centred[genes].sum() for genes in sets]) * n / (m * k)
     pooled = (np.square(centred).sum() - difference**2 * m * k / n) / (n - 2)
     t = difference / np.sqrt(pooled * ((1 + (m - 1) * rho) / m + 1 / k))
@@ -61,7 +63,8 @@ def _by_means(statistic: Floats, sets: Sequence[Ints], m: Floats, rho: Floats) -
 
 def _by_ranks(statistic: Floats, sets: Sequence[Ints], m: Floats, rho: Floats) -> tuple[Floats, Floats]:
     n, ranks = len(statistic), average_ranks(statistic)
-    k, ties = n - m, np.unique(ranks, return_counts=True)[1].astype(np.float64)
+    k = n - m
+    ties = np.unique(ranks, return_counts=True)[1].astype(np.float64)
     excess = np.array([ranks[genes].sum() for genes in sets]) - m * (n + 1) / 2
     pairs = np.pi / 2 + (k - 1) * np.pi / 6 + (m - 1) * ((k - 1) * np.arcsin(rho / 2) + np.arcsin((1 + rho) / 2))
     spread = np.sqrt(m * k / (2 * np.pi) * pairs * (1 - (ties**3 - ties).sum() / (n**3 - n)))

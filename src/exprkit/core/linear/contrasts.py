@@ -26,7 +26,8 @@ def approximate_contrasts(fit: LinearFit, contrasts: Floats) -> LinearFit:
     """
     if contrasts[np.isnan(fit.cov_coefficients.diagonal())].any():
         raise InputError("A contrast uses a column of the design that repeats others, so it cannot be estimated.")
-    correlation, stdev = correlations(fit.cov_coefficients), np.nan_to_num(fit.solution_stdev)
+    correlation = correlations(fit.cov_coefficients)
+    stdev = np.nan_to_num(fit.solution_stdev)
     estimates = np.nan_to_num(fit.solution) @ contrasts
     variances = np.empty_like(estimates)
     for column, contrast in enumerate(contrasts.T):

@@ -89,7 +89,9 @@ def _spectrum(y: Floats, weights: Floats, basis: Floats, membership: Floats) -> 
 
 def _solve(matrix: Floats, right: Floats, damping: Floats | float = 0.0) -> Floats:
     """Solve each gene's symmetric 2 x 2 system, given by its three entries, with damping added to the diagonal."""
-    first, cross, second = matrix[:, 0] + damping, matrix[:, 1], matrix[:, 2] + damping
+    first = matrix[:, 0] + damping
+    cross = matrix[:, 1]
+    second = matrix[:, 2] + damping
     solved = np.column_stack([second * right[:, 0] - cross * right[:, 1], first * right[:, 1] - cross * right[:, 0]])
     return solved / (first * second - cross * cross)[:, None]
 
@@ -107,10 +109,8 @@ def _score(spectrum: _Spectrum, components: Floats) -> Floats:
         gradient = spectrum.moments((spectrum.squares - spectrum.counts * means) / variances, 2)
         if damping is None:
             damping = (information[:, 0] + information[:, 2]) / 4
-        deviance, limit = (
-            spectrum.deviance(means) + _ROUNDING * spectrum.counts.sum(axis=1),
-            _MOST_DAMPING * information.max(axis=1),
-        )
+        deviance = spectrum.deviance(means) + _ROUNDING * spectrum.counts.sum(axis=1)
+        limit = _MOST_DAMPING * information.max(axis=1)
 
         step = _solve(information, gradient, damping)
         at_once = spectrum.deviance(spectrum.means(current + step)) <= deviance
@@ -127,12 +127,15 @@ def _score(spectrum: _Spectrum, components: Floats) -> Floats:
         going = (gradient * step).sum(axis=1) >= _CONVERGED
         if not going.any():
             break
-        genes, spectrum, damping = genes[going], spectrum.of(going), np.where(at_once, damping / 10, damping)[going]
+        genes = genes[going]
+        spectrum = spectrum.of(going)
+        damping = np.where(at_once, damping / 10, damping)[going]
     return components
 
 
 def _correlations(spectrum: _Spectrum) -> Floats:
-    sums, totals = spectrum.moments(spectrum.counts, 3), spectrum.moments(spectrum.squares, 2)
+    sums = spectrum.moments(spectrum.counts, 3)
+    totals = spectrum.moments(spectrum.squares, 2)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         components = _solve(sums, totals)
         components[sums[:, 0] * sums[:, 2] - sums[:, 1] ** 2 <= _ZERO * sums[:, 0] * sums[:, 2]] = np.nan
@@ -148,7 +151,8 @@ def _block_correlations(
 ) -> Floats:
     given = np.ones(y.shape[1]) if weights is None else weights[rows if len(weights.shape) == 2 else slice(None)]
     own = np.where(np.isfinite(y) & (given > 0), given, 0.0)
-    cells, blocks = np.count_nonzero(own, axis=1), np.count_nonzero(own @ membership, axis=1)
+    cells = np.count_nonzero(own, axis=1)
+    blocks = np.count_nonzero(own @ membership, axis=1)
     enough = (cells > n_columns + 2) & (blocks >= 2) & (blocks <= cells - 2)
     alike = enough & (own == given).all(axis=1) & (given.ndim == 1)
     y, found = np.where(own > 0, y, 0.0), np.full(len(y), np.nan)

@@ -22,7 +22,8 @@ def nested_f(moderated: Moderated, genes: Bools, level: float) -> Bools:
     """For these genes, the t that keep F significant when all larger ones are cut down to their size."""
     t, matrix = moderated.t[genes], moderated.decorrelation()
     df = (moderated.fit.df_residual + moderated.prior.df)[genes]
-    passed, going = np.zeros(t.shape, dtype=bool), np.ones(len(t), dtype=bool)
+    passed = np.zeros(t.shape, dtype=bool)
+    going = np.ones(len(t), dtype=bool)
     rows = np.arange(len(t))
     for columns in np.argsort(-np.abs(t), axis=1, kind="stable").T:
         size = np.abs(t[rows, columns])[:, None]

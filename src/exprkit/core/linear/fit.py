@@ -114,7 +114,8 @@ def _fit_block(
     estimates, variances = np.empty((2, len(y), contrasts.shape[1]))
     joint_squares, joint_df = np.empty((2, len(y), len(hypotheses)))
     squares, df = np.empty((2, len(y)))
-    null_genes, null_directions = [np.empty(0, dtype=np.intp)], [np.empty((0, contrasts.shape[1]))]
+    null_genes = [np.empty(0, dtype=np.intp)]
+    null_directions = [np.empty((0, contrasts.shape[1]))]
     complete = True
     for solution in model.solve(y, None if weights is None else weights[rows]):
         genes = solution.genes
@@ -182,7 +183,8 @@ def fit_linear(
         Instead of ``blocks``: samples with the same code share a level, as if the design began with a column for each
         code. Those levels are not reported, and hundreds of them cost little time.
     """
-    errors, equal = Errors.of(blocks, correlation), np.ones(len(design))
+    errors = Errors.of(blocks, correlation)
+    equal = np.ones(len(design))
     if absorbed is not None:
         errors = BlockLevels(indicators(absorbed))
         design = errors.whiten(design.T, equal).T

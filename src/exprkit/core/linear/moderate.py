@@ -63,7 +63,8 @@ class Moderated:
         """t and p against the hypothesis that a coefficient's size is at most the threshold."""
         sizes, df = np.abs(self.fit.coefficients), self.df_total[:, None]
         with np.errstate(divide="ignore", invalid="ignore"):
-            near, far = (sizes - threshold) / self.se, (sizes + threshold) / self.se
+            near = (sizes - threshold) / self.se
+            far = (sizes + threshold) / self.se
         t = np.where(near > 0, np.sign(self.fit.coefficients) * near, 0.0)
         return t, t_tail(near, df) + t_tail(far, df)
 
@@ -138,7 +139,8 @@ def _effect_variance(t: Floats, stdev: Floats, df: Floats, proportion: float, li
         return np.nan
     count = int(np.ceil(proportion / 2 * n))
     genes, top = _largest(t, df, count)
-    share, unchanged = max(count / n, proportion), 2 * t_tail(top, df.max())
+    share = max(count / n, proportion)
+    unchanged = 2 * t_tail(top, df.max())
     changed = ((np.arange(count) + 0.5) / n - (1 - share) * unchanged) / share
     larger = changed > unchanged
     variances = np.zeros(count)

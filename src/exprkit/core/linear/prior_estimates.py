@@ -88,11 +88,14 @@ def by_moments(
     """Match the mean and variance of the log variances (Smyth 2004). A trend is evaluated ``at`` these places."""
     variances = np.maximum(variances, _MOMENTS_FLOOR * np.median(variances))
     logs = np.log(variances) + _per_value(_log_bias, df / 2)
-    centre, residuals, parameters = np.asarray(logs.mean()), logs - logs.mean(), 1
+    centre = np.asarray(logs.mean())
+    residuals = logs - logs.mean()
+    parameters = 1
     if covariate is not None and len(knots := _knots(covariate)) > 1:
         basis = _natural_spline(covariate, knots)
         coefficients, _, rank, _ = np.linalg.lstsq(basis, logs)
-        residuals, parameters = logs - basis @ coefficients, int(rank)
+        residuals = logs - basis @ coefficients
+        parameters = int(rank)
         centre = (basis if at is None else _natural_spline(at, knots)) @ coefficients
     excess = residuals @ residuals / (len(logs) - parameters) - _per_value(_trigamma, df / 2).mean()
     if excess <= 0:

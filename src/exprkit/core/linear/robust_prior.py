@@ -43,7 +43,8 @@ def _clipped_moments(df1: float, df2: float, tails: tuple[float, float]) -> tupl
     shares = low + (high - low) * nodes
     f = shares / (1 - shares)
     inside = (high - low) * weights * np.exp(_log_f_density(f, df1, df2)) / (1 - shares) ** 2
-    logs, masses = np.log(np.append(f, limits)), np.append(inside, tails)
+    logs = np.log(np.append(f, limits))
+    masses = np.append(inside, tails)
     mean = masses @ logs
     return mean, masses @ (logs - mean) ** 2
 

@@ -130,7 +130,8 @@ def find_nearest(
             _search(tile, _run_minima(tile), slack, asking, order[low:], names, points, members, starts, nearest, gaps)
 
         # The clusters close by on the first axis show how far along it a nearer one could lie.
-        low, high = max(0, rows[0] - _TILE_ROWS), rows[-1] + _TILE_ROWS
+        low = max(0, rows[0] - _TILE_ROWS)
+        high = rows[-1] + _TILE_ROWS
         close = own @ right[low:high].T
         close[np.arange(rows.size), rows - low] = np.inf
         nearest[asking] = order[low + close.argmin(axis=1)]

@@ -37,8 +37,13 @@ def _small_merges(points: Floats, n_left: int, n_jobs: int | None) -> Floats:
     n = len(points)
     clusters = np.arange(n)
     # These have an entry for each cluster. Its name is its first point, and its node its number in the dendrogram.
-    names, nodes, sizes, means = np.arange(n), np.arange(n), np.ones(n), moments(points)
-    nearest, gaps, stale = np.zeros(n, dtype=np.int64), np.zeros(n), np.ones(n, dtype=bool)
+    names = np.arange(n)
+    nodes = np.arange(n)
+    sizes = np.ones(n)
+    means = moments(points)
+    nearest = np.zeros(n, dtype=np.int64)
+    gaps = np.zeros(n)
+    stale = np.ones(n, dtype=bool)
     rounds = []
     with progress("Clustering genes", n - n_left) as advance:
         while (count := names.size) > n_left:
@@ -49,7 +54,8 @@ def _small_merges(points: Floats, n_left: int, n_jobs: int | None) -> Floats:
             total = sizes[first] + sizes[second]
             rounds.append(np.column_stack([nodes[first], nodes[second], np.sqrt(gaps[first]), total]))
             means[first] += (means[second] - means[first]) * (sizes[second] / total)[:, None]
-            nodes[first], sizes[first] = 2 * n - count + np.arange(first.size), total
+            nodes[first] = 2 * n - count + np.arange(first.size)
+            sizes[first] = total
 
             # A merge brings no cluster nearer to another, so only those that pointed to one of the two ask again.
             kept = np.ones(count, dtype=bool)

@@ -54,7 +54,8 @@ class _Batch:
         seen, variances = self.means[self.counts > 0], self.variances()
         if len(seen) < 2:
             return self.means, np.ones(len(self.means))
-        centre, precision = seen.mean(), max(seen.var(ddof=1), _NOISE) * self.counts
+        centre = seen.mean()
+        precision = max(seen.var(ddof=1), _NOISE) * self.counts
 
         def located(scales: Floats) -> Floats:
             return (precision * self.means + scales * centre) / (precision + scales)
@@ -167,9 +168,11 @@ class ComBat:
             return batch.parametric(mean_only) if parametric else batch.nonparametric(mean_only)
 
         adjusted = [column for column, code in enumerate(used) if code != reference]
-        shifts, factors = np.zeros((len(level), used[-1] + 1)), np.ones((len(level), used[-1] + 1))
+        shifts = np.zeros((len(level), used[-1] + 1))
+        factors = np.ones((len(level), used[-1] + 1))
         for column, (locations, scales) in zip(adjusted, thread_map(posterior, adjusted, n_jobs), strict=True):
-            shifts[genes, used[column]], factors[genes, used[column]] = locations * sd, 1 / np.sqrt(scales)
+            shifts[genes, used[column]] = locations * sd
+            factors[genes, used[column]] = 1 / np.sqrt(scales)
         return cls(np.nan_to_num(level), slopes.copy(), numbers.mean(axis=0), shifts, factors, mean_only)
 
     def apply(
@@ -189,7 +192,9 @@ class ComBat:
         numbers = np.tile(self.covariate_means, (len(batches), 1)) if covariates is None else covariates
         terms = np.vstack([np.ones(len(batches)), numbers.T, membership])
         effects = np.column_stack([self.level[rows], self.slopes[rows], self.shifts[rows]])
-        shifts, gains, result = self.shifts[rows], self.factors[rows] - 1, np.empty(x.shape)
+        shifts = self.shifts[rows]
+        gains = self.factors[rows] - 1
+        result = np.empty(x.shape)
 
         def adjust(block: slice) -> None:
             # Written as a change to x, so that what is not adjusted keeps its bits.

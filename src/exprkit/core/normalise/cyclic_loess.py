@@ -40,7 +40,8 @@ def cyclic_loess(
     x: Floats, *, span: float = 0.7, iterations: int = 3, n_jobs: int | None = None
 ) -> tuple[Floats, Floats]:
     """The normalised matrix, and the genes' means that served as the reference of each round. Gaps stay gaps."""
-    samples, references = np.array(x.T, order="C"), np.empty((iterations, len(x)))
+    samples = np.array(x.T, order="C")
+    references = np.empty((iterations, len(x)))
     for reference in references:
         reference[:] = finite_row_means(samples.T)
         _remove_trends(samples, reference, span, n_jobs)

@@ -43,7 +43,8 @@ class SampleGraph:
         weights = np.exp(-(distances / own) * (distances / self.scales[neighbors]) / self.bandwidth**2)
         weights[weights < _LIGHTEST] = 0
         index = np.int32 if weights.size < 2**30 else np.int64
-        starts, columns = np.arange(0, weights.size + 1, weights.shape[1], dtype=index), neighbors.ravel().astype(index)
+        starts = np.arange(0, weights.size + 1, weights.shape[1], dtype=index)
+        columns = neighbors.ravel().astype(index)
         edges = sparse.csr_array((weights.ravel(), columns, starts), shape=(len(own), self.scales.size))
         edges.eliminate_zeros()
         return edges

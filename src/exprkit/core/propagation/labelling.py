@@ -87,7 +87,8 @@ def _without_strays(weights: sparse.csr_array, codes: Ints, scores: Floats, tota
     Balancing would give half of a uniform component to a single wrong label. So a class gets no part of it if most of
     its labels are elsewhere, it is outnumbered four to one here, and the part would be no cluster.
     """
-    shares, here = _balanced_shares(weights, codes, scores), np.bincount(codes[codes >= 0])
+    shares = _balanced_shares(weights, codes, scores)
+    here = np.bincount(codes[codes >= 0])
     stray = (2 * here < totals) & (4 * here <= here.max())
     if stray.any():
         degrees, labels = weights.sum(axis=1), _labels(codes, shares)
@@ -97,7 +98,8 @@ def _without_strays(weights: sparse.csr_array, codes: Ints, scores: Floats, tota
     if np.count_nonzero(~stray) == 1:
         return None
     renumbered = np.append(np.where(stray, -1, np.cumsum(~stray) - 1), -1)[codes]
-    shares[:, stray], shares[:, ~stray] = 0, _balanced_shares(weights, renumbered, scores[:, ~stray])
+    shares[:, stray] = 0
+    shares[:, ~stray] = _balanced_shares(weights, renumbered, scores[:, ~stray])
     return shares
 
 
@@ -131,7 +133,8 @@ class Labelling:
         """Each component with several classes: its samples, classes, edges, and codes among those classes."""
         present = self._present(codes)
         for component in np.flatnonzero(present.sum(axis=1) > 1):
-            samples, classes = np.flatnonzero(self.components == component), np.flatnonzero(present[component])
+            samples = np.flatnonzero(self.components == component)
+            classes = np.flatnonzero(present[component])
             weights = self.weights if self.n_components == 1 else self.weights[samples][:, samples]
             yield samples, classes, weights, np.where(codes[samples] < 0, -1, np.searchsorted(classes, codes[samples]))
 

@@ -23,7 +23,8 @@ _LEAST_PEERS = 3
 
 def unlogged_samples(x: Floats) -> Bools:
     """The columns that are unlogged, where most columns hold logs."""
-    highest, lowest = np.fmax.reduce(x, axis=0, initial=np.nan), np.fmin.reduce(x, axis=0, initial=np.nan)
+    highest = np.fmax.reduce(x, axis=0, initial=np.nan)
+    lowest = np.fmin.reduce(x, axis=0, initial=np.nan)
     if not gappy.median(highest, axis=0) < _LARGEST_LOG:
         return np.zeros(x.shape[1], dtype=bool)
     # By medians, so that one stray cell does not decide.
@@ -39,7 +40,8 @@ def logged_samples(x: Floats) -> Bools:
     """
     x = np.where(np.isfinite(x), x, np.nan)
     highest = np.fmax.reduce(x, axis=0, initial=np.nan)
-    is_small, is_large = (highest < _LARGEST_LOG) & (x % 1 > 0).any(axis=0), highest > _LARGEST_LOG
+    is_small = (highest < _LARGEST_LOG) & (x % 1 > 0).any(axis=0)
+    is_large = highest > _LARGEST_LOG
     logged = np.zeros(x.shape[1], dtype=bool)
     if not (is_small.any() and is_large.any()):
         return logged

@@ -78,11 +78,13 @@ def resembled_classes(logs: Floats, classes: Ints) -> Ints:
         places = _positions(first, second), _positions(second, first)
         middles = [float(np.median(found)) for found in places]
         strays = np.concatenate([found - middle for found, middle in zip(places, middles, strict=True)])
-        spread, between = gappy.MAD_TO_SD * np.median(np.abs(strays)), 1 - sum(middles)
+        spread = gappy.MAD_TO_SD * np.median(np.abs(strays))
+        between = 1 - sum(middles)
         if not between > _APART * spread:
             continue
         # Few samples tell their own spread poorly.
-        across, doubt = strays / between, 1 + _LARGE_CLASS / samples.size
+        across = strays / between
+        doubt = 1 + _LARGE_CLASS / samples.size
         is_across = (across > furthest[samples]) & (strays > _DEVIATIONS * doubt * spread)
         furthest[samples[is_across]], resembled[samples[is_across]] = across[is_across], others[is_across]
     return resembled

@@ -20,15 +20,19 @@ def _sums(totals: Floats) -> tuple[float, float]:
     """Of the squares, and of the totals."""
     squares = weight = 0.0
     for k in range(totals.size):
-        squares, weight = squares + totals[k] * totals[k], weight + totals[k]
+        squares = squares + totals[k] * totals[k]
+        weight = weight + totals[k]
     return squares, weight
 
 
 @kernel
 def _best_set(state: State, table: Floats, totals: Floats, record: float) -> tuple[int, float]:
     """The left levels that beat the record, as bits, or -1; and the record. ``table`` is levels x classes."""
-    best, left, right = -1, np.empty(totals.size), np.empty(totals.size)
-    weight, exhaustive = _sums(totals)[1], len(table) <= _FEW_LEVELS
+    best = -1
+    left = np.empty(totals.size)
+    right = np.empty(totals.size)
+    weight = _sums(totals)[1]
+    exhaustive = len(table) <= _FEW_LEVELS
     for number in range(1, 2 ** (len(table) - 1) if exhaustive else _RANDOM_SETS + 1):
         levels = number if exhaustive else 0
         left[:] = 0
@@ -50,24 +54,29 @@ def _best_set(state: State, table: Floats, totals: Floats, record: float) -> tup
 @kernel
 def _best_share(table: Floats, totals: Floats, record: float) -> tuple[int, float]:
     """`_best_set` for two classes, among the cuts of the levels in the order of their share of the first."""
-    shares, keys = np.zeros(len(table)), np.empty(len(table), np.int64)
+    shares = np.zeros(len(table))
+    keys = np.empty(len(table), np.int64)
     for level in range(len(table)):
         shares[level] = table[level, 0] / (table[level, 0] + table[level, 1]) if table[level, 0] else 0
     rank_levels(shares, keys)
     for level in range(len(table)):
         keys[level] = keys[level] << SHIFT | level
     quicksort(keys, keys.size, np.empty(STACK, np.int64))
-    best, left, right = -1, np.zeros(2), totals.copy()
+    best = -1
+    left = np.zeros(2)
+    right = totals.copy()
     left_weight, right_weight = 0.0, _sums(totals)[1]
     for i in range(len(table) - 1):
-        level, following = keys[i] & PLACE, keys[i + 1] & PLACE
+        level = keys[i] & PLACE
+        following = keys[i + 1] & PLACE
         for k in range(2):
             left[k], right[k] = left[k] + table[level, k], right[k] - table[level, k]
         moved = table[level, 0] + table[level, 1]
         left_weight, right_weight = left_weight + moved, right_weight - moved
         score = _sums(left)[0] / left_weight + _sums(right)[0] / right_weight
         if shares[level] < shares[following] and min(left_weight, right_weight) > _LEAST_WEIGHT and score > record:
-            best, record = levels_below(shares, (shares[level] + shares[following]) / 2), score
+            best = levels_below(shares, (shares[level] + shares[following]) / 2)
+            record = score
     return best, record
 
 
@@ -103,8 +112,12 @@ def _numeric_split(
     best, ties, left_squares, left_weight = -1, 1, 0.0, 0.0
     for i in range(rows.size - 1):
         w, k = weights[rows[i]], classes[rows[i]]
-        left_squares, right_squares = left_squares + w * (2 * left[k] + w), right_squares + w * (w - 2 * right[k])
-        left_weight, right_weight, left[k], right[k] = left_weight + w, right_weight - w, left[k] + w, right[k] - w
+        left_squares = left_squares + w * (2 * left[k] + w)
+        right_squares = right_squares + w * (w - 2 * right[k])
+        left_weight = left_weight + w
+        right_weight = right_weight - w
+        left[k] = left[k] + w
+        right[k] = right[k] - w
         score = left_squares / left_weight + right_squares / right_weight
         if score >= record and values[rows[i]] < values[rows[i + 1]] and min(left_weight, right_weight) > _LEAST_WEIGHT:
             wins, ties = contest(state, score, record, ties)
@@ -119,14 +132,19 @@ def grow_classification(
 ) -> tuple[Tree, int]:
     """The tree of these draws, and how many of its nodes are in use. The task's ranks must have no ties."""
     x, ranks, n_levels, mtry, nodesize, most_nodes = task
-    tree, weights, totals = blank_tree(most_nodes), np.zeros(x.shape[1]), np.zeros((most_nodes, class_weights.size))
+    tree = blank_tree(most_nodes)
+    weights = np.zeros(x.shape[1])
+    totals = np.zeros((most_nodes, class_weights.size))
     for row in drawn:
         weights[row] += class_weights[classes[row]]
         totals[0, classes[row]] += class_weights[classes[row]]
     rows, bounds = np.flatnonzero(weights), np.zeros((most_nodes, 2), np.int64)
-    pool, holes = np.arange(len(x)), np.empty(mtry, np.int64)
-    keys, stack = np.empty(rows.size + 2, np.int64), np.empty(STACK, np.int64)
-    marks, slots = np.zeros(x.shape[1] // 64 + 1, np.int64), np.zeros(x.shape[1], np.int64)
+    pool = np.arange(len(x))
+    holes = np.empty(mtry, np.int64)
+    keys = np.empty(rows.size + 2, np.int64)
+    stack = np.empty(STACK, np.int64)
+    marks = np.zeros(x.shape[1] // 64 + 1, np.int64)
+    slots = np.zeros(x.shape[1], np.int64)
     ordered, divided = np.empty_like(rows), np.empty_like(rows)
     bounds[0, 1], n_nodes = rows.size, 1
 
@@ -153,7 +171,9 @@ def grow_classification(
                 ordered[i] = own[keys[i] & PLACE]
             cut, record = _numeric_split(state, x[j], ordered[: own.size], classes, weights, counts, record)
             if cut >= 0:
-                best, n_left, tree.threshold[node] = j, cut, (x[j, ordered[cut - 1]] + x[j, ordered[cut]]) / 2
+                best = j
+                n_left = cut
+                tree.threshold[node] = (x[j, ordered[cut - 1]] + x[j, ordered[cut]]) / 2
                 ordered, divided = divided, ordered
         refill(pool, holes)
         if best < 0:
@@ -170,7 +190,9 @@ def grow_classification(
         for i in range(own.size):
             own[i] = divided[i]
             totals[n_nodes + (i >= n_left), classes[own[i]]] += weights[own[i]]
-        tree.left[node], tree.variable[node], tree.gain[node] = n_nodes, best, max(record - squares / weight, 0.0)
+        tree.left[node] = n_nodes
+        tree.variable[node] = best
+        tree.gain[node] = max(record - squares / weight, 0.0)
         bounds[n_nodes, 0], bounds[n_nodes + 1, 1] = bounds[node, 0], bounds[node, 1]
         bounds[n_nodes, 1] = bounds[n_nodes + 1, 0] = bounds[node, 0] + n_left
         n_nodes += 2

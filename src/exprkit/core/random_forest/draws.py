@@ -36,7 +36,9 @@ def contest(state: State, offer: float, record: float, ties: int) -> tuple[bool,
 @kernel
 def draw_rows(state: State, n: int, size: int, replace: bool) -> Ints:
     """A tree's sample of n rows."""
-    rows, pool, places = np.empty(size, np.int64), np.arange(n), np.empty(size, np.int64)
+    rows = np.empty(size, np.int64)
+    pool = np.arange(n)
+    places = np.empty(size, np.int64)
     for turn in range(size):
         rows[turn] = int(uniform(state) * n) if replace else pick(state, pool, places, turn)
     return rows

@@ -113,10 +113,15 @@ def _add_rises(
 
 def fit_regression(state: State, x: Floats, n_levels: Ints, y: Floats, plan: Plan) -> Forest:
     """The forest for predictors x rows. ``n_levels`` is as in `Task`."""
-    task, centre, n = _task(x, dense_ranks(x), n_levels, plan), r_mean(y), y.size
+    task = _task(x, dense_ranks(x), n_levels, plan)
+    centre = r_mean(y)
+    n = y.size
     y, size = y - centre, plan.sizes(n)[0]
-    trees, means, times = [], np.zeros(n), np.zeros(n, np.int64)
-    errors, rises = np.full((plan.ntree, 1), np.nan), np.zeros((2, len(x), 1))
+    trees = []
+    means = np.zeros(n)
+    times = np.zeros(n, np.int64)
+    errors = np.full((plan.ntree, 1), np.nan)
+    rises = np.zeros((2, len(x), 1))
 
     def error(predicted: Floats) -> Floats:
         return np.array([np.mean((predicted - y[out]) ** 2)])
@@ -151,8 +156,10 @@ def _classification_tree(state: State, task: Task, classes: Ints, weights: Float
 
 
 def _shares_wrong(classes: Ints, predicted: Floats | Ints, n_classes: int, empty: float) -> Floats:
-    wrong, counts = np.bincount(classes, classes != predicted, n_classes), np.bincount(classes, minlength=n_classes)
-    wrong, counts = np.append(wrong, wrong.sum()), np.append(counts, classes.size)
+    wrong = np.bincount(classes, classes != predicted, n_classes)
+    counts = np.bincount(classes, minlength=n_classes)
+    wrong = np.append(wrong, wrong.sum())
+    counts = np.append(counts, classes.size)
     return np.where(counts, wrong / np.maximum(counts, 1), empty)
 
 
@@ -160,10 +167,15 @@ def fit_classification(
     state: State, x: Floats, n_levels: Ints, classes: Ints, plan: Plan, priors: Floats | None, cutoff: Floats
 ) -> Forest:
     """`fit_regression` for classes numbered from 0, all of which occur. The priors are by default their shares."""
-    task, n, counts = _task(x, sorted_places(dense_ranks(x)), n_levels, plan), classes.size, np.bincount(classes)
+    task = _task(x, sorted_places(dense_ranks(x)), n_levels, plan)
+    n = classes.size
+    counts = np.bincount(classes)
     weights = (counts / n if priors is None else priors / priors.cumsum()[-1]) * n / counts
-    trees, predicted, votes = [], np.full(n, np.nan), np.zeros((n, counts.size))
-    errors, rises = np.empty((plan.ntree, counts.size + 1)), np.zeros((2, len(x), counts.size + 1))
+    trees = []
+    predicted = np.full(n, np.nan)
+    votes = np.zeros((n, counts.size))
+    errors = np.empty((plan.ntree, counts.size + 1))
+    rises = np.zeros((2, len(x), counts.size + 1))
 
     def error(guesses: Floats) -> Floats:
         return _shares_wrong(classes[out], guesses, counts.size, 0)

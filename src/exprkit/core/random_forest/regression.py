@@ -36,7 +36,9 @@ def _factor_keys(codes: Floats, rows: Ints, y: Floats, means: Floats, keys: Ints
 @inlined
 def _best_cut(state: State, keys: Ints, size: int, y: Floats, total: float) -> tuple[int, float]:
     """The last sorted draw on the left of the winning cut, or -1; and its gain."""
-    left, right, unsplit = 0.0, total, total * total / size
+    left = 0.0
+    right = total
+    unsplit = total * total / size
     best, record, ties = -1, 0.0, 1
     for i in range(size - 1):
         value = y[np.uint64(keys[i] & PLACE)]
@@ -55,12 +57,18 @@ def grow_regression(state: State, task: Task, response: Floats, drawn: Ints) -> 
     x, ranks, n_levels, mtry, nodesize, most_nodes = task
     tree, rows = blank_tree(most_nodes), drawn.copy()
     bounds = np.zeros((most_nodes, 2), np.int64)
-    pool, holes = np.arange(len(x)), np.empty(mtry, np.int64)
-    keys, y, stack = np.empty(rows.size + 2, np.int64), np.empty(rows.size), np.empty(STACK, np.int64)
+    pool = np.arange(len(x))
+    holes = np.empty(mtry, np.int64)
+    keys = np.empty(rows.size + 2, np.int64)
+    y = np.empty(rows.size)
+    stack = np.empty(STACK, np.int64)
     n_ranks = max(x.shape[1], MOST_LEVELS)
-    marks, slots = np.zeros(n_ranks // 64 + 1, np.int64), np.zeros(n_ranks, np.int64)
+    marks = np.zeros(n_ranks // 64 + 1, np.int64)
+    slots = np.zeros(n_ranks, np.int64)
     means, best_means = np.zeros(MOST_LEVELS), np.zeros(MOST_LEVELS)
-    bounds[0, 1], tree.value[0], n_nodes = rows.size, _running_mean(response, rows, 0, rows.size), 1
+    bounds[0, 1] = rows.size
+    tree.value[0] = _running_mean(response, rows, 0, rows.size)
+    n_nodes = 1
 
     for node in range(most_nodes):
         if node == n_nodes or n_nodes + 2 > most_nodes:
@@ -87,7 +95,8 @@ def grow_regression(state: State, task: Task, response: Floats, drawn: Ints) -> 
             cut, gain = _best_cut(state, keys, size, y, size * tree.value[node])
             # Without a winning cut, a candidate carries the threshold of an earlier one.
             if cut >= 0:
-                low, high = x[j, own[keys[cut] & PLACE]], x[j, own[keys[cut + 1] & PLACE]]
+                low = x[j, own[keys[cut] & PLACE]]
+                high = x[j, own[keys[cut + 1] & PLACE]]
                 threshold = (means[int(low)] + means[int(high)] if n_levels[j] else low + high) / 2
             if gain >= record:
                 wins, ties = contest(state, gain, record, ties)
@@ -106,7 +115,8 @@ def grow_regression(state: State, task: Task, response: Floats, drawn: Ints) -> 
             goes_left = value <= tree.threshold[node]
             own[n_left] = row if goes_left else own[n_left]
             keys[n_right] = row
-            n_left, n_right = n_left + goes_left, n_right + 1 - goes_left
+            n_left = n_left + goes_left
+            n_right = n_right + 1 - goes_left
         if n_left:
             for i in range(n_right):
                 own[n_left + i] = keys[i]

@@ -79,7 +79,8 @@ def sort_unless_tied(keys: Ints, size: int, y: Floats, marks: Ints, slots: Ints)
         return False
     for i in range(size):
         rank = np.uint64(keys[i] >> SHIFT)
-        word, bit = rank >> np.uint64(6), 1 << (keys[i] >> SHIFT & 63)
+        word = rank >> np.uint64(6)
+        bit = 1 << (keys[i] >> SHIFT & 63)
         before = slots[rank] if marks[word] & bit else i
         if y[np.uint64(before & PLACE)] != y[i]:
             for cleared in range(marks.size):
@@ -94,7 +95,8 @@ def sort_unless_tied(keys: Ints, size: int, y: Floats, marks: Ints, slots: Ints)
             found = 64 * number + trailing_zeros(bits)  # type: ignore[call-arg]
             bits &= bits - 1
             slot = slots[np.uint64(found)]
-            key, count = found << SHIFT | slot & PLACE, slot >> SHIFT
+            key = found << SHIFT | slot & PLACE
+            count = slot >> SHIFT
             # Nearly every count is at most 3. Writing so many regardless spares an unpredictable branch.
             keys[np.uint64(done)] = keys[np.uint64(done + 1)] = keys[np.uint64(done + 2)] = key
             for extra in range(3, count):

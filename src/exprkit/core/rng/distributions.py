@@ -124,9 +124,13 @@ def gamma(state: State, shape: float) -> float:
         return root * root
 
     if shape <= 3.686:
-        centre, width, height = 0.463 + s + 0.178 * (shape - 0.5), 1.235, 0.195 / s - 0.079 + 0.16 * s
+        centre = 0.463 + s + 0.178 * (shape - 0.5)
+        width = 1.235
+        height = 0.195 / s - 0.079 + 0.16 * s
     elif shape <= 13.022:
-        centre, width, height = 1.654 + 0.0076 * (shape - 0.5), 1.68 / s + 0.275, 0.062 / s + 0.024
+        centre = 1.654 + 0.0076 * (shape - 0.5)
+        width = 1.68 / s + 0.275
+        height = 0.062 / s + 0.024
     else:
         centre, width, height = 1.77, 0.75, 0.1515 / s
     while True:
@@ -158,18 +162,22 @@ def _poisson_and_normal(count: float, mean: float) -> tuple[float, float, float,
     """The Poisson probability of a count, then its discrete normal one, each as an exponent and a factor."""
     gap = mean - count
     if count < 10:
-        exponent, factor = -mean, math.pow(mean, count) / _FACTORIALS[int(count)]
+        exponent = -mean
+        factor = math.pow(mean, count) / _FACTORIALS[int(count)]
     else:
         stirling = 1 / 12 / count
         stirling -= 4.8 * stirling * stirling * stirling
         v = gap / count
         leading = count * v * v * _polynomial(_POISSON_A, v) if abs(v) <= 0.25 else count * math.log(1 + v) - gap
-        exponent, factor = leading - stirling, _NORMAL_PEAK / math.sqrt(count)
+        exponent = leading - stirling
+        factor = _NORMAL_PEAK / math.sqrt(count)
     s = math.sqrt(mean)
     b1 = 1 / 24 / mean
     b2 = 0.3 * b1 * b1
     c3 = 1 / 7 * b1 * b2
-    c2, c1, c0 = b2 - 15 * c3, b1 - 6 * b2 + 45 * c3, 1 - b1 + 3 * b2 - 15 * c3
+    c2 = b2 - 15 * c3
+    c1 = b1 - 6 * b2 + 45 * c3
+    c0 = 1 - b1 + 3 * b2 - 15 * c3
     z = (0.5 - gap) / s
     z *= z
     return exponent, factor, -0.5 * z, _NORMAL_PEAK / s * (((c3 * z + c2) * z + c1) * z + c0)

@@ -42,7 +42,9 @@ class Adjustment:
         Samples of one subject correlate as given: each subject has a level that is shrunk towards the mean, as in a
         mixed model. At 1 the levels are not shrunk, as in a paired test.
         """
-        n, response, covariates = len(response), _unit_length(response), _unit_length(covariates)
+        n = len(response)
+        response = _unit_length(response)
+        covariates = _unit_length(covariates)
         levels = np.empty((n, 0)) if subjects is None else indicators(subjects)
         # Shrinking is least squares with one more row for each level, which asks it to be 0.
         penalty = np.sqrt((1 - correlation) / correlation) * np.eye(levels.shape[1])

@@ -82,7 +82,8 @@ def analyse(
     n_genes, n_jobs, cut = source.shape[0], settings.n_jobs, settings.min_fold_change
     tested = informative_rows(source, design.smallest_class, filled, n_jobs)
     if tested.size:
-        source, filled = take_rows(source, tested), None if filled is None else take_rows(filled, tested)
+        source = take_rows(source, tested)
+        filled = None if filled is None else take_rows(filled, tested)
     else:
         # A constant gene gives the empty result its shape.
         source, filled = np.ones((1, source.shape[1])), None
@@ -92,7 +93,8 @@ def analyse(
     samseq = settings.counts and settings.samseq and units.design.adjustment is None
     in_memory, effects = isinstance(source, np.ndarray), MeanEffects(settings.to_log2)
     if logs is not None and not samseq:
-        source, effects = logs[:] if in_memory else logs, MeanEffects(1.0, offset=logs.offset)
+        source = logs[:] if in_memory else logs
+        effects = MeanEffects(1.0, offset=logs.offset)
 
     def run(samples: RowSource, stream: Stream) -> tuple[Fit, MeanEffects]:
         values = group_columns(samples, units.codes, summed=samseq)

@@ -98,5 +98,6 @@ def interpolate(below: Any, above: Any, share: Any) -> Any:
 def quantile(ascending: Any, probability: Any) -> Any:
     """R's default quantile along the first axis, which is sorted. Several probabilities need a vector."""
     position = 1 + (len(ascending) - 1) * np.asarray(probability)
-    floor, ceiling = np.floor(position).astype(int), np.ceil(position).astype(int)
+    floor = np.floor(position).astype(int)
+    ceiling = np.ceil(position).astype(int)
     return interpolate(ascending[floor - 1], ascending[ceiling - 1], position - floor)

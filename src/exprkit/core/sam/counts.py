@@ -71,7 +71,8 @@ class LoggedCounts:
         """With the offset that steadies negative binomial counts: a quarter of the inverse of their dispersion."""
         some = spaced_rows(counts, _GENES_FOR_DEPTH)
         depth = sequencing_depth(some)
-        means, variances = (some / depth).mean(axis=1), (some / depth).var(axis=1, ddof=1)
+        means = (some / depth).mean(axis=1)
+        variances = (some / depth).var(axis=1, ddof=1)
         high = means >= np.median(means[means > 0])
         dispersion = np.median((variances - means)[high] / means[high] ** 2)
         return cls(counts, depth, float(np.clip(0.25 / max(dispersion, np.finfo(float).eps), *_OFFSETS)))

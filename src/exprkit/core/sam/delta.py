@@ -58,7 +58,9 @@ def delta_table(
     else:
         down, up = (np.searchsorted(eligible, rank) for rank in _called_ranks(fit, deltas))
     cuts = np.concatenate([[-np.inf], ascending[eligible], [np.inf]])
-    cut_low, cut_high, called = cuts[down], cuts[up + 1], down + eligible.size - up
+    cut_low = cuts[down]
+    cut_high = cuts[up + 1]
+    called = down + eligible.size - up
 
     null = fit.null
     if min_fold_change:
@@ -108,7 +110,8 @@ def all_genes(fit: Fit) -> tuple[Ints, Ints]:
 def side_q_values(table: DeltaTable, down: Floats, up: Floats) -> tuple[Floats, Floats]:
     """For ascending scores on each side: the FDR at the nearest cut, made monotone. It can exceed 1."""
     fdr = np.where(np.isnan(table.fdr), 1, table.fdr)
-    low, high = fdr[_nearest_row(table.cut_low, down)], fdr[_nearest_row(table.cut_high, up)]
+    low = fdr[_nearest_row(table.cut_low, down)]
+    high = fdr[_nearest_row(table.cut_high, up)]
     return np.maximum.accumulate(low), np.minimum.accumulate(high)
 
 
@@ -168,5 +171,6 @@ def _nearest_row(cuts: Floats, scores: Floats) -> Ints:
     rows = cuts.size - 1 - from_end
     after = np.minimum(np.searchsorted(values, scores), values.size - 1)
     before = np.maximum(after - 1, 0)
-    back, ahead = np.abs(scores - values[before]), np.abs(scores - values[after])
+    back = np.abs(scores - values[before])
+    ahead = np.abs(scores - values[after])
     return np.where((back < ahead) | ((back == ahead) & (rows[before] > rows[after])), rows[before], rows[after])

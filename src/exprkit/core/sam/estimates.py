@@ -11,7 +11,8 @@ from exprkit.core.sam.kernels import class_moments, residual_squares, summing_sh
 
 def mean_and_variance(columns: Floats) -> tuple[Floats, Floats]:
     """Of each gene, over all samples."""
-    everything, bounds = np.arange(len(columns))[None], np.array([0, len(columns)])
+    everything = np.arange(len(columns))[None]
+    bounds = np.array([0, len(columns)])
     means, variances = class_moments(columns, summing_shifts(columns), everything, bounds)
     return means[0, 0], variances[0, 0]
 

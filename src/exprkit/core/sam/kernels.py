@@ -51,7 +51,9 @@ def _add_samples(columns: Floats, shifts: Floats, chosen: Ints, sums: Floats) ->
     labellings, size = chosen.shape
     for b in range(labellings):
         for i in range(0, size - 2, 3):
-            j1, j2, j3 = chosen[b, i], chosen[b, i + 1], chosen[b, i + 2]
+            j1 = chosen[b, i]
+            j2 = chosen[b, i + 1]
+            j3 = chosen[b, i + 2]
             for g in range(shifts.size):
                 shift, x1, x2, x3 = shifts[g], columns[j1, g], columns[j2, g], columns[j3, g]
                 # While the shift is part of the running sum, each addition rounds to the grid.
@@ -74,20 +76,28 @@ def _fill_moments(columns: Floats, chosen: Ints, sums: Floats, k: int, means: Fl
     """Write the means and variances of class k, given its samples and their `_exact_sums`."""
     labellings, size = chosen.shape
     genes = columns.shape[1]
-    w, grouped = 1 / (size - 1), genes // 4 * 4
+    w = 1 / (size - 1)
+    grouped = genes // 4 * 4
     for b in range(labellings):
         mean, variance = means[b, k], variances[b, k]
         for g in range(genes):
             mean[g] = exact_quotient(sums[b, 0, g], sums[b, 1, g], np.float64(size))
             variance[g] = 0.0
         for i in range(0, size - 3, 4):
-            j1, j2, j3, j4 = chosen[b, i], chosen[b, i + 1], chosen[b, i + 2], chosen[b, i + 3]
+            j1 = chosen[b, i]
+            j2 = chosen[b, i + 1]
+            j3 = chosen[b, i + 2]
+            j4 = chosen[b, i + 3]
             for g in range(grouped):
                 m = mean[g]
-                x1, x2, x3, x4 = columns[j1, g] - m, columns[j2, g] - m, columns[j3, g] - m, columns[j4, g] - m
+                x1 = columns[j1, g] - m
+                x2 = columns[j2, g] - m
+                x3 = columns[j3, g] - m
+                x4 = columns[j4, g] - m
                 variance[g] += four_products(x1 * x1, x2 * x2, x3 * x3, x4 * x4, w, w, w, w)
         if size & 2:
-            j1, j2 = chosen[b, size // 4 * 4], chosen[b, size // 4 * 4 + 1]
+            j1 = chosen[b, size // 4 * 4]
+            j2 = chosen[b, size // 4 * 4 + 1]
             for g in range(grouped):
                 m = mean[g]
                 x1, x2 = columns[j1, g] - m, columns[j2, g] - m
@@ -128,7 +138,10 @@ def weighted_sums(columns: Floats, weights: Floats) -> Floats:
     for b in range(weights.shape[0]):
         w = weights[b]
         for j in range(0, samples - 3, 4):
-            wa, wb, wc, wd = w[j], w[j + 1], w[j + 2], w[j + 3]
+            wa = w[j]
+            wb = w[j + 1]
+            wc = w[j + 2]
+            wd = w[j + 3]
             for g in range(grouped):
                 out[b, g] += four_products(
                     columns[j, g], columns[j + 1, g], columns[j + 2, g], columns[j + 3, g], wa, wb, wc, wd
@@ -169,13 +182,17 @@ def risk_set_sums(columns: Floats, latest_first: Ints, events: Floats, closing: 
     event, and ``closing[i]`` counts the events whose risk set is complete once it has.
     """
     genes = columns.shape[1]
-    scores, variances = np.zeros((latest_first.shape[0], genes)), np.zeros((latest_first.shape[0], genes))
+    scores = np.zeros((latest_first.shape[0], genes))
+    variances = np.zeros((latest_first.shape[0], genes))
     mean, squares = np.empty(genes), np.empty(genes)
     for b in range(latest_first.shape[0]):
         for g in range(genes):
             mean[g] = squares[g] = 0.0
         for i in range(latest_first.shape[1]):
-            j, share, event, closed = latest_first[b, i], 1 / (i + 1), events[i], closing[i]
+            j = latest_first[b, i]
+            share = 1 / (i + 1)
+            event = events[i]
+            closed = closing[i]
             for g in range(genes):
                 value = columns[j, g]
                 step = value - mean[g]

@@ -42,7 +42,9 @@ def _smoothing_spline(values: Floats) -> Callable[[Floats], Floats]:
     knots = np.pad(inner, 3, mode="edge")
     basis = BSpline(knots, np.eye(_KNOTS + 2), 3)
     design, curvature = basis(points), basis(inner, nu=2)
-    start, rise, widths = curvature[:-1], np.diff(curvature, axis=0), np.diff(inner)[:, None]
+    start = curvature[:-1]
+    rise = np.diff(curvature, axis=0)
+    widths = np.diff(inner)[:, None]
     mixed = (start * widths).T @ rise
     # R writes 0.333 for the third in this integral.
     roughness = (start * widths).T @ start + (mixed + mixed.T) / 2 + 0.333 * (rise * widths).T @ rise

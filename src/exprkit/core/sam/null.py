@@ -120,13 +120,15 @@ def summarise(null: NullScores, scores: Floats) -> NullSummary:
     below = at_most - counts[1]
 
     total = genes * permutations
-    positive, negative = tally.grid.size - 1 - distances.size + places, distances.size - 1 - places
+    positive = tally.grid.size - 1 - distances.size + places
+    negative = distances.size - 1 - places
     extreme = np.minimum(total - below[positive] + at_most[negative], total)
     own = np.where(scores < 0, negative, positive)
     lower, upper = (0, 0.5) if null.labels.design.kind == "multiclass" else (0.25, 0.75)
     compare = partial(_against_quantile, null, scores, below[own], at_most[own])
     pi0 = np.count_nonzero(compare(lower)[1] & compare(upper)[0]) / (0.5 * genes)
-    first, last = below[own] / total, (at_most[own] + 1) / total
+    first = below[own] / total
+    last = (at_most[own] + 1) / total
     inside = (np.clip(last, lower, upper) - np.clip(first, lower, upper)) / (last - first)
     return NullSummary(
         expected, pi0, inside.sum() / (0.5 * genes), (1 + extreme) / (1 + total), np.concatenate(profiles)
@@ -138,7 +140,8 @@ def _against_quantile(
 ) -> tuple[Bools, Bools]:
     """Which scores are less than a quantile of all null scores, and which greater, from their ranks among those."""
     rank, share = divmod(1 + (scores.size * len(null.labels) - 1) * probability, 1)
-    less, greater = at_most < rank + (share > 0), below >= rank
+    less = at_most < rank + (share > 0)
+    greater = below >= rank
     if (between := less & greater).any():
         value = interpolate(*null.neighbours(scores[between][0]), share)
         return scores < value, scores > value

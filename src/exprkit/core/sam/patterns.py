@@ -32,7 +32,8 @@ class PatternFit:
 
 def fit_pattern(x: Floats, number: int, stream: Stream, nperms: int, n_jobs: int | None) -> PatternFit:
     """For the eigengene of this number, from 1. Each permutation shuffles every gene on its own, and finds it anew."""
-    nperms, number = check_count("nperms", nperms), check_count("eigengene_number", number)
+    nperms = check_count("nperms", nperms)
+    number = check_count("eigengene_number", number)
     if x.shape[1] < 3:
         raise InputError("Pattern discovery needs at least 3 samples.")
     centred = as_floats(x - x.mean(axis=1, keepdims=True))
@@ -51,7 +52,8 @@ def fit_pattern(x: Floats, number: int, stream: Stream, nperms: int, n_jobs: int
             _, slopes[b], errors[b] = _regress_on_eigengene(np.take_along_axis(centred, shuffles, axis=1), number)
             # The first gene's shuffle stands for the permutation, where those that repeat are told apart.
             orders[b] = shuffles[0]
-    scores, null_scores = r / score.denominators(s), slopes / score.denominators(errors)
+    scores = r / score.denominators(s)
+    null_scores = slopes / score.denominators(errors)
     null = NullScores(score, x, Labellings(design, orders), n_jobs, ascending=np.sort(null_scores))
     fit = Fit(x, design, SamrEffects(True), score, r, s, scores, null, summarise(null, scores), class_contrasts)
     return PatternFit(fit, null_scores, errors)

@@ -76,7 +76,8 @@ def _time_course(tile: Tile, labels: Labellings) -> Terms:
 def _spread(tile: Tile, labels: Labellings) -> Terms:
     means, variances = tile.moments(labels)
     sizes = labels.design.sizes
-    n, deviations = int(sizes.sum()), means - tile.mean
+    n = int(sizes.sum())
+    deviations = means - tile.mean
     # With very many classes the factor would underflow. No result but the unit of the scores depends on it.
     factor = max(n / math.prod(sizes.tolist()), 1e-200)
     r = np.sqrt(factor * extended_sums(sizes[:, None] * deviations * deviations))

@@ -99,7 +99,8 @@ def _merged(design: Design, subjects: Ints, covariates: Floats, codes: Ints) -> 
     blocks = None if design.blocks is None else design.blocks[first]
     if design.blocks is not None and (repeated or (design.blocks != design.blocks[first][codes]).any()):
         # Labels cannot follow both subjects and blocks, so the blocks become terms of the model.
-        blocks, covariates = None, np.column_stack([covariates, indicators(design.blocks)])
+        blocks = None
+        covariates = np.column_stack([covariates, indicators(design.blocks)])
     events = None if design.events is None else design.events[first]
     design = replace(design, y=design.y[first], blocks=blocks, events=events)
     if design.sizes.min() < 2 if design.has_classes else first.size < 3:
@@ -132,7 +133,8 @@ def _correlation(columns: Floats, terms: Floats, subjects: Ints) -> float:
     fixed = Adjustment.of(terms[:, :0], terms)
     residuals = fixed.remainder(columns - columns[0])
     levels = indicators(subjects)
-    squares, sizes = (residuals**2).sum(axis=0), levels.sum(axis=0)
+    squares = (residuals**2).sum(axis=0)
+    sizes = levels.sum(axis=0)
     products = ((levels.T @ residuals) ** 2).sum(axis=0) - squares
     correlations = products / (sizes @ (sizes - 1)) / np.maximum(squares / subjects.size, np.finfo(float).tiny)
     return float(np.clip(np.median(correlations), *_CORRELATION_BOUNDS))

@@ -77,7 +77,8 @@ def _steps(
     order: list[int] = []
     gains: list[float] = []
     factors = np.empty((0, names.size))
-    distances, free = np.zeros((len(differences), 1)), np.ones(names.size, dtype=bool)
+    distances = np.zeros((len(differences), 1))
+    free = np.ones(names.size, dtype=bool)
     while free.any() and len(order) != limit:
         added = _separation(distances + differences**2 / variances) - _separation(distances)
         gene = int(np.where(free, added, -np.inf).argmax())
@@ -89,6 +90,8 @@ def _steps(
         spread = np.sqrt(variances[gene])
         factor = free * (residuals[:, gene] @ residuals - factors[:, gene] @ factors) / spread
         step = differences[:, [gene]] / spread
-        distances, differences, variances = distances + step**2, differences - step * factor, variances - factor**2
+        distances = distances + step**2
+        differences = differences - step * factor
+        variances = variances - factor**2
         factors = np.vstack([factors, factor])
     return np.array(order, dtype=np.int64), np.array(gains)

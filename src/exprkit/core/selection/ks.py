@@ -50,7 +50,8 @@ def _exact_tail(gap: int, run_ends: Ints, completions: Floats, paths: Floats) ->
     tail = 0.0
     for step in range(1, m + n + 1):
         paths[low], paths[high + 2] = 0.0, 0.0
-        low, high = max(low, step - n), min(high + 1, m)
+        low = max(low, step - n)
+        high = min(high + 1, m)
         before = paths[low]
         for i in range(np.uint64(low + 1), np.uint64(high + 2)):
             here = paths[i]

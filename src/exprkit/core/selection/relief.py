@@ -31,7 +31,9 @@ def _larger_of_bits(a: int, b: int) -> Any:
 @kernel
 def _rescale(X: Floats, start: int, stop: int, spans: Floats, tile: Any) -> None:
     """Write these genes to the tile on 0..1, followed by zeros, and their ranges to ``spans``."""
-    low, high, factor = X[0, start:stop].copy(), X[0, start:stop].copy(), np.empty(stop - start)
+    low = X[0, start:stop].copy()
+    high = X[0, start:stop].copy()
+    factor = np.empty(stop - start)
     for sample in range(1, X.shape[0]):
         row = X[sample, start:stop]
         for gene in range(row.size):
@@ -54,7 +56,10 @@ def _rescale(X: Floats, start: int, stop: int, spans: Floats, tile: Any) -> None
 def _add_maxima(tile: Ints, sums: Floats) -> None:
     """Add the sum of the larger value of each gene, for each pair of samples on or above the diagonal."""
     for i in range(0, tile.shape[0], _LANES):
-        a, b, c, d = tile[i], tile[i + 1], tile[i + 2], tile[i + 3]
+        a = tile[i]
+        b = tile[i + 1]
+        c = tile[i + 2]
+        d = tile[i + 3]
         for j in range(i, tile.shape[0], 2):
             u, v = tile[j], tile[j + 1]
             au = bu = cu = du = av = bv = cv = dv = np.float32(0)
@@ -92,7 +97,10 @@ def _add_differences(X: Floats, drawn: Ints, neighbors: Ints, shares: Floats, st
         for k in range(0, near.size, _LANES):
             a, b = X[near[k], start:stop], X[near[k + 1], start:stop]
             c, d = X[near[k + 2], start:stop], X[near[k + 3], start:stop]
-            of_a, of_b, of_c, of_d = share[k], share[k + 1], share[k + 2], share[k + 3]
+            of_a = share[k]
+            of_b = share[k + 1]
+            of_c = share[k + 2]
+            of_d = share[k + 3]
             for gene in range(sums.size):
                 value = own[gene]
                 sums[gene] += (
@@ -113,7 +121,8 @@ def _sum_differences(
 
 def _pair_sums(X: Floats, metric: str, spans: Floats, genes: range) -> Floats:
     size = len(X) + -len(X) % _LANES
-    sums, tile = np.zeros((size, size)), np.zeros((size, min(_TILE_GENES, len(genes))), np.float32)
+    sums = np.zeros((size, size))
+    tile = np.zeros((size, min(_TILE_GENES, len(genes))), np.float32)
     if metric == "manhattan":
         _sum_maxima(X, genes.start, genes.stop, spans, tile, sums)
     else:

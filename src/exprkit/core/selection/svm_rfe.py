@@ -84,7 +84,8 @@ def eliminate(X: Floats, codes: Ints, *, cost: float, tol: float, step: int, slo
     """
     Z = standardised(X).T
     alive = np.flatnonzero(Z.any(axis=1))
-    order, weights = alive.copy(), np.full(len(Z), np.nan)
+    order = alive.copy()
+    weights = np.full(len(Z), np.nan)
     machines = _Machines(codes, cost, tol)
     left = alive.size
     with progress("SVM-RFE", left) as advance, single_threaded_blas():

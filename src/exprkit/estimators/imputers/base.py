@@ -174,7 +174,8 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self._fit(X, samples)
 
     def _fit(self, X: Any, table: pd.DataFrame | None) -> Floats:
-        x, (genes, samples) = self._validated(X, reset=True).T.copy(), _labels(X)
+        x = self._validated(X, reset=True).T.copy()
+        (genes, samples) = _labels(X)
         n_gaps = self._check_samples(x, genes, samples)
         settled, missing = self._settled(x, table), np.isnan(x)
         self._imputation = settled._run_checked(x, n_gaps)
@@ -196,7 +197,8 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         taken to lie under a detection limit, and do not count towards ``colmax``.
         """
         check_is_fitted(self)
-        samples, (genes, names) = self._validated(X, reset=False).copy(), _labels(X)
+        samples = self._validated(X, reset=False).copy()
+        (genes, names) = _labels(X)
         gaps = np.isnan(samples)
         if absent is not None and np.shape(absent) != samples.shape[1:]:
             raise InputError(f"absent must hold one value for each of the {samples.shape[1]} genes.")

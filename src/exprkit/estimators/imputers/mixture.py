@@ -91,7 +91,8 @@ class MixtureImputer(BaseImputer):
 
     def _impute(self, x: RowSource) -> Imputation:
         check_choice("missingness", self.missingness, ("auto", "random"))
-        n_draws, generator = check_count("m", self.m, minimum=0), as_stream(self.random_state).generator()
+        n_draws = check_count("m", self.m, minimum=0)
+        generator = as_stream(self.random_state).generator()
         may_censor, batches = self.missingness == "auto", self._batches()
         result = impute_mixture(
             x, self._scale, generator, n_draws=n_draws, may_censor=may_censor, batches=batches, n_jobs=self.n_jobs

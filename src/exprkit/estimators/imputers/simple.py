@@ -117,7 +117,8 @@ class HotDeckImputer(BaseImputer):
         return hot_deck(x, int(along_rows), as_stream(self.random_state))
 
     def _learn(self, completed: Floats, missing: Bools, settled: Self) -> None:
-        count, generator = _DECK if self.within == "gene" else 0, as_stream(self.random_state).generator()
+        count = _DECK if self.within == "gene" else 0
+        generator = as_stream(self.random_state).generator()
         #: Genes x a few of their measured values.
         self.deck_ = some_of_each_row(np.where(missing, np.nan, completed), count, generator)
 

@@ -159,7 +159,8 @@ class TextRows(Rows):
                 if matches(cells, suspect).any() or pc.any(pc.starts_with(columns[position], '"')).as_py():
                     return None
         # Blank rows, comments, rules and footers show in the first column.
-        last, rest = columns[0][-1].as_py(), (column[-1].as_py() for column in columns[1:])
+        last = columns[0][-1].as_py()
+        rest = (column[-1].as_py() for column in columns[1:])
         footer = re.fullmatch(SUMMARY, last) or (" " in last and all(cell in (None, "") for cell in rest))
         return None if footer or matches(columns[0], "^(-*$|#)").any() else columns
 

@@ -20,7 +20,8 @@ def read_gmt(path: str | os.PathLike[str], *, encoding: str | None = None) -> di
     sets: dict[str, list[str]] = {}
     with naming(path):
         for line, cells in TextRows(as_utf8(load(path), encoding), Reading(), "\t"):
-            name, genes = cells[0], list(dict.fromkeys(filter(None, cells[2:])))
+            name = cells[0]
+            genes = list(dict.fromkeys(filter(None, cells[2:])))
             if name.startswith("#") and not genes:
                 continue
             if len(cells) < 2 or not name:

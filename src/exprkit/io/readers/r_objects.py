@@ -157,9 +157,9 @@ def column(node: RObject) -> Any:
         return pd.Categorical.from_codes(codes, strings(slots["levels"]), "ordered" in kinds)
     if "Date" in kinds or "POSIXct" in kinds:
         unit = "D" if "Date" in kinds else "s"
-        values = np.where(np.abs(values) < _LATEST_TIME, values, np.nan)
-        times = np.where(np.isfinite(values), values, 0).astype(np.int64).astype(f"datetime64[{unit}]")
-        return pd.Categorical([None if gap else str(time) for time, gap in zip(times, gaps, strict=True)])
+        is_time = np.abs(values) < _LATEST_TIME
+        times = np.where(is_time, values, 0).astype(np.int64).astype(f"datetime64[{unit}]")
+        return pd.Categorical([str(time) if known else None for time, known in zip(times, is_time, strict=True)])
     if kind == RObjectType.REAL:
         return values
     if gaps.any():

@@ -45,7 +45,8 @@ def find_rows(cells: Sequence[str], names: Sequence[str]) -> Ints:
 
 def _sole_matches(first: dict[str, int], names: Sequence[str], simplify: Callable[[str], str]) -> list[int]:
     keys = list(map(simplify, names))
-    in_sheet, in_matrix = Counter(map(simplify, first)), Counter(keys)
+    in_sheet = Counter(map(simplify, first))
+    in_matrix = Counter(keys)
     found = {key: row for cell, row in first.items() if in_sheet[key := simplify(cell)] == in_matrix[key] == 1}
     # R writes a dot for a plus and a minus alike.
     unsigned = Counter(simplify(re.sub("[+-]", ".", cell)) for cell in first)

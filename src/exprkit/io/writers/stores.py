@@ -77,7 +77,8 @@ def _write_zarr(adata: AnnData, path: Path, gene_axis: GeneAxis) -> None:
 def _write_anndata(group: Any, adata: AnnData, gene_axis: GeneAxis) -> None:
     group.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
     for axis in ("obs", "var"):
-        frame, arrays = getattr(adata, axis), dict(getattr(adata, f"{axis}m"))
+        frame = getattr(adata, axis)
+        arrays = dict(getattr(adata, f"{axis}m"))
         if gene_axis is not None:
             # The names of the indexes are how the file remembers its orientation.
             name = "gene" if axis == gene_axis else "sample"

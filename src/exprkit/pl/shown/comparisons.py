@@ -169,7 +169,8 @@ def _from_model(view: ExpressionView, key: str, name: str) -> Comparison:
         shifts = [stored_contrasts.evidence(view, each, key)[column].sort_index() for each in against_first]
         levels = np.column_stack([np.zeros(len(view.genes)), *shifts])
         ranges = _extremes(levels, classes).assign(effect=np.nanmax(levels, axis=1) - np.nanmin(levels, axis=1))
-        genes, wording = stored_contrasts.overall_evidence(view, key).join(ranges), _of_many(classes, effect)
+        genes = stored_contrasts.overall_evidence(view, key).join(ranges)
+        wording = _of_many(classes, effect)
     else:
         genes = stored_contrasts.evidence(view, name, key)
         genes["effect"] = genes[column]

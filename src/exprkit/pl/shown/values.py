@@ -55,7 +55,8 @@ class Values:
 
 def gene_names(view: ExpressionView, gene_symbols: str | None = None) -> NDArray[np.object_]:
     """Each gene's symbol, or its id if it has none."""
-    ids, symbols = view.genes.index.astype(str).to_numpy(dtype=object), view.gene_symbols(gene_symbols)
+    ids = view.genes.index.astype(str).to_numpy(dtype=object)
+    symbols = view.gene_symbols(gene_symbols)
     return ids if symbols is None else np.where(symbols == "", ids, symbols)
 
 

@@ -55,7 +55,8 @@ def build(study: Study) -> Section:
 
 
 def _summarise(section: Section, study: Study, record: Mapping[str, Any]) -> None:
-    count, with_genes = len(record["contrasts"]), (record["contrasts"]["significant"] > 0).sum()
+    count = len(record["contrasts"])
+    with_genes = (record["contrasts"]["significant"] > 0).sum()
     section.findings = _gene_lists.findings(study, "differential")
     if len(section.findings) < count + ("overall" in record):
         text = f"Those with most genes are above. {with_genes:,} of the {count:,} have significant genes."

@@ -27,7 +27,9 @@ def build(study: Study) -> Section:
     tallies = study.tallies
     if not tallies.n_gaps:
         return Section(None)
-    imputation, trial, scale = study.view.imputation, study.run.get("imputation_trial"), study.view.scale
+    imputation = study.view.imputation
+    trial = study.run.get("imputation_trial")
+    scale = study.view.scale
     facts: dict[str, Any] = {
         "cells": tallies.n_gaps,
         "share": tallies.n_gaps / (len(study.view.genes) * len(study.view.samples)),
@@ -47,7 +49,8 @@ def build(study: Study) -> Section:
 
 def _pattern(study: Study) -> Chart:
     incomplete = np.flatnonzero(study.tallies.gaps_per_gene)
-    count, step = incomplete.size, math.ceil(incomplete.size / len(study.overview.x))
+    count = incomplete.size
+    step = math.ceil(incomplete.size / len(study.overview.x))
     gaps = np.isnan(Values.of_genes(study.view, incomplete[::step]).measured())
     shares = study.tallies.gaps_per_sample / len(study.view.genes)
     rows = gap_rows(gaps, int(np.clip(_CELLS // gaps.shape[1], 1, _MOST_ROWS)))

@@ -40,7 +40,8 @@ def build(study: Study) -> Section:
 
 
 def _table(study: Study) -> pd.DataFrame:
-    samples, groupby = study.view.samples, study.records["predict"]["params"].get("groupby")
+    samples = study.view.samples
+    groupby = study.records["predict"]["params"].get("groupby")
     table = pd.DataFrame({"Sample": samples.index}, samples.index)
     if groupby is not None:
         table["True class"] = study.view.groups(groupby)

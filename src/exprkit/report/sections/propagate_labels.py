@@ -53,7 +53,8 @@ def build(study: Study) -> Section:
 
 
 def _graph(weights: sparse.csr_array, labels: pd.DataFrame, classes: list[str]) -> Chart:
-    points, edges = graph_layout(weights).round(4), sparse.triu(weights, 1).tocoo()
+    points = graph_layout(weights).round(4)
+    edges = sparse.triu(weights, 1).tocoo()
     heaviest = np.argsort(-edges.data, kind="stable")[:_MOST_EDGES]
     breaks = np.full((heaviest.size, 2), np.nan)
     path = np.stack([points[edges.row[heaviest]], points[edges.col[heaviest]], breaks], axis=1).reshape(-1, 2)
@@ -61,7 +62,8 @@ def _graph(weights: sparse.csr_array, labels: pd.DataFrame, classes: list[str]) 
     codes = pd.Categorical(labels["propagated"], list(classes)).codes
     is_new = labels["known"].isna().to_numpy()
     for code in np.unique(codes):
-        own, name = codes == code, "not reached" if code < 0 else plain(classes[code])
+        own = codes == code
+        name = "not reached" if code < 0 else plain(classes[code])
         told = [
             f"{plain(sample)}: {name}{', predicted' * bool(new)}"
             for sample, new in zip(labels.index[own], is_new[own], strict=True)

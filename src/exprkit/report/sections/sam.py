@@ -46,7 +46,8 @@ def build(study: Study) -> Section:
     )
     section.figures["sam-plot"] = _plot(study, comparison)
     if is_main:
-        section.findings, section.cautions = _gene_lists.findings(study, "sam"), _gene_lists.cautions(study, "sam")
+        section.findings = _gene_lists.findings(study, "sam")
+        section.cautions = _gene_lists.cautions(study, "sam")
         if record.get("n_relabellings", np.inf) < _FEW_RELABELLINGS:
             ways = number(record["n_relabellings"])
             section.cautions.append(

@@ -53,7 +53,8 @@ def build(study: Study) -> Section:
     section.script = "signature.js"
     section.data = {"genes": positions[:_MOST_IN_HEATMAP].tolist(), "classes": study.design.class_names}
     section.tables["signature-table"] = Table("signature", _shown(chosen, study.gene_names[positions]), positions)
-    subject, top = f"Signature of {counted(len(chosen), 'gene')}", tuple(positions[:NAMED_GENES])
+    subject = f"Signature of {counted(len(chosen), 'gene')}"
+    top = tuple(positions[:NAMED_GENES])
     if "cv" in record:
         accuracy = Accuracy(record["cv"], list(record["classes"]))
         section.findings.append(accuracy.finding(subject, genes=top))

@@ -47,7 +47,8 @@ def _update(inverse_hessian: Floats, step: Floats, change: Floats) -> bool:
     if not curvature > 0:
         return False
     for i in range(step.size):
-        of_step, of_mapped = ((1 + stretch / curvature) * step[i] - mapped[i]) / curvature, step[i] / curvature
+        of_step = ((1 + stretch / curvature) * step[i] - mapped[i]) / curvature
+        of_mapped = step[i] / curvature
         for j in range(step.size):
             inverse_hessian[i, j] += of_step * step[j] - of_mapped * mapped[j]
     return True
@@ -82,7 +83,9 @@ def minimise(objective: Objective, x: Floats, tolerance: float, floor: float = -
             # The search starts afresh, but with the old gradient.
             updated = False
         else:
-            previous, gradient, n_gradients = gradient, objective.gradient(), n_gradients + 1
+            previous = gradient
+            gradient = objective.gradient()
+            n_gradients = n_gradients + 1
             updated = n_updates < 2 * x.size and _update(inverse_hessian, length * direction, gradient - previous)
         n_updates = n_updates + 1 if updated else 0
         if not updated:

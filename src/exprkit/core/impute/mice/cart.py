@@ -38,7 +38,9 @@ def _best_cut(x: Floats, rows: Ints, responses: Floats, means: Floats, min_leaf:
         if i + 1 >= min_leaf and x[rows[i]] != x[rows[i + 1]]:
             gain = squares * rows.size / ((i + 1) * (rows.size - i - 1))
             if gain > best * (1 + _ROUNDING):
-                best, cut, tied = gain, (x[rows[i]] + x[rows[i + 1]]) / 2, False
+                best = gain
+                cut = (x[rows[i]] + x[rows[i + 1]]) / 2
+                tied = False
             elif gain > best * (1 - _ROUNDING):
                 tied = True
     return best, cut, tied
@@ -64,7 +66,8 @@ def _grow(
     """For each node: its first child (or 0), predictor, cut, risk, and whether its split tied with another."""
     n_rows = orders.shape[1]
     starts, ends, depths, children, predictors, tied = np.zeros((6, 2 * n_rows), np.int64)
-    cuts, risks = np.zeros(2 * n_rows), np.zeros(2 * n_rows)
+    cuts = np.zeros(2 * n_rows)
+    risks = np.zeros(2 * n_rows)
     means, spare = np.empty(responses.shape[1]), np.empty(n_rows, np.int64)
     ends[0], node, count = n_rows, -1, 1
     while (node := node + 1) < count:
@@ -95,7 +98,8 @@ def _prune(children: Ints, risks: Floats, least_fall: float) -> None:
     for node in range(risks.size - 1, -1, -1):
         left = children[node]
         if left:
-            risk, n_splits = remaining[left] + remaining[left + 1], splits[left] + splits[left + 1] + 1
+            risk = remaining[left] + remaining[left + 1]
+            n_splits = splits[left] + splits[left + 1] + 1
             if (risks[node] - risk) / n_splits > least_fall:
                 remaining[node], splits[node] = risk, n_splits
             else:

@@ -21,7 +21,8 @@ def _pseudo_observations(predictors: Floats, n_categories: int) -> tuple[Floats,
     """
     p = len(predictors)
     seen = np.ma.masked_invalid(predictors) if np.isnan(predictors).any() else predictors
-    means, half = np.asarray(seen.mean(axis=1)), np.asarray(seen.std(axis=1, ddof=1)) / 2
+    means = np.asarray(seen.mean(axis=1))
+    half = np.asarray(seen.std(axis=1, ddof=1)) / 2
     points = means + np.vstack((np.diag(half), -np.diag(half)))
     points = points.clip(np.asarray(seen.min(axis=1)), np.asarray(seen.max(axis=1)))
     return np.tile(points.T, n_categories), np.repeat(np.arange(n_categories), 2 * p)
@@ -43,7 +44,8 @@ def _cases(visit: Visit, kept: Ints, method: str) -> tuple[Cases, Floats]:
         present = np.unique(np.rint(table.centre[target] + table.unit[target] * table.values[target]))
         present = present[~np.isnan(present)]
         points, categories = _pseudo_observations(predictors, present.size)
-        design, values = np.hstack((design, points)), np.append(values, present[categories])
+        design = np.hstack((design, points))
+        values = np.append(values, present[categories])
         weights = np.append(weights, np.full(categories.size, (kept.size + 1) / categories.size))
         levels = levels if factor is None else factor.model_order
     if method == "polyreg" or (method == "polr" and factor is not None and not factor.ordered):

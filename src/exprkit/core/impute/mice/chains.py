@@ -77,7 +77,8 @@ class _Sampler:
 
     def note_scales(self) -> None:
         """Note the columns of the models that R cannot handle, or leaves to rounding."""
-        owners, modelled = self.working.owners, set(self.chained if self.plan.maxit else ()) - self.plan.passive.keys()
+        owners = self.working.owners
+        modelled = set(self.chained if self.plan.maxit else ()) - self.plan.passive.keys()
         used = np.zeros(owners.size, dtype=bool)
         for target in (j for j in modelled if self.plan.methods[j] not in ("mean", "sample")):
             used[target] = used[self.predictors(target)] = True
@@ -152,11 +153,13 @@ class _Sampler:
             fills[:] = rule(self.current())
             self.put(target, chain)
             return []
-        table, variables = self.table, np.concatenate((self.predictors(target), (target,)))
+        table = self.table
+        variables = np.concatenate((self.predictors(target), (target,)))
         given = self.working.given
         if design := self.plan.designs.get(target):
             given = np.vstack((design(self.current()).T, self.current()[:, target]))
-            table, variables = standardise(given), np.arange(len(given))
+            table = standardise(given)
+            variables = np.arange(len(given))
         served = np.ones(rows.size, dtype=bool)
         if self.has_holes:
             complete = np.isnan(table.values[variables[:-1]]).sum(axis=0) == 0
@@ -188,7 +191,8 @@ class _Sampler:
         if twin is not None and (self.plan.predictors is None or self.plan.predictors[target, twin]):
             shared = learn & ~self.gaps[twin]
             if shared.sum() >= _ROWS_TO_TRUST_A_TWIN and not np.isnan(values[twin, rows]).any():
-                predictors, learn = self.working.terms_of(np.arange(len(self.given)) == twin), shared
+                predictors = self.working.terms_of(np.arange(len(self.given)) == twin)
+                learn = shared
         visit = self.prepare(target, self.table, np.append(predictors, target), learn, rows)
         visit.tuning = replace(visit.tuning, maxcor=2.0)
         method = "sample" if self.table.constant[target] else self.plan.methods[target]

@@ -55,12 +55,14 @@ def _largest_first(shares: list[float]) -> list[int]:
 def _draw_classes(state: State, leaves: Ints, indicators: Floats) -> Ints:
     """For each recipient a class, by the shares in its leaf."""
     of_donors, of_recipients = np.split(leaves, [len(indicators)])
-    drawn, classes = uniforms(state, of_recipients.size), np.empty(of_recipients.size, np.int64)
+    drawn = uniforms(state, of_recipients.size)
+    classes = np.empty(of_recipients.size, np.int64)
     # A row weighs its class's prior over its class's size. That is the same for all, but its rounding orders ties.
     totals = indicators.sum(axis=0)
     weights = totals / len(indicators) / np.maximum(totals, 1)
     for leaf in np.unique(of_recipients):
-        weighted, here = indicators[of_donors == leaf].sum(axis=0) * weights, of_recipients == leaf
+        weighted = indicators[of_donors == leaf].sum(axis=0) * weights
+        here = of_recipients == leaf
         shares = weighted / fsum(weighted)
         shares /= shares.sum()
         order = np.array(_largest_first(shares.tolist()))

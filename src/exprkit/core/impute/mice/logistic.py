@@ -43,7 +43,9 @@ class BinaryFit(NamedTuple):
 @kernel
 def _working_values(log_odds: Floats, classes: Ints, weights: Floats) -> tuple[Floats, Floats, float]:
     """The weights and the weighted responses of the next least-squares step, and the deviance."""
-    precisions, responses, deviance = np.empty(classes.size), np.empty(classes.size), 0.0
+    precisions = np.empty(classes.size)
+    responses = np.empty(classes.size)
+    deviance = 0.0
     for i in range(classes.size):
         certain = abs(log_odds[i]) > _CERTAIN
         odds = (1 / _EPSILON if log_odds[i] > 0 else _EPSILON) if certain else np.exp(log_odds[i])
@@ -62,7 +64,9 @@ def fit_binary(cases: Cases) -> BinaryFit:
     precisions, responses, deviance = _working_values(
         logit((weights * classes + 0.5) / (weights + 1)), classes, weights
     )
-    coefficients, root, converged = np.zeros(len(design)), np.zeros((len(design),) * 2), False
+    coefficients = np.zeros(len(design))
+    root = np.zeros((len(design),) * 2)
+    converged = False
     for _ in range(_MOST_SOLVES):
         factor, failed = lapack.dpotrf((centred * precisions) @ centred.T)
         if failed:
@@ -91,7 +95,8 @@ def _combine(coefficients: Floats, design: Floats, start: int, scores: Floats) -
     for j in range(0, len(design), 2):
         paired = j + 1 < len(design)
         first, second = design[j, start:], design[j + paired, start:]
-        first_slope, second_slope = coefficients[j], coefficients[j + 1] if paired else 0.0
+        first_slope = coefficients[j]
+        second_slope = coefficients[j + 1] if paired else 0.0
         for i in range(scores.size):
             scores[i] += first_slope * first[i] + second_slope * second[i]
 
@@ -114,7 +119,10 @@ def _multinomial_loss(
     x: Floats, design: Floats, classes: Ints, weights: Floats, limit: float, derivatives: Floats
 ) -> float:
     """The loss, summed until it passes the limit. Writes its derivatives by the scores of the classes x rows."""
-    loss, n_variables, tops, totals = 0.0, len(design), np.empty(_BLOCK), np.empty(_BLOCK)
+    loss = 0.0
+    n_variables = len(design)
+    tops = np.empty(_BLOCK)
+    totals = np.empty(_BLOCK)
     for start in range(0, classes.size, _BLOCK):
         stop = min(start + _BLOCK, classes.size)
         size, own, shares = stop - start, classes[start:stop], weights[start:stop]
@@ -146,7 +154,8 @@ def _multinomial_loss(
 
 class _Multinomial:
     def __init__(self, cases: Cases) -> None:
-        self.cases, self.derivatives = cases, np.empty((cases.n_classes, cases.classes.size))
+        self.cases = cases
+        self.derivatives = np.empty((cases.n_classes, cases.classes.size))
 
     def value(self, x: Floats, limit: float = np.inf) -> float:
         return _multinomial_loss(x, *self.cases[:3], limit, self.derivatives)
@@ -175,7 +184,9 @@ def _thresholds(parameters: Floats) -> Floats:
 @kernel
 def _ordinal_loss(x: Floats, design: Floats, classes: Ints, weights: Floats, limit: float, bounds: Floats) -> float:
     """The loss, summed until it passes the limit. Writes each row's cumulative probabilities around its class."""
-    thresholds, scores, loss = _thresholds(x[len(design) :]), np.empty(_BLOCK), 0.0
+    thresholds = _thresholds(x[len(design) :])
+    scores = np.empty(_BLOCK)
+    loss = 0.0
     for start in range(0, classes.size, _BLOCK):
         stop = min(start + _BLOCK, classes.size)
         size, lower, upper = stop - start, bounds[0, start:stop], bounds[1, start:stop]
@@ -184,7 +195,8 @@ def _ordinal_loss(x: Floats, design: Floats, classes: Ints, weights: Floats, lim
             own = np.uint64(classes[start + i])
             lower[i], upper[i] = thresholds[own], thresholds[own + np.uint64(1)]
         for i in range(size):
-            lower[i], upper[i] = 1 / (1 + exp(scores[i] - lower[i])), 1 / (1 + exp(scores[i] - upper[i]))
+            lower[i] = 1 / (1 + exp(scores[i] - lower[i]))
+            upper[i] = 1 / (1 + exp(scores[i] - upper[i]))
             scores[i] = upper[i] - lower[i]
         loss -= weighted_logs(scores[:size], weights[start:stop])
         if not loss <= limit:
@@ -194,11 +206,13 @@ def _ordinal_loss(x: Floats, design: Floats, classes: Ints, weights: Floats, lim
 
 @kernel
 def _ordinal_gradient(x: Floats, design: Floats, classes: Ints, weights: Floats, bounds: Floats) -> Floats:
-    by_score, by_threshold = np.empty((1, classes.size)), np.zeros(x.size - len(design) + 2)
+    by_score = np.empty((1, classes.size))
+    by_threshold = np.zeros(x.size - len(design) + 2)
     for i in range(classes.size):
         lower, upper = bounds[0, i], bounds[1, i]
         share = weights[i] / (upper - lower)
-        below, above = share * lower * (1 - lower), share * upper * (1 - upper)
+        below = share * lower * (1 - lower)
+        above = share * upper * (1 - upper)
         by_score[0, i] = above - below
         by_threshold[classes[i]] += below
         by_threshold[classes[i] + 1] -= above
@@ -213,7 +227,8 @@ def _ordinal_gradient(x: Floats, design: Floats, classes: Ints, weights: Floats,
 
 class _Ordinal:
     def __init__(self, cases: Cases) -> None:
-        self.data, self.bounds = (cases.design[1:], cases.classes, cases.weights), np.empty((2, cases.classes.size))
+        self.data = (cases.design[1:], cases.classes, cases.weights)
+        self.bounds = np.empty((2, cases.classes.size))
 
     def value(self, x: Floats, limit: float = np.inf) -> float:
         self.x = x

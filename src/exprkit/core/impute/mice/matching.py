@@ -26,7 +26,8 @@ def _sort_keys(score_bits: Ints, shuffled: Ints, position_mask: int) -> Ints:
 @kernel
 def _finish_sort(keys: Ints, scores: Floats, shuffled: Ints, position_mask: int) -> tuple[Ints, Floats]:
     """The donors and their scores in order, between -Inf and Inf. The bits that the keys lack are heeded here."""
-    donors, ordered = np.empty(keys.size + 2, np.int64), np.empty(keys.size + 2)
+    donors = np.empty(keys.size + 2, np.int64)
+    ordered = np.empty(keys.size + 2)
     ordered[0], ordered[-1] = -np.inf, np.inf
     for i in range(keys.size):
         donor = shuffled[np.uint64(keys[i] & position_mask)]

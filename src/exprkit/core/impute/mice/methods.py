@@ -23,7 +23,8 @@ def _quantified(visit: Visit, variables: Ints) -> Standardised:
     table, target, rows = visit.table, variables[-1], visit.training
     values, centre = table.values.copy(), table.centre.copy()
     predictors = table.uncentred(values.take(rows, axis=1), variables[:-1])
-    values[target, rows], centre[target] = canonical_scores(visit.column[rows], predictors), 0
+    values[target, rows] = canonical_scores(visit.column[rows], predictors)
+    centre[target] = 0
     if not has_settled_sign(np.unique(visit.column[rows]).size, len(predictors)):
         visit.departures.add(Departure.SIGN)
     return replace(table, values=values, centre=centre)
@@ -89,7 +90,8 @@ def impute_column(method: str, visit: Visit, state: State) -> Floats:
         coefficients, deviation = _draw_parameters(fit, state)
     else:
         # R counts the intercept twice here.
-        coefficients, deviation = fit.coefficients, (fit.residual_squares / max(fit.residual_df - 1, 1)) ** 0.5
+        coefficients = fit.coefficients
+        deviation = (fit.residual_squares / max(fit.residual_df - 1, 1)) ** 0.5
     fills = predict(visit.recipients, fit.predictors, coefficients)
     if method != "norm.predict":
         fills += deviation * normals(state, n_recipients)

@@ -61,7 +61,8 @@ def predict(values: Floats, predictors: Ints, coefficients: Floats) -> Floats:
     for k in range(0, predictors.size, 2):
         paired = k + 1 < predictors.size
         first, second = values[predictors[k]], values[predictors[k + paired]]
-        first_slope, second_slope = coefficients[k + 1], coefficients[k + 2] if paired else 0.0
+        first_slope = coefficients[k + 1]
+        second_slope = coefficients[k + 2] if paired else 0.0
         for row in range(out.size):
             out[row] += first_slope * first[row] + second_slope * second[row]
     return out
@@ -82,7 +83,9 @@ def moments_of_rows(values: Floats, variables: Ints, rows: Ints) -> Moments:
 @kernel
 def _centre_products(whole: Floats, left_out: Floats, variables: Ints) -> tuple[Floats, Floats, bool]:
     size = whole[-1, -1] - left_out[-1, -1]
-    means, scatter, accurate = np.empty(variables.size), np.empty((variables.size, variables.size)), True
+    means = np.empty(variables.size)
+    scatter = np.empty((variables.size, variables.size))
+    accurate = True
     for i in range(variables.size):
         own = variables[i]
         means[i] = (whole[-1, own] - left_out[-1, own]) / size
@@ -102,8 +105,11 @@ def moments_of_products(whole: Floats, left_out: Floats, variables: Ints) -> Mom
 @kernel
 def _screen(scatter: Floats, size: int, maxcor: float) -> tuple[Ints, Floats]:
     """The predictors that vary and do not repeat the target, and their correlations; none if the target is constant."""
-    kept, scales, count = np.empty(len(scatter), np.int64), np.empty(len(scatter)), 0
-    least, target = _NEGLIGIBLE * max(size - 1, 1), scatter[-1, -1]
+    kept = np.empty(len(scatter), np.int64)
+    scales = np.empty(len(scatter))
+    count = 0
+    least = _NEGLIGIBLE * max(size - 1, 1)
+    target = scatter[-1, -1]
     for i in range(len(scatter) - 1):
         kept[count], scales[count] = i, 1 / np.sqrt(scatter[i, i])
         count += target >= least and scatter[i, i] > least and scatter[-1, i] * scales[count] < maxcor * np.sqrt(target)

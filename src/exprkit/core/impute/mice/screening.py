@@ -76,7 +76,8 @@ def _pairwise_correlations(values: Floats, columns: Ints, first: int) -> Floats:
         sums += _pairwise_sums(values[columns, rows], first)
     counts, own_sums, other_sums, own_squares, other_squares, products = sums
     counts = np.maximum(counts, 1)
-    own_scatter, other_scatter = own_squares - own_sums**2 / counts, other_squares - other_sums**2 / counts
+    own_scatter = own_squares - own_sums**2 / counts
+    other_scatter = other_squares - other_sums**2 / counts
     varies = (own_scatter > 1e-12 * own_squares) & (other_scatter > 1e-12 * other_squares)
     scale = np.sqrt(np.where(varies, own_scatter * other_scatter, np.inf))
     return (products - own_sums * other_sums / counts) / scale

@@ -37,7 +37,8 @@ class WorkingTable:
         """Write into a column. ``before`` may hold the table's values in these rows."""
         values, centre, unit = self.table.values, self.table.centre, self.table.unit
         if factor := self.factors.get(column):
-            own, block = self.variables_of[column], np.vstack((fills, factor.coded(fills)))
+            own = self.variables_of[column]
+            block = np.vstack((fills, factor.coded(fills)))
             values[own[:, None], rows] = (block - centre[own, None]) / unit[own, None]
             if self.given is not None:
                 self.given[own[:, None], rows] = block

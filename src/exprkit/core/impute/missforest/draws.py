@@ -82,7 +82,8 @@ def shuffle(generator: Any, training: Any, n_training: int, rows: Any) -> None:
         rows[1], rows[other] = rows[other], rows[1]
     for i in range(2 - n_training % 2, n_training, 2):
         both = high_product(_next_word(generator), (i + 1) * (i + 2))
-        first, second = both // (i + 2), both % (i + 2)
+        first = both // (i + 2)
+        second = both % (i + 2)
         rows[i], rows[first] = rows[first], rows[i]
         rows[i + 1], rows[second] = rows[second], rows[i + 1]
 

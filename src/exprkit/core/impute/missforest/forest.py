@@ -149,7 +149,8 @@ def forest_leaves(x: Floats, response: Floats, growth: Growth, state: State, *, 
     n_training, weights = response.size, None
     if classes:
         _, first_rows, codes = np.unique(response, return_index=True, return_inverse=True)
-        response, weights = first_rows.argsort().argsort()[codes].astype(np.float64), np.ones(first_rows.size)
+        response = first_rows.argsort().argsort()[codes].astype(np.float64)
+        weights = np.ones(first_rows.size)
     # Only rows that a tree did not draw ride down it, so the training rows come a second time.
     values = np.zeros((len(x) + 1, n_training + x.shape[1]))
     values[:-1], values[-1, :n_training] = np.hstack((x[:, :n_training], x)), response

@@ -88,7 +88,9 @@ def _by_random_forest(
     growth = settings.growth(len(table.values), target, target in factors)
     sizes = () if growth.sample_size is None else (growth.sample_size,)
     plan = Plan(growth.ntree, growth.mtry, growth.min_leaf, growth.replace, sizes, settings.maxnodes)
-    x, y, n_levels = table.values.copy(), table.values[target, known], np.zeros(len(table.values), np.int64)
+    x = table.values.copy()
+    y = table.values[target, known]
+    n_levels = np.zeros(len(table.values), np.int64)
     for j, factor in factors.items():
         if factor.ordered:
             x[j] += 1

@@ -211,12 +211,20 @@ def grow_trees(arrays: Task, memory: Scratch, weights: Floats | None, first_tree
     task, scratch = with_pointers(arrays), with_pointers(memory)
     nodes = scratch.nodes
     for tree in range(predictions.shape[0]):
-        nodes[0], nodes[1], nodes[2], nodes[3] = 0, task.n_draws, 0, _draw_rows(task, scratch, first_tree + tree)
+        nodes[0] = 0
+        nodes[1] = task.n_draws
+        nodes[2] = 0
+        nodes[3] = _draw_rows(task, scratch, first_tree + tree)
         node, queued = 0, 4
         while node < queued:
-            start, end, first_rider, end_rider = nodes[node], nodes[node + 1], nodes[node + 2], nodes[node + 3]
+            start = nodes[node]
+            end = nodes[node + 1]
+            first_rider = nodes[node + 2]
+            end_rider = nodes[node + 3]
             node += 4
-            rows, size, riders = shifted(scratch.rows, start), end - start, shifted(scratch.riders, first_rider)
+            rows = shifted(scratch.rows, start)
+            size = end - start
+            riders = shifted(scratch.riders, first_rider)
             splittable = size > task.min_node and size >= 2 * task.min_leaf
             if splittable:
                 draws.draw_candidates(scratch.generator, task.n_predictors, task.mtry, scratch.pool, scratch.candidates)
@@ -249,6 +257,9 @@ def grow_trees(arrays: Task, memory: Scratch, weights: Floats | None, first_tree
             _divide_draws(scratch, rows, size, slots, last_slot, n_left)
             middle = first_rider + _divide_riders(riders, end_rider - first_rider, values, threshold, scratch.holes)
             left = shifted(nodes, queued)
-            left[0], left[1], left[2], left[3] = start, start + n_left, first_rider, middle
+            left[0] = start
+            left[1] = start + n_left
+            left[2] = first_rider
+            left[3] = middle
             left[4], left[5], left[6], left[7] = start + n_left, end, middle, end_rider
             queued += 8

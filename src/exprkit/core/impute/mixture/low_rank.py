@@ -203,14 +203,16 @@ def _condition(
             correlate(room.covariance, rank, noise.per_factor[gene])
         for gap in range(first, last):
             i, column = gap - first, gaps.columns[gap]
-            loading, own_noise = component.loadings[column], inflation * component.noise[column]
+            loading = component.loadings[column]
+            own_noise = inflation * component.noise[column]
             uncertain = _dot(links[i], room.loadings[i]) * component.noise[column]
             signal, blind = without(_dot(loading, room.factors), uncertain, room.loss_precision[i], room.loss_pull[i])
             mean, variance = component.center[column] + signal, blind + own_noise
             if gaps.lost[gap]:
                 add_blind_moments(query.sums, gap, share, mean, variance)
                 _, slope, bend = tilt(gaps.curves, gap, mean, variance)
-                mean, variance = mean + variance * slope, variance * (1 - variance * bend)
+                mean = mean + variance * slope
+                variance = variance * (1 - variance * bend)
             add_moments(query.sums, gap, share, mean, variance)
             seen.expected[gap] = mean
             seen.spread[column] += share * variance / inflation

@@ -87,7 +87,8 @@ class Units:
         knee = _knee(values, least) if scale.needs_logs else None
         y = x
         if knee is not None:
-            y, values = np.arcsinh(x / knee), np.arcsinh(values / knee)
+            y = np.arcsinh(x / knee)
+            values = np.arcsinh(values / knee)
         center = float(np.median(values))
         fences = Fences.of(y, values)
         unit = float(np.abs(values.clip(fences.low, fences.high) - center).mean()) or abs(center) or 1.0

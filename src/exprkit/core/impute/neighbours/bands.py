@@ -36,7 +36,9 @@ def _summarise(x: Floats, out: Floats) -> None:
         for column in range(len(values)):
             deviation = values[column] - level
             squares += deviation * deviation if deviation == deviation else 0.0
-        out[0, row], out[1, row], out[2, row] = level, np.sqrt(squares / max(count, 1.0)), len(values) - count
+        out[0, row] = level
+        out[1, row] = np.sqrt(squares / max(count, 1.0))
+        out[2, row] = len(values) - count
 
 
 def _summary(x: Floats) -> Summary:

@@ -54,7 +54,10 @@ def _bound(
     """Turn the products into lower bounds, in place."""
     one, infinity = np.float32(1), np.float32(np.inf)
     for donor in range(len(products)):
-        line, total, square, ceiling = products[donor], sums[donor], squares[donor], ceilings[donor % len(ceilings)]
+        line = products[donor]
+        total = sums[donor]
+        square = squares[donor]
+        ceiling = ceilings[donor % len(ceilings)]
         for query in range(len(line)):
             spread = square[query] - total[query] * total[query]
             trusted = spread > np.float32(4) * error

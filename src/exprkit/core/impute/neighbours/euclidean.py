@@ -68,7 +68,8 @@ class Euclidean:
         shares[:n, count:] = (queries == queries).T
         shares[-1, count:] = shares[:n, count:].sum(axis=0)
         products = self.terms @ (-2 * terms).T
-        error, floor = np.float32((3 * n + 32) * ROUNDING), np.float32(n * _UNDERFLOW)
+        error = np.float32((3 * n + 32) * ROUNDING)
+        floor = np.float32(n * _UNDERFLOW)
         _bound(products, shares, *_gaps(queries), self.squares, *self.gaps, error, floor, ceilings)
         return products
 
@@ -97,7 +98,8 @@ def _prepare(x: Floats, centre: Floats, scale: float, terms: Singles, table: Sin
 @inlined
 def _totals_without(table: Singles, columns: Ints, start: int, end: int, out: Singles, line: int) -> None:
     """Set ``out[line]`` to the table's totals less its rows ``columns[start:end]``, taken four at a time."""
-    zeros, totals = len(table) - 2, len(table) - 1
+    zeros = len(table) - 2
+    totals = len(table) - 1
     for gap in range(start, max(end, start + 1), 4):
         a = columns[gap] if gap < end else zeros
         b = columns[gap + 1] if gap + 1 < end else zeros
@@ -158,7 +160,9 @@ def mean_squared_differences(queries: Floats, donors: Floats, query_of: Ints, do
     for start in range(0, pairs, 4):
         lanes = min(4, pairs - start)
         for lane in range(lanes):
-            query, donor, line = queries[query_of[start + lane]], donors[donor_of[start + lane]], squares[lane]
+            query = queries[query_of[start + lane]]
+            donor = donors[donor_of[start + lane]]
+            line = squares[lane]
             count = 0
             for column in range(n):
                 difference = query[column] - donor[column]

@@ -52,7 +52,8 @@ def offer(rows: Ints, distances: Floats, query: int, row: int, distance: float) 
         or (distance == distances[query, place - 1] and row < rows[query, place - 1])
     ):
         if place < k:
-            rows[query, place], distances[query, place] = rows[query, place - 1], distances[query, place - 1]
+            rows[query, place] = rows[query, place - 1]
+            distances[query, place] = distances[query, place - 1]
         place -= 1
     if place < k:
         rows[query, place], distances[query, place] = row, distance
@@ -116,7 +117,8 @@ def nearest(
     out = Neighbours(np.full(shape, len(donors), np.int64), np.full(shape, np.inf))
     if not out.rows.size:
         return out
-    euclidean, bands = distance == "euclidean", len(donors) // max(_BAND_DONORS, 8 * k)
+    euclidean = distance == "euclidean"
+    bands = len(donors) // max(_BAND_DONORS, 8 * k)
     if euclidean and queries.size * len(donors) <= _SMALL:
         pairs = np.divmod(np.arange(len(queries) * len(donors)), len(donors))
         _offer_all(*out, *pairs, mean_squared_differences(queries, donors, *pairs))
