@@ -12,6 +12,7 @@ from r_reference.crosscheck.run import TOOLS, crosscheck
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
     parser = argparse.ArgumentParser(prog="python -m r_reference", description="Compare exprkit with the R originals.")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("doctor", help="name the versions, and what is missing or unfit")

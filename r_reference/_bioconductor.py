@@ -47,6 +47,7 @@ _TAKE_APART = """function(x) {
 
 
 def _parts(adata: AnnData, layer: str | None, gene_axis: GeneAxis, first: str) -> dict[str, Any]:
+    """The matrices, tables and names of an AnnData, in the forms that R is given."""
     view = expression_view(adata, layer, gene_axis)
     for table in (view.samples, view.genes):
         if not table.index.is_unique:

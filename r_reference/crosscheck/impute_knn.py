@@ -65,7 +65,9 @@ def defects(
                 return SET_ASIDE
             return FIRST_MEAN if column == 0 and np.isclose(value, means[0], rtol=1e-9, atol=0) else None
         if len(rows) <= k:
-            return TOO_FEW if len(blocks) == 1 else SMALL_CLUSTER if value == 0 else None
+            if len(blocks) == 1:
+                return TOO_FEW
+            return SMALL_CLUSTER if value == 0 else None
         return _neighbour_defect(x[rows], int(np.searchsorted(rows, row)), column, k, value, means[column])
 
     return [defect(row, column) for row, column in cells]
@@ -74,7 +76,10 @@ def defects(
 def r_would_stop(x: Floats, rowmax: float = 0.5, maxp: int = R_BLOCK) -> bool:
     """Whether R fails on this matrix. Its endless recursion can take the process down, so it must not be tried."""
     kept = x[np.isnan(x).sum(axis=1) <= int(rowmax * x.shape[1])]
-    return len(kept) == 1 or (len(kept) > maxp and pd.DataFrame(np.nan_to_num(kept)).value_counts().max() > maxp)
+    if len(kept) <= maxp:
+        return len(kept) == 1
+    most_identical = pd.DataFrame(np.nan_to_num(kept)).value_counts().max()
+    return bool(most_identical > maxp)
 
 
 def crosscheck(x: pd.DataFrame, groups: pd.Categorical | None, seed: int) -> Comparison:

@@ -80,7 +80,8 @@ def compare_imputers(
     outputs.check()
     options = method_options(None, methods=method, rates=rate, k=k, n_genes=n_genes, time=time, pattern=pattern)
     with started(context.obj, source, running, None) as run:
-        from exprkit.workflow.preparation import settle_scale, take_logs
+        from exprkit.workflow.preparation import take_logs
+        from exprkit.workflow.scales import settle_scale
 
         settle_scale(run, log)
         take_logs(run)

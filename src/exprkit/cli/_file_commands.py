@@ -84,7 +84,8 @@ def impute(
     options = method_options(option, k=k, time=time, rows=rows, colmax=colmax)
     _check_matrix_file(out, overwrite)
     with started(context.obj, source, running, None, backed=backed) as run:
-        from exprkit.workflow.preparation import fill_gaps, settle_scale, take_logs
+        from exprkit.workflow.preparation import fill_gaps, take_logs
+        from exprkit.workflow.scales import settle_scale
 
         _mind_annotations(context, run.adata, source, out)
         if log:

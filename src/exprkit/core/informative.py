@@ -12,7 +12,8 @@ from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.blocks import RowSource, map_blocks
 
 #: The least and the most values that a gene is asked to have beside its usual one.
-_FEWEST_NEEDED, _MOST_NEEDED = 3, 10
+_FEWEST_NEEDED = 3
+_MOST_NEEDED = 10
 #: The share of rows at every sample's lowest value which shows that empty rows were never filtered out.
 _UNFILTERED = 0.02
 
@@ -48,6 +49,7 @@ def _lowest(block: Floats, rows: slice) -> tuple[Floats, int]:
 
 
 def _informative(needed: int, floor: Floats | None, filled: RowSource | None, block: Floats, rows: slice) -> Bools:
+    """Which rows of a block have enough values beside their usual one."""
     if floor is not None:
         block = np.where(block == floor, floor.min(), block)
     # A row with fewer than `needed` unusual values has two equal neighbours among twice as many.

@@ -21,7 +21,7 @@ _MOSTLY = 0.9
 
 
 @dataclass(frozen=True)
-class LoggedCounts:
+class LogsOfCounts:
     """Values that are ``log(unit * count + 1)``."""
 
     base: float

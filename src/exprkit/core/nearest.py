@@ -11,8 +11,13 @@ from exprkit.core.jit import inlined, kernel
 from exprkit.core.parallel import thread_map
 from exprkit.core.progress import progress
 
-#: Points are padded to a multiple of the stride. A tile is one product, and a pair of groups one thread's task.
-_STRIDE, _TILE_ROWS, _TILE_COLUMNS, _GROUP = 64, 512, 1024, 2048
+#: Points are padded to a multiple of this.
+_STRIDE = 64
+#: A tile is one product of matrices.
+_TILE_ROWS = 512
+_TILE_COLUMNS = 1024
+#: A pair of groups of this many points is one thread's task.
+_GROUP = 2048
 #: From this many references on, candidates are found in single precision, which is twice as fast.
 _SINGLE_FROM = 4096
 #: Further candidates, for the point itself and for rounding.

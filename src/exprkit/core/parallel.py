@@ -21,7 +21,9 @@ R = TypeVar("R")
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 # Set inside a worker thread, to the event that tells it to give up.
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
-_blas_lock, _blas_limits, _blas_holders = Lock(), ExitStack(), 0
+_blas_lock = Lock()
+_blas_limits = ExitStack()
+_blas_holders = 0
 
 
 @cache
@@ -44,7 +46,10 @@ def thread_count(n_jobs: int | None) -> int:
 
 @lru_cache(maxsize=1)
 def _blas_libraries(modules_loaded: int) -> list[Any]:
-    """The search takes milliseconds, so it is repeated only after an import, which may have loaded another BLAS."""
+    """The BLAS libraries that are loaded.
+
+    The search takes milliseconds, so it is repeated only after an import, which may have loaded another BLAS.
+    """
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
@@ -73,7 +78,10 @@ def single_threaded_blas() -> Iterator[None]:
 
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Threads are kept between calls, since some methods make thousands. A forked process gets its own."""
+    """A pool of so many threads.
+
+    Threads are kept between calls, since some methods make thousands. A forked process gets its own.
+    """
     return ThreadPoolExecutor(threads, "exprkit")
 
 

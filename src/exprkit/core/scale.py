@@ -40,6 +40,32 @@ _MANY_ROWS = 100
 _HUGE = 1e50
 #: Counts reach below this, and intensities that were rounded to whole numbers do not.
 _SMALL_COUNT = 10
+#: Of estimated counts under that, this share is whole.
+_WHOLE_SHARE = 0.4
+#: Unlogged values are large in this share of the cells, so that a few stray codes in logs do not decide.
+_LARGE_SHARE = 0.001
+#: Shares press on their ceiling if `_PRESSING_SHARE` of them lie above this part of it.
+_NEAR_CEILING = 0.8
+_PRESSING_SHARE = 0.01
+#: This share of standardised genes have a mean and a standard deviation within these slacks.
+_STANDARD_SHARE = 0.9
+_MEAN_SLACK = 0.02
+_SPREAD_SLACK = 0.05
+_WIDEST_STANDARD = 1.42
+#: The means of most standardised samples stray from 0 by less than this share of what those of noise do.
+_NEARER_THAN_NOISE = 0.75
+#: Unlogged genes span this factor. From the middling to the high ones, their level rises by `_LEAST_RISE`, and their
+#: spread by that rise to `_LEAST_POWER`.
+_WIDE_RANGE = 8
+_LEAST_RISE = 1.3
+_LEAST_POWER = 0.75
+#: Among ratios, this share of the genes lie within `_NEAR_ONE` of 1, in log2.
+_NEAR_ONE_SHARE = 0.75
+_NEAR_ONE = 0.5
+#: Failing that, their skewness must exceed this.
+_PLAIN_TAIL = 2
+#: Among fewer distinct values than this, none can be told to be a code.
+_MANY_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -106,8 +132,7 @@ def sampled_rows(x: Floats) -> Floats:
 
 def _judge(x: Floats, rows: Floats, values: Floats) -> tuple[str, str]:
     """The name of the scale, and the sign that gives it away."""
-    # A thousandth of the cells must be large, so that a few stray codes in logged data do not decide.
-    is_large = bool(np.mean(values > LARGEST_LOGGED) > 0.001)
+    is_large = bool(np.mean(values > LARGEST_LOGGED) > _LARGE_SHARE)
     is_signed = values.min() < 0
     if not is_signed and _are_counts(values, is_large):
         return "counts", "they are whole numbers that run down to a few and have a long upper tail"
@@ -123,7 +148,7 @@ def _judge(x: Floats, rows: Floats, values: Floats) -> tuple[str, str]:
     if total := _common_total(x):
         return "intensities", f"each sample adds up to {total:g}"
     ceiling = 1 if values.max() <= 1 else 100
-    presses_on_ceiling = np.mean(values > 0.8 * ceiling) > 0.01
+    presses_on_ceiling = np.mean(values > _NEAR_CEILING * ceiling) > _PRESSING_SHARE
     if not presses_on_ceiling and _spread_follows_level(means, spreads):
         return "intensities", "the spread of a gene is in proportion to its level"
     if ceiling == 1:
@@ -158,7 +183,7 @@ def _are_counts(values: Floats, is_large: bool) -> bool:
         return bool((values == np.round(values)).all() and values.min() < _SMALL_COUNT and _skewness(values) > 1)
     # Estimated counts, as from RSEM or Salmon, are whole only where no read is shared between genes.
     small = values[(values > values.min()) & (values < _SMALL_COUNT)]
-    return bool(small.size and np.mean(small == np.round(small)) > 0.4)
+    return bool(small.size and np.mean(small == np.round(small)) > _WHOLE_SHARE)
 
 
 def _are_standardised(means: Floats, spreads: Floats) -> bool:
@@ -166,7 +191,8 @@ def _are_standardised(means: Floats, spreads: Floats) -> bool:
         return False
     # Dividing by the standard deviation with n in its denominator leaves up to the root of 2, the same in each row.
     typical = np.median(spreads)
-    return bool(0.95 < typical < 1.42 and np.mean((np.abs(means) < 0.02) & (np.abs(spreads - typical) < 0.05)) > 0.9)
+    is_standard = (np.abs(means) < _MEAN_SLACK) & (np.abs(spreads - typical) < _SPREAD_SLACK)
+    return bool(1 - _SPREAD_SLACK < typical < _WIDEST_STANDARD and is_standard.mean() > _STANDARD_SHARE)
 
 
 def _are_part_of_standardised(means: Floats, spreads: Floats, n_samples: int) -> bool:
@@ -174,8 +200,9 @@ def _are_part_of_standardised(means: Floats, spreads: Floats, n_samples: int) ->
     if means.size < _MANY_ROWS or n_samples < 3:
         return False
     # Each is in units of the standard error that it has in independent noise.
-    strays = np.sqrt(np.mean(means**2) * n_samples), np.sqrt(np.mean((spreads - 1) ** 2) * 2 * (n_samples - 1))
-    return bool(strays[0] < 0.75 and strays[1] < 1)
+    of_means = np.sqrt(np.mean(means**2) * n_samples)
+    of_spreads = np.sqrt(np.mean((spreads - 1) ** 2) * 2 * (n_samples - 1))
+    return bool(of_means < _NEARER_THAN_NOISE and of_spreads < 1)
 
 
 def _common_total(x: Floats) -> float | None:
@@ -194,11 +221,11 @@ def _spread_follows_level(means: Floats, spreads: Floats) -> bool:
     lowest, middle, upper, top, highest = np.quantile(means, [0.01, 0.4, 0.7, 0.85, 0.99])
     middling = (means >= middle) & (means <= upper)
     high = means >= top
-    if highest < 8 * lowest or not middling.any():
+    if highest < _WIDE_RANGE * lowest or not middling.any():
         return False
     rise_of_level = np.median(means[high]) / np.median(means[middling])
     rise_of_spread = np.median(spreads[high]) / np.median(spreads[middling])
-    return bool(rise_of_level > 1.3 and rise_of_spread > rise_of_level**0.75)
+    return bool(rise_of_level > _LEAST_RISE and rise_of_spread > rise_of_level**_LEAST_POWER)
 
 
 def _are_ratios(values: Floats, means: Floats) -> bool:
@@ -206,9 +233,16 @@ def _are_ratios(values: Floats, means: Floats) -> bool:
     if not 0.5 < np.median(values) < 2:
         return False
     skewness = _skewness(values)
-    if means.size >= _ENOUGH_ROWS and np.mean(np.abs(np.log2(means)) < 0.5) > 0.75 and values.min() > 0:
+    if (
+        means.size >= _ENOUGH_ROWS
+        and np.mean(np.abs(np.log2(means)) < _NEAR_ONE) > _NEAR_ONE_SHARE
+        and values.min() > 0
+    ):
         return skewness > max(0, _skewness(np.log(values)))
-    return values.max() > 2 and skewness > 2 and abs(_skewness(np.log(values[values > 0]))) < skewness / 2
+    if values.max() <= 2 or skewness <= _PLAIN_TAIL:
+        return False
+    skewness_of_logs = _skewness(np.log(values[values > 0]))
+    return abs(skewness_of_logs) < skewness / 2
 
 
 def _zeros_lie_apart(values: Floats) -> bool:
@@ -220,7 +254,7 @@ def gap_code(x: Floats) -> float | None:
     """A value, such as 0 or -999, that is repeated far outside otherwise logged data, as a code for a gap would be."""
     rows = sampled_rows(x)
     levels, counts = np.unique(rows[np.isfinite(rows)], return_counts=True)
-    if levels.size > 20:
+    if levels.size > _MANY_LEVELS:
         for end, others in ((0, levels[1:]), (-1, levels[:-1])):
             is_far = np.abs(others - levels[end]).min() > np.ptp(others) / 2
             if counts[end] > 1 and is_far and levels[end].is_integer() and np.abs(others).max() <= LARGEST_LOGGED:

@@ -40,7 +40,7 @@ class TwoWays:
 
     @classmethod
     def of(cls, x: Any) -> Self:
-        """From genes x samples in memory. A sparse matrix is made dense only block by block."""
+        """Both views of genes x samples in memory. A sparse matrix is made dense only block by block."""
         if hasattr(x, "tocsr"):
             return cls(Converted(x.tocsr()), Converted(x.T.tocsr()))
         return cls(Converted(x), Converted(x.T))

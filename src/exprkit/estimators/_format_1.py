@@ -88,6 +88,7 @@ def _c45(stored: Mapping[str, Any], classes: Any, columns: Any, n_columns: int) 
 
 
 def _multistep(stored: Mapping[str, Any], classes: Any, support: Bools) -> MultistepTreeClassifier:
+    """Rebuild the multistep classifier from its stored entries."""
     entries, n_genes = stored["metagenes"], int(support.sum())
     count = len(entries["metagene_clusters"])
     metagenes = {

@@ -104,7 +104,7 @@ class GaussSeidelLabelPropagation(GraphClassifier):
 
     @cached_property
     def _sweeps(self) -> Sweeps:
-        """The limit does not need them, so they are run when first asked for."""
+        """The sweeps towards the limit. It does not need them, so they are run when first asked for."""
         return self._sweep()
 
     @property

@@ -151,7 +151,10 @@ class LLEKNN(_NearestKnown):
 
     @cached_property
     def _embedding(self) -> Any:
-        """A saved model cannot hold scikit-learn's estimator, so it is fitted again when first needed."""
+        """The fitted embedding.
+
+        A saved model cannot hold scikit-learn's estimator, so it is fitted again when first needed.
+        """
         from sklearn.manifold import LocallyLinearEmbedding
 
         X = self.training_

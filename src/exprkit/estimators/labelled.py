@@ -31,7 +31,7 @@ class Labelled:
     def of(
         cls, X: Floats, codes: Ints, filled: Bools | None, subjects: Any, blocks: Any, covariates: Any
     ) -> "Labelled":
-        """From the arguments of ``fit``, in which X and ``filled`` are samples x genes."""
+        """Gather the arguments of ``fit``, in which X and ``filled`` are samples x genes."""
         for name, value in (("subjects", subjects), ("blocks", blocks), ("covariates", covariates)):
             if value is not None and np.shape(value)[:1] != (len(X),):
                 raise InputError(f"{name} needs an entry for each of the {len(X)} samples; got {np.shape(value)}.")

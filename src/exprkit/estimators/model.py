@@ -148,6 +148,7 @@ class Model:
         return self._assess(levelled, self.steps, absent, samples, self._doubts(X))
 
     def _assess_data(self, data: Any, layer: str | None, unlogged: bool | None) -> tuple[Assessment, pd.Index]:
+        """Assess a table or an AnnData, with a warning of absent genes and of doubtful samples."""
         if unlogged and self.log2 is None:
             raise InputError("The model has no record that logs were taken in training, so it cannot repeat them.")
         X, absent, samples = self._values(data, layer)
@@ -165,12 +166,12 @@ class Model:
         return found, samples.index
 
     def _assess_prepared(self, X: Floats, absent: Bools, samples: pd.DataFrame) -> Assessment:
-        """For the training matrix as its steps left it. It may still have gaps."""
+        """Assess the training matrix as its steps left it. It may still have gaps."""
         steps = tuple(step for step in self.steps if _only_selects(step) or _fills_gaps(step))
         return self._assess(X, steps, absent, samples, np.full(len(X), "", dtype=object))
 
     def _assess_logs(self, logs: Floats, log: Log2, absent: Bools, samples: pd.DataFrame) -> Assessment:
-        """For data that are logged already. Undoing that costs the last bit, on which a tree's threshold can lie."""
+        """Assess data that are logged already. Undoing that costs the last bit, on which a threshold can lie."""
         X = log.inverse(np.minimum(logs, LARGEST_LOGGED))
         place = next(number for number, step in enumerate(self.steps) if isinstance(step, Log2Transformer))
         is_moved = self.profile is not None and self.profile.levelled(X) is not X
@@ -210,8 +211,9 @@ class Model:
         levels = {place: self._levels[gene] for place, gene in enumerate(present.tolist()) if gene in self._levels}
         X = np.full((len(frame), self.n_genes), np.nan)
         X[:, present] = attribute_values(frame.iloc[:, columns[present]], levels).T
-        samples = (data.var if is_turned else data.obs) if is_anndata(data) else pd.DataFrame(index=frame.index)
-        return X, columns < 0, samples
+        if is_anndata(data):
+            return X, columns < 0, data.var if is_turned else data.obs
+        return X, columns < 0, pd.DataFrame(index=frame.index)
 
     @property
     def _levels(self) -> Levels:
@@ -251,7 +253,10 @@ class Model:
         return self.classifier.coverage(seen[:, inputs]) >= getattr(self.classifier, "least_coverage", _LEAST_COVERAGE)
 
     def _has_enough_values(self, X: Floats, absent: Bools) -> Bools:
-        """With an imputer, gaps may be the signal, so only far more than in training are too many."""
+        """Whether each sample has values enough.
+
+        With an imputer, gaps may be the signal, so only far more than in training are too many.
+        """
         if not any(map(_fills_gaps, self.steps)):
             return self._is_covered(~np.isnan(X))
         usual = _LEAST_COVERAGE if self.profile is None else self.profile.least_measured

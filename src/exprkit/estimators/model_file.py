@@ -22,8 +22,10 @@ from exprkit.estimators._format_1 import migrated
 from exprkit.estimators._state import from_state, to_state
 from exprkit.estimators.model import Model
 
-#: The name of the format, and what it was in version 1.
-_FORMAT, _FORMAT_1 = "exprkit model", "exprkit tree model"
+#: The name of the format.
+_FORMAT = "exprkit model"
+#: Its name in version 1.
+_FORMAT_1 = "exprkit tree model"
 _MAX_BYTES = 2**30
 _NOT_A_MODEL = "{} is not a model file from save_model, or it is cut short."
 #: The results of an AnnData whose model is meant when none is named, in order.

@@ -204,6 +204,7 @@ def _read_store(path: Path, kind: Format, backed: bool, reading: Reading) -> Ann
 
 
 def _read_matrix(path: Path, kind: Format, data: pa.Buffer, backed: bool, reading: Reading) -> AnnData:
+    """Read any format but h5ad and zarr into an AnnData."""
     if backed:
         raise InputError(
             f"Only h5ad and zarr open with {Option('backed', True)}. Convert the file to one of them first."
@@ -249,7 +250,10 @@ def _settle_scale(view: ExpressionView, reading: Reading) -> None:
 
 
 def _was_logged_since(implied: Scale, view: ExpressionView, tool: Tool | None) -> bool:
-    """Users take logs and keep a tool's header. A sheet whose title says what it holds is believed."""
+    """Whether a tool's table holds logs, although its header says otherwise.
+
+    Users take logs and keep a tool's header. A sheet whose title says what it holds is believed.
+    """
     is_by_header = tool is not None and not tool.sheets and implied.name in ("intensities", "counts")
     return is_by_header and view.scale.is_log and len(view.genes) * len(view.samples) >= _ENOUGH_TO_OVERRULE
 

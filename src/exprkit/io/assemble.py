@@ -72,6 +72,7 @@ def annotation_frame(names: list[str], columns: Columns, what: str, notes: list[
 
 
 def assemble(matrix: Matrix, notes: list[str]) -> AnnData:
+    """Make the AnnData, with distinct names and typed annotations."""
     if not matrix.values.size:
         raise InputError(f"It holds no values: it has {len(matrix.genes)} genes and {len(matrix.samples)} samples.")
     obs = annotation_frame(matrix.samples, matrix.sample_columns, "sample", notes)

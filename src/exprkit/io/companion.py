@@ -18,7 +18,8 @@ from exprkit.study.scale_guess import some_rows
 from exprkit.study.view import ExpressionView
 
 _VERSION = 1
-_MASK, _ERRORS = "was_missing", "standard_error"
+_MASK = "was_missing"
+_ERRORS = "standard_error"
 
 
 def companion_path(path: Path) -> Path:
@@ -48,7 +49,7 @@ class Companion:
 
     @classmethod
     def of(cls, view: ExpressionView) -> "Companion | None":
-        """None if there are no fills, and the values tell their scale."""
+        """The companion of a matrix; None if there are no fills, and the values tell their scale."""
         scale, guess = view.scale, Scale.guess(some_rows(view))
         mask, errors = _fills(view)
         is_told = (scale.name, scale.zeros_are_gaps, scale.origin) == (guess.name, guess.zeros_are_gaps, None)

@@ -40,6 +40,7 @@ def open_file(path: Path, reading: Reading) -> tuple[Format, pa.Buffer | None]:
 
 
 def _detect(path: Path, reading: Reading) -> tuple[Format, pa.Buffer | None]:
+    """The file's format by its first bytes, and its content unless it is a store."""
     if path.is_dir():
         if not is_zarr(path):
             raise InputError("It is a folder, and not a zarr store. Name a file.")

@@ -60,6 +60,7 @@ def load(path: Path) -> pa.Buffer:
 
 
 def _unpack(stream: Any, stored: int) -> pa.Buffer:
+    """Decompress the whole stream, within the limit on its size."""
     pieces, size = [], 0
     try:
         while piece := stream.read(2**22):

@@ -20,7 +20,8 @@ _FLAGGED_IDS = {
     "decoy": r"^(REV__|(?i:rev_(sp|tr)\||decoy_)|XXX_)",
     "contaminant": r"^(CON__|contam_|(sp\|)?Cont_[A-Z][0-9]|cRAP[-_])",
 }
-_YES, _NO = {"+", "true", "1", "1.0", "yes"}, {"-", "false", "0", "0.0", "no"}
+_YES = {"+", "true", "1", "1.0", "yes"}
+_NO = {"-", "false", "0", "0.0", "no"}
 _NO_SYMBOL = re.compile("(?i)null|unknown")
 #: The columns that may hold UniProt's FASTA headers, and the symbol in one.
 _FASTA_HEADERS = ("Fasta headers", "Description")

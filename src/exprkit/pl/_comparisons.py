@@ -17,7 +17,8 @@ from exprkit.pl.shown.values import Values, gene_names
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
 _COLOURS = {Call.UNCHANGED: MUTED, Call.HIGHER: UP, Call.DIFFERENT: UP, Call.LOWER: DOWN}
-_TITLE_LETTERS, _LEGEND_LETTERS = 40, 26
+_TITLE_LETTERS = 40
+_LEGEND_LETTERS = 26
 _SIZE = (7.5, 4.2)
 
 
@@ -180,7 +181,7 @@ def _draw(
     n_labels: int,
     gene_symbols: str | None,
 ) -> None:
-    """``x`` and ``y`` are indexed by the genes' positions."""
+    """Draw the genes at ``x`` and ``y``, which are indexed by their positions."""
     n_labels, names = check_count("n_labels", n_labels, 0), gene_names(view, gene_symbols)
     calls = comparison.table["call"]
     for call, colour in _COLOURS.items():

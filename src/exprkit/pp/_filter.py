@@ -105,6 +105,7 @@ def filter_genes(
 
 
 def _note(reasons: np.ndarray, min_measured: int, by_class: bool) -> str:
+    """Say how many genes were left out, and why."""
     counts = Counter(reasons[reasons != ""])
     if not counts:
         return f"All {reasons.size:,} genes passed the filter."

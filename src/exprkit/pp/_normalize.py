@@ -21,8 +21,10 @@ from exprkit.study.step_options import pseudocount, scale_options
 from exprkit.study.steps import store_step
 from exprkit.study.view import ExpressionView, GeneAxis, expression_view
 
-#: With these shares of zeros, logs are of x + 1; and the ratios of the other values no longer show a sample's level.
-_SOME_ZEROS, _MOSTLY_ZEROS = 0.01, 0.4
+#: With this share of zeros, logs are of x + 1.
+_SOME_ZEROS = 0.01
+#: With this share, the ratios of the other values no longer show a sample's level.
+_MOSTLY_ZEROS = 0.4
 
 _HOW = {
     "mode": "by the mode of its log ratios, over the genes that change least",

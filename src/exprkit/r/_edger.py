@@ -87,7 +87,10 @@ def cpm(
 
 
 def _note_rounding(data: Libraries, keep: Bools, min_count: float, needed: float) -> None:
-    """R compares counts per million, whose rounding can put a count below itself."""
+    """Tell of the genes that R would drop by rounding.
+
+    R compares counts per million, whose rounding can put a count below itself.
+    """
     middle = np.median(data.sizes)
     near = np.flatnonzero(keep & (data.counts == min_count * (data.sizes / middle)).any(axis=1))
     reached = counts.cpm(data.counts[near], data.sizes) >= min_count / middle * counts.MILLION

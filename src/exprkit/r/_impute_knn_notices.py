@@ -50,7 +50,7 @@ def _note_neighbours(x: Floats, completed: Floats, fallback: Bools, trace: Trace
 
 
 def _has_identical_rows(x: Floats, rows: Ints, more_than: int) -> bool:
-    """With gaps as zeros, as the split sees them."""
+    """Whether some rows are identical, with gaps as zeros, as the split sees them."""
     for column in range(x.shape[1]):
         values = np.nan_to_num(x[rows, column])
         _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)

@@ -73,7 +73,9 @@ def level_names(levels: Any) -> list[str]:
 
 def contrast_texts(unnamed: Sequence[Any], listed: Any, named: dict[str, Any]) -> list[tuple[str, str]]:
     """Each contrast's name and expression."""
-    texts = [*unnamed, *([] if listed is None else [listed] if isinstance(listed, str) else listed)]
+    texts = list(unnamed)
+    if listed is not None:
+        texts.extend([listed] if isinstance(listed, str) else listed)
     pairs = [*zip(texts, texts, strict=True), *named.items()]
     if not pairs or not all(isinstance(text, str) for _, text in pairs):
         raise InputError("Give each contrast as text, such as 'B - A'.")

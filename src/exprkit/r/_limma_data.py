@@ -133,7 +133,7 @@ class ModelData:
 
     @classmethod
     def of(cls, x: Any, argument: str, design: Any, weights: Any) -> "ModelData":
-        """From a matrix or an `EList`, whose design and weights serve unless others are given."""
+        """Read a matrix or an `EList`, whose design and weights serve unless others are given."""
         values = numeric_matrix(log_values(x), argument, allow_infinite=True)
         (genes, samples) = axes(log_values(x))
         if isinstance(x, EList):
@@ -153,7 +153,7 @@ class Libraries:
 
     @classmethod
     def of(cls, y: Any, argument: str, lib_size: Any = None, normalised: bool = True) -> "Libraries":
-        """From a matrix or a `DGEList`. Without ``lib_size``, the sizes are the list's or the column sums."""
+        """Read a matrix or a `DGEList`. Without ``lib_size``, the sizes are the list's or the column sums."""
         original = y.counts if isinstance(y, DGEList) else y
         counts, samples = count_matrix(original, argument), axes(original)[1]
         if lib_size is None:

@@ -32,7 +32,9 @@ class Estimates:
 
     def field(self, name: str) -> Any:
         own = ("coefficients", "stdev_unscaled", "sigma", "df_residual", "cov_coefficients")
-        return self.fit.mean if name == "Amean" else getattr(self.fit, name) if name in own else None
+        if name == "Amean":
+            return self.fit.mean
+        return getattr(self.fit, name) if name in own else None
 
     def part(self, genes: Ints, columns: Ints) -> "Estimates":
         return Estimates(self.fit.of_genes(genes).of_columns(columns))
@@ -69,6 +71,7 @@ class Tests(Estimates):
         return self.moderated.log_odds(self._effect_variances(columns), self.proportion, columns)
 
     def field(self, name: str) -> Any:
+        """The part of the fit that R knows by this name."""
         moderated, plain = self.moderated, self.threshold is None
         match name:
             case "s2_post" | "df_total":

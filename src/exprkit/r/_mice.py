@@ -61,6 +61,7 @@ def _event_row(event: Event, names: list[str], terms: Sequence[str], methods: Se
 
 
 def _run(table: MiceTable, plan: Plan, stream: Stream, show_progress: bool) -> Mids:
+    """Run the chains, and gather the result in R's form."""
     frame, names, gaps = table.frame, table.frame.columns, np.isnan(table.values)
     labels = table.factors()[1]
     designs = {j: design for j, design in plan.designs.items() if isinstance(design, FormulaDesign)}
@@ -235,7 +236,9 @@ def as_mids(
     if not isinstance(long, pd.DataFrame) or imp not in long:
         raise InputError(f"as_mids needs a DataFrame with the column {imp!r}, which numbers the imputations.")
     sets = dict(list(long.drop(columns=[imp, id], errors="ignore").groupby(long[imp].to_numpy())))
-    if len(sets) < 2 or list(sets) != list(range(len(sets))) or len({len(one) for one in sets.values()}) > 1:
+    are_numbered = len(sets) > 1 and list(sets) == list(range(len(sets)))
+    are_of_one_size = len({len(one) for one in sets.values()}) == 1
+    if not (are_numbered and are_of_one_size):
         raise InputError(f"{imp!r} must number sets of one size 0, 1, 2, ... Use complete(..., 'long', include=True).")
     data = sets.pop(0)
     data = data.set_axis(long[id][long[imp] == 0].to_numpy()) if id in long else data.reset_index(drop=True)

@@ -58,7 +58,7 @@ def check_method(method: str, table: MiceTable, j: int) -> None:
 
 
 def methods_by_column(method: Any, defaults: list[str], names: pd.Index) -> list[str]:
-    """From None, one name, a list with a name for each column, or a dict or Series by column."""
+    """Each column's method, from None, one name, a list of names, or a dict or Series by column."""
     if method is None or isinstance(method, str):
         return defaults if method is None else [method] * len(names)
     if isinstance(method, Mapping | pd.Series):

@@ -117,7 +117,7 @@ class Models:
 
     @classmethod
     def read(cls, table: MiceTable, cells: Bools, given: Mapping[str, Any], defaults: Sequence[str]) -> Self:
-        """``given`` holds mice's method, predictorMatrix, blocks, formulas, visitSequence and maxit."""
+        """Read mice's method, predictorMatrix, blocks, formulas, visitSequence and maxit from ``given``."""
         names, sequence = table.frame.columns, given["visitSequence"]
         blocks = {name: [j] for j, name in enumerate(names)}
         formulas: dict[int, str] = {}

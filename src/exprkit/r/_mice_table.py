@@ -14,7 +14,10 @@ from exprkit.r._factors import as_factor
 from exprkit.r._matrix import numeric_matrix
 from exprkit.r._model_matrix import coded
 
-NUMERIC, LOGICAL, FACTOR, TEXT = "numeric", "logical", "factor", "text"
+NUMERIC = "numeric"
+LOGICAL = "logical"
+FACTOR = "factor"
+TEXT = "text"
 _KINDS_OF_OBJECTS = {"boolean": LOGICAL, "string": TEXT, "mixed": TEXT, "mixed-integer": TEXT} | dict.fromkeys(
     ("floating", "integer", "mixed-integer-float", "empty"), NUMERIC
 )
@@ -58,7 +61,7 @@ class MiceTable:
 
     @classmethod
     def read(cls, data: Any) -> Self:
-        """From an array or a DataFrame."""
+        """Read an array or a DataFrame."""
         if not isinstance(data, pd.DataFrame):
             values = numeric_matrix(data, "data")
             frame = pd.DataFrame(values, columns=[f"V{j + 1}" for j in range(values.shape[1])], copy=True)

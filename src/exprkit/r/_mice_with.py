@@ -74,6 +74,7 @@ def _response(formula: str, frame: pd.DataFrame, takes_factor: bool) -> Floats:
 
 
 def _sample(formula: str, frame: pd.DataFrame, *, survival: bool = False, takes_factor: bool = False) -> _Sample:
+    """The response and the design of a formula, in the rows that are complete."""
     model = Model.read(formula, frame, {"strata": _strata} if survival else {})
     response = _response(formula, frame, takes_factor)
     if response.shape[1] != (3 if survival else 1):
@@ -92,6 +93,7 @@ def _sample(formula: str, frame: pd.DataFrame, *, survival: bool = False, takes_
 
 
 def _each(data: Mids, sample_of: Callable[[pd.DataFrame], _Sample], fit: Callable[[_Sample], Any]) -> list[ModelFit]:
+    """Fit a model to each completed data set."""
     if not isinstance(data, Mids):
         raise InputError(f"The data must be the result of mice; got {type(data).__name__}.")
     fits = []

@@ -147,6 +147,7 @@ def coded(name: str, variable: pd.Categorical | Floats, all_levels: bool) -> _Co
 def _design(
     intercept: bool, terms: list[list[str]], variables: Mapping[str, pd.Categorical | Floats], samples: pd.Index
 ) -> pd.DataFrame:
+    """The matrix of these terms, with R's coding and names."""
     names = [INTERCEPT] * intercept
     columns = [np.ones(len(samples))] * intercept
     needs_level = not intercept
@@ -177,7 +178,7 @@ class Model(NamedTuple):
 
     @classmethod
     def read(cls, formula: str, table: pd.DataFrame, functions: Mapping[str, Callable[..., Any]] | None = None) -> Self:
-        """``functions`` may be called besides the usual ones."""
+        """Evaluate a formula on a table. ``functions`` may be called besides the usual ones."""
         intercept, terms, values = _read(formula, table, {**FUNCTIONS, **(functions or {})})
         variables = {name: _variable(name, column, table.index) for name, column in values.items()}
         return cls(formula, intercept, terms, variables, table.index)

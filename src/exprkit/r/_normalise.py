@@ -18,8 +18,10 @@ from exprkit.r._limma_data import EList, log_values
 from exprkit.r._matrix import check_order, labelled_like, numeric_matrix
 from exprkit.r._notices import differs_from_r, with_notices
 
-#: The adaptive span is 1 up to this many genes, and then falls towards the least span.
-_FEW_GENES, _LEAST_SPAN = 200, 0.6
+#: The adaptive span is 1 up to this many genes,
+_FEW_GENES = 200
+#: and then falls towards this.
+_LEAST_SPAN = 0.6
 
 
 def like(values: Floats, original: Any) -> Any:

@@ -188,4 +188,6 @@ def importance(x: RandomForest, type: int | None = None, class_: str | None = No
     table, errors = x.importance.copy(), x.importanceSD.to_numpy()
     if scale:
         table.iloc[:, :-1] /= np.where(errors < np.finfo(np.float64).eps, 1, errors)
-    return table if type is None else table.iloc[:, [-2]] if class_ is None else table[[class_]]
+    if type is None:
+        return table
+    return table.iloc[:, [-2]] if class_ is None else table[[class_]]

@@ -16,7 +16,7 @@ from exprkit.r._notices import differs_from_r
 
 
 def as_frame(x: Any, argument: str) -> pd.DataFrame:
-    """With text for names. Those of an array count from 1."""
+    """The data as a frame, with text for names. Those of an array count from 1."""
     if isinstance(x, pd.DataFrame):
         return x.rename(columns=str)
     return pd.DataFrame(numeric_matrix(x, argument)).rename(columns=lambda j: str(j + 1))
@@ -34,7 +34,9 @@ def _r_misreads(column: pd.Series, labels: list[str]) -> bool:
     places = pd.Index(labels).get_indexer(own.categories)
     if not _is_unordered(column.dtype):
         return bool((places[own.codes] != own.codes)[own.codes >= 0].any())
-    return sorted(places) != list(range(len(labels))) or bool((places[places] != np.arange(places.size)).any())
+    if sorted(places) != list(range(len(labels))):
+        return True
+    return bool((places[places] != np.arange(places.size)).any())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +49,7 @@ class ForestData:
 
     @classmethod
     def read(cls, x: Any, y: Any, data: Any, subset: Any, na_action: str) -> Self:
-        """From predictors and a response, or from a formula and its data."""
+        """Read predictors and a response, or a formula and its data."""
         check_choice("na_action", na_action, ("na.fail", "na.omit"))
         if isinstance(x, str):
             frame = as_frame(y if data is None else data, "data")

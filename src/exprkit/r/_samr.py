@@ -137,6 +137,7 @@ def samr(
     y = design.y_ranks if rank_regression else response.y
 
     def run(values: Floats, stream: Stream) -> Engine:
+        """Fit these values by the method that the response calls for."""
         if patterns:
             pattern = fit_pattern(values, number, stream, nperms, n_jobs)
             return Engine(pattern.fit, y, stream.state, pattern)
@@ -172,9 +173,12 @@ def samr(
         differs_from_r("numerators_follow_the_eigengene", "numer and sd are those of the eigengene asked for")
 
     whole = Tile(design, x, slice(0, len(x)))
+    returned_x = None
+    if return_x:
+        returned_x = whole.ranks.T if rank_regression else whole.summaries[0].copy()
     return SamrFit(
         n=len(x),
-        x=(whole.ranks.T if rank_regression else whole.summaries[0].copy()) if return_x else None,
+        x=returned_x,
         y=None if patterns else y,
         argy=None if patterns else np.array(data.get("y")),
         censoring_status=None if design.events is None else design.events.astype(float),
@@ -205,6 +209,7 @@ def samr(
 
 
 def _note_differences(fit: Fit, wilcoxon: bool) -> None:
+    """Tell of each way in which this fit differs from R's."""
     design = fit.design
     if _blocks_lie_apart(design):
         differs_from_r("pairs_and_blocks_need_not_be_adjacent", "Labels move within each pair or block; R mixes them")

@@ -16,8 +16,10 @@ from exprkit.r._samr_engine import Engine
 _FEW_ROWS = 0.05
 #: Beyond this share, no other row is among those from which R estimates depths, and it stops.
 _NEARLY_ALL_ROWS = 0.75
-#: A list at this FDR, or a depth, is plainly wrong if empty rows change it by more than this share.
-_FDR, _PLAINLY = 0.05, 0.1
+#: A list is compared at this FDR.
+_FDR = 0.05
+#: It, or a depth, is plainly wrong if empty rows change it by more than this share.
+_PLAINLY = 0.1
 
 
 def _many_empty_rows(x: Floats, smallest_class: int) -> Ints:

@@ -16,7 +16,8 @@ from exprkit.r._samr_tables import called_at
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_UP, _DOWN = "#D55E00", "#0072B2"
+_UP = "#D55E00"
+_DOWN = "#0072B2"
 
 
 def samr_pvalues_from_perms(tt: Any, ttstar: Any) -> Floats:

@@ -50,6 +50,7 @@ def _cost_matrix(cost: Any, n_classes: int, normalize: bool) -> Floats:
 
 
 def _details(codes: Ints, probabilities: Floats, priors: Floats, confusion: Ints) -> pd.Series:
+    """Weka's summary figures, under RWeka's names."""
     absolute, squared = evaluation.probability_errors(codes, probabilities)
     prior_absolute, prior_squared = evaluation.probability_errors(codes, priors)
     return pd.Series(

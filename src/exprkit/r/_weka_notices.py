@@ -15,7 +15,10 @@ _TOO_MANY_FOR_R = 17_000
 
 
 def note_fit(tree: Tree, training: Problem, has_text: bool, gaps_by_default: bool) -> None:
-    """``gaps_by_default`` says that the caller did not choose what happens to rows with gaps."""
+    """Tell of each way in which a fit differs from R's.
+
+    ``gaps_by_default`` says that the caller did not choose what happens to rows with gaps.
+    """
     if gaps_by_default and (np.isnan(training.values).any() or (training.codes < 0).any()):
         differs_from_r("rows_with_gaps_are_kept", "Rows with gaps are kept, which R drops unless told otherwise")
     if (tree.decimals > _WEKA_DECIMALS).any():

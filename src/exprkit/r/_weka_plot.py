@@ -9,8 +9,10 @@ from exprkit.r._weka_frame import Terms
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-#: Inches for each leaf and each level, and the most for a side of the figure.
-_LEAF_WIDTH, _LEVEL_HEIGHT, _LONGEST_SIDE = 1.4, 1.1, 100
+#: Sizes are in inches.
+_LEAF_WIDTH = 1.4
+_LEVEL_HEIGHT = 1.1
+_LONGEST_SIDE = 100
 
 
 def draw_tree(tree: Tree, terms: Terms, ax: "Axes | None") -> "Axes":

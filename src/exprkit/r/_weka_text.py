@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
+from string import ascii_lowercase
 
 import pandas as pd
 
@@ -23,7 +24,7 @@ _CLASS_COLUMNS = {
 
 
 def _aligned(value: float, digits: int = 7, decimals: int = 4) -> str:
-    """With the decimal point in a fixed column."""
+    """The number as text, with the decimal point in a fixed column."""
     whole, point, fraction = trimmed(value, decimals).partition(".")
     return whole.rjust(digits) + (point + fraction).ljust(decimals + 1 if decimals else 0)
 
@@ -89,7 +90,8 @@ def cost_text(cost: Floats) -> str:
 
 def _letters(number: int) -> str:
     """a to z, then aa, ab, ..."""
-    return (_letters(number // 26 - 1) if number >= 26 else "") + chr(ord("a") + number % 26)
+    rounds, place = divmod(number, len(ascii_lowercase))
+    return (_letters(rounds - 1) if rounds else "") + ascii_lowercase[place]
 
 
 def confusion_text(confusion: Ints, classes: Sequence[str]) -> str:

@@ -82,6 +82,7 @@ class Accuracy:
         return pd.DataFrame({"Score": scores.index, **columns})
 
     def _confusion(self) -> Chart:
+        """The confusion matrix as a heatmap."""
         counts = self.confusion
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         cells = {

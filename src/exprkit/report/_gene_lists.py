@@ -16,7 +16,7 @@ _FEW_MEASURED = 2
 
 
 def _directions(comparison: Comparison) -> str:
-    """Such as ``: 3 higher and 2 lower in B``; empty if no gene has a direction."""
+    """The counts by direction, such as ``: 3 higher and 2 lower in B``; empty if no gene has one."""
     parts = [
         f"{comparison.totals[call]:,} {comparison.words[call]}"
         for call in (Call.HIGHER, Call.LOWER)

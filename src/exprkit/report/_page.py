@@ -94,6 +94,7 @@ def _part(environment: Environment, name: str, title: str, section: Section) -> 
 
 
 def _facts(study: Study, parts: list[_Part]) -> dict[str, Any]:
+    """Everything that the page's template is filled with."""
     sections = [part.section for part in parts]
     in_order_of_work = sorted(sections, key=lambda section: not section.preparatory)
     methods = " ".join(sentence for section in in_order_of_work for sentence in section.methods)

@@ -9,7 +9,8 @@ import pandas as pd
 from exprkit.core.arrays import Floats, Ints
 from exprkit.study.matrix import MatrixView
 
-_GENES, _SAMPLES = 64, 12
+_GENES = 64
+_SAMPLES = 12
 #: A few cells may have been corrected by hand.
 _LEAST_SHARE_EQUAL = 0.9
 

@@ -31,7 +31,7 @@ class _Origin:
 
     @classmethod
     def of(cls, element: Any) -> Self:
-        """That of a part of an open HDF5 file, or of a zarr store that was opened by its absolute path."""
+        """The address of a part of an open HDF5 file, or of a zarr store that was opened by its absolute path."""
         if isinstance(element, h5py.HLObject):
             path = Path(element.file.filename).absolute()
             status = os.fstat(element.file.id.get_vfd_handle())

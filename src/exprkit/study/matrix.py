@@ -78,7 +78,7 @@ class MatrixView:
             )
 
     def turn(self, matrix: Any) -> Any:
-        """From the AnnData's orientation to genes x samples, or back."""
+        """Turn a matrix from the AnnData's orientation to genes x samples, or back."""
         return matrix if self.genes_in_obs else matrix.T
 
     def source(self) -> RowSource:

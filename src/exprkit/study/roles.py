@@ -71,7 +71,7 @@ def guess_roles(table: pd.DataFrame, groupby: str | None, asked_for: Collection[
     sources = {f"the column {name!r}": roles_in(table[name]) for name in columns}
     # A name such as "QC_03" or "batch1_blank2" counts only for a sample that has no class.
     parts = table.index.to_series().map(lambda name: {_role_of(word) for word in _words(name).split()})
-    by_name = parts.map(lambda roles: "blank" if "blank" in roles else "pool" if "pool" in roles else "study")
+    by_name = parts.map(lambda roles: next((role for role in ("blank", "pool") if role in roles), "study"))
     sources["the name"] = by_name.where(labels.isna(), "study")
     for source, found in sources.items():
         roles = found.where(~labels.astype(str).isin(asked_for), "study")

@@ -25,7 +25,7 @@ def covariate_names(view: ExpressionView, design: Design, *options: str) -> list
 
 
 def batch_options(view: ExpressionView, design: Design) -> dict[str, Any]:
-    """For `exprkit.estimators.BatchCorrector`, to remove the design's batch and protect the rest of it."""
+    """The options of `BatchCorrector` that remove the design's batch and protect the rest of it."""
     return {
         "batch": str(view.column(design.params["batch"]).name),
         "by_class": design.classes is not None,

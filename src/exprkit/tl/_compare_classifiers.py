@@ -156,6 +156,7 @@ def _estimator_name(estimator: Any) -> str:
 def _learners(
     methods: Mapping[str, Any], sam: dict[str, Any], tree: C45Classifier, n_trees: int, seed: int
 ) -> list[Learner]:
+    """What fits and applies each of these methods within a fold."""
     learners: list[Learner] = []
     forest_sizes = {}
     multistep = MultistepTreeClassifier(**sam, min_samples_leaf=tree.min_samples_leaf, warn_if_empty=False)

@@ -179,6 +179,7 @@ class _Trial:
     linkage: str
 
     def __call__(self, run: tuple["BaseImputer", float, int]) -> dict[str, float]:
+        """Hide values, fill them by one imputer, and score the fills."""
         imputer, rate, seed = run
         generator = np.random.default_rng(seed)
         truth = self.x[np.sort(generator.permutation(len(self.x))[: self.n_genes])]

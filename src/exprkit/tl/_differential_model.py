@@ -100,6 +100,7 @@ class _Builder:
         return start
 
     def _add_interaction(self, name: str) -> None:
+        """Add the terms and the hypotheses of the response's interaction with this column."""
         if not self.comparisons:
             raise InputError(f"{Option('interactions')} needs {Option('groupby')} or {Option('outcome')}.")
         if not isinstance(self.table[name].dtype, pd.CategoricalDtype):
@@ -144,6 +145,7 @@ class _Builder:
         self.hypotheses[:0] = courses
 
     def model(self) -> Model:
+        """The finished model, with the columns that are only allowed for."""
         nuisance = self.design.nuisance()
         if (blocks := self.design.params.get("blocks")) is not None:
             nuisance = pd.concat([nuisance, model_columns(self.table.set_axis(nuisance.index), [[blocks]])], axis=1)

@@ -16,7 +16,7 @@ from exprkit.core.differential.rows import class_moments, derived, in_gaps
 from exprkit.core.differential.thinning import Thinning, rates_from_logs, rates_of
 from exprkit.core.informative import informative_rows
 from exprkit.core.linear.design import indicators
-from exprkit.core.logged_counts import LoggedCounts
+from exprkit.core.logged_counts import LogsOfCounts
 from exprkit.core.logs import Log2
 from exprkit.core.row_subsets import take_columns, take_rows
 from exprkit.errors import InputError, quote_some
@@ -96,7 +96,7 @@ def shallow_counts(view: ExpressionView) -> RowSource | None:
     start = view.unprepared()
     counts = start.source()
     if start.scale.name != "counts":
-        logged = LoggedCounts.find(counts, some_rows(start)) if start.scale.is_log else None
+        logged = LogsOfCounts.find(counts, some_rows(start)) if start.scale.is_log else None
         if logged is None:
             return None
         counts = derived(logged.counts, counts)

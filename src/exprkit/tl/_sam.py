@@ -290,6 +290,7 @@ def _store(view: ExpressionView, key: str, params: dict[str, Any], outcome: Outc
 
 
 def _export(view: ExpressionView, params: Mapping[str, Any], genes: pd.DataFrame, outcome: Outcome) -> dict[str, Any]:
+    """The result as scanpy's ``rank_genes_groups``."""
     names = list(outcome.results["classes"]) or [params.get("outcome", "all")]
     if outcome.per_class:
         scores, changes = outcome.per_class["contrasts"], outcome.per_class["log2fc"]

@@ -54,6 +54,7 @@ def read_study(view: ExpressionView, params: Mapping[str, Any]) -> Study:
 
 
 def _check_combination(params: Mapping[str, Any]) -> None:
+    """Refuse options that name no design, or that do not go together."""
     check_choice("summary", params["summary"], ("slope", "area"))
     if not params.keys() & {"groupby", "outcome", "one_class"}:
         raise InputError(
@@ -117,6 +118,7 @@ def _of_time_courses(table: pd.DataFrame, names: list[str], params: Mapping[str,
 
 
 def _whole_pairs(table: pd.DataFrame) -> pd.DataFrame:
+    """The samples of the pairs that have both classes, with a warning of any others."""
     if table["class"].nunique() != 2:
         raise InputError(
             f"{Option('pairs')} needs exactly two classes, but there are {quote_some(table['class'].unique())}. Choose "

@@ -82,6 +82,7 @@ def run_sam(view: ExpressionView, params: Mapping[str, Any], n_jobs: int | None)
 
 
 def _settings(params: Mapping[str, Any], scale: Scale, design: Design, n_jobs: int | None) -> Settings:
+    """Check the options, and turn them into the settings of the engine."""
     check_choice("statistic", params["statistic"], ("standard", "wilcoxon", "ranks"))
     cut = params["min_fold_change"]
     ranked = params["statistic"] != "standard"

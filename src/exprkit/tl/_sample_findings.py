@@ -116,6 +116,7 @@ class SampleChecks:
         return self._for_all(resembled_classes(self._without_batches, classes), -1)
 
     def findings(self) -> Iterator[Finding]:
+        """Everything that was found of single samples and of duplicates."""
         for sample in np.flatnonzero(self.unlogged).tolist():
             message = f"{self._named(sample)} seems unlogged, while the other samples hold logs. Take its logs first."
             yield Finding("critical", "unlogged", message, samples=(self.names[sample],))

@@ -19,7 +19,8 @@ from exprkit.tl._findings import Finding
 #: Numbers with no more distinct values than this may be codes, as of plates, and are taken as categories.
 _MOST_CODES = 12
 #: A column is named if it explains this share of a component that has this share of the variance,
-_EXPLAINS, _MAIN_COMPONENT = 0.3, 0.05
+_EXPLAINS = 0.3
+_MAIN_COMPONENT = 0.05
 #: or this share of the classes,
 _GOES_WITH = 0.25
 #: and if chance would show as much in no more than this share of studies.
@@ -55,6 +56,7 @@ class SheetChecks:
         self.columns = [column for column in columns if column is not None]
 
     def _read(self, name: str) -> _Column | None:
+        """A sample column as numbers or levels; None if it can show nothing."""
         in_design = name in self.design.table
         values = (self.design.table if in_design else self.view.samples)[name].iloc[self.samples]
         if values.dtype.kind == "M":
@@ -107,6 +109,7 @@ class SheetChecks:
                 yield Finding("critical", "confounded", message, 1.0, column=name)
 
     def _goes_with_classes(self, column: _Column) -> Iterator[Finding]:
+        """A finding, if the column differs between the classes."""
         members = membership(self.classes[column.known])
         if members.shape[1] < 2:
             return
@@ -137,6 +140,7 @@ class SheetChecks:
         yield Finding("warning", "confounded", message, share, column=column.name)
 
     def _explains_component(self, column: _Column) -> Iterator[Finding]:
+        """A finding, if the column explains much of a leading component."""
         given = [membership(self.classes)] + [
             self.design.table[name].to_numpy(dtype=np.float64)[self.samples]
             for name in self.responses

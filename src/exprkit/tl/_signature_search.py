@@ -83,7 +83,7 @@ class Search:
         return Choice(self.select(data, genes).chosen, ranking)
 
     def choose_in_splits(self, data: Labelled, folds: Folds) -> list[Choice]:
-        """For data of all genes that no step has touched, and that may be on disk."""
+        """Choose genes in each split, from data of all genes that no step has touched, and that may be on disk."""
         trainings = [np.searchsorted(self.design.samples, train) for train, _ in folds.splits]
         return task_map(partial(self._choose_among, data), trainings, folds.n_jobs, label="Signatures of the folds")
 

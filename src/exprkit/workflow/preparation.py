@@ -3,27 +3,20 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 import exprkit as ek
-from exprkit.core.arrays import Floats
-from exprkit.core.blocks import DerivedRows, RowSource, gaps_per_sample
-from exprkit.core.logged_counts import LoggedCounts
-from exprkit.core.quality.levels import count_measured, logged_samples
-from exprkit.core.scale import Scale, gap_code
+from exprkit.core.blocks import gaps_per_sample
 from exprkit.errors import InputError, Option, check_choice, quote_some
-from exprkit.estimators.imputers import DEFAULT_IMPUTER, IMPUTERS, imputer_class
-from exprkit.study.blocks import any_cell, as_stored, filled_rows, finite_rows, measured_rows, rows_without_fills
+from exprkit.estimators.imputers import IMPUTERS, imputer_class
 from exprkit.study.contrast import recorded_groups
-from exprkit.study.lineage import record_lineage
-from exprkit.study.scale import record_scale, scale_note
 from exprkit.study.scale_guess import some_rows
-from exprkit.study.view import ExpressionView
 from exprkit.workflow import sheet
+from exprkit.workflow.earlier_fills import imputer_on_record, take_out_fills
 from exprkit.workflow.run import Run
+from exprkit.workflow.scales import refuse_empty_samples, restore_counts, settle_scale
 from exprkit.workflow.sheet import NONE
 
 #: On these scales, samples are comparable as they are.
@@ -65,16 +58,16 @@ def settle_study(run: Run, options: Preparation, *, guess_time: bool = False) ->
 def prepare(run: Run, options: Preparation, *, guess_time: bool = False) -> None:
     """`settle_study`, and then the steps that the data need. A step that they have been through is not repeated."""
     check_choice("impute", options.impute or NONE, (*IMPUTERS, NONE))
-    earlier_imputer = _imputer_on_record(run.view)
+    earlier_imputer = imputer_on_record(run.view)
     options = _start_anew(run, options)
     settle_study(run, options, guess_time=guess_time)
     order = sheet.injection_order(run, options.order)
-    _take_out_fills(run)
+    take_out_fills(run)
     if options.log is None:
-        _restore_counts(run)
+        restore_counts(run)
     settle_scale(run, options.log)
     if run.view.scale.needs_logs:
-        _refuse_empty_samples(run)
+        refuse_empty_samples(run)
 
     run.log.say("Preparing the data")
     if not options.keep_floors:
@@ -104,19 +97,23 @@ def _step(
     run: Run, name: str, function: Callable[..., None], *arguments: Any, again: bool = False, **options: Any
 ) -> None:
     """Take a step, unless the matrix has been through it, and say what it did."""
-    done = [step for step in run.view.lineage.steps if step.name == name]
-    if done and not again:
-        run.log.note(done[-1].note)
+    if not again and _recall(run, name):
         return
     run.call(function, *arguments, **options)
     run.log.note(run.adata.uns[name]["note"])
 
 
-def _mask_floors(run: Run) -> None:
-    """Make gaps of another program's low fills. Nothing is said or recorded of data that have none."""
-    done = [step for step in run.view.lineage.steps if step.name == "mask_floors"]
+def _recall(run: Run, name: str) -> bool:
+    """Whether the matrix has been through a step. If so, say again what it did."""
+    done = [step for step in run.view.lineage.steps if step.name == name]
     if done:
         run.log.note(done[-1].note)
+    return bool(done)
+
+
+def _mask_floors(run: Run) -> None:
+    """Make gaps of another program's low fills. Nothing is said or recorded of data that have none."""
+    if _recall(run, "mask_floors"):
         return
     ek.pp.mask_floors(run.adata)
     entry = run.adata.uns["mask_floors"]
@@ -165,103 +162,6 @@ def _start_anew(run: Run, options: Preparation) -> Preparation:
         normalize=options.normalize or methods.get("normalize"),
         correct_batches=options.correct_batches or methods.get("correct_batches"),
     )
-
-
-def _imputer_on_record(view: ExpressionView) -> tuple[str, dict[str, Any]]:
-    """The method and options of earlier fills, or else the default."""
-    params = view.imputation["params"] if view.imputation else {}
-    return params.get("method", DEFAULT_IMPUTER), dict(params.get("options", {}))
-
-
-def _take_out_fills(run: Run) -> None:
-    """Make gaps of earlier fills, since every other step must see only measured values."""
-    view = run.view
-    filled = filled_rows(view)
-    if filled is None or not any_cell(DerivedRows(finite_rows(view), partial(_in_fills, filled)), np.isfinite):
-        return
-    run.log.note("The filled values were taken out again, to be filled anew once the data are prepared.")
-    lineage, start = view.lineage, view.unprepared()
-    start_has_fills = start.mask is not None and start.stored.dtype.kind == "f"
-    run.adata.X = view.turn(as_stored(view, rows_without_fills(view)))
-    for name in (view.imputation or {}).get("layers", ("was_missing", "standard_error")):
-        run.adata.layers.pop(name, None)
-    run.adata.uns.pop("impute", None)
-    if lineage.start is not None and start_has_fills:
-        emptied = DerivedRows(finite_rows(start), partial(_emptied, filled))
-        run.adata.layers[lineage.start] = view.turn(as_stored(start, emptied))
-    record_lineage(run.view, replace(lineage, steps=tuple(step for step in lineage.steps if step.name != "impute")))
-
-
-def _restore_counts(run: Run) -> None:
-    """Make counts of their logs. In log(x + 1) the depth shifts high counts and not low ones, so no shift undoes it."""
-    view = run.view
-    if not view.scale.is_log or view.scale.source not in ("guess", "step") or view.lineage.steps:
-        return
-    if (logged := LoggedCounts.find(view.source(), some_rows(view))) is None:
-        return
-    what = "scaled counts" if logged.were_scaled else "counts"
-    run.log.note(f"The values are logs of {what} plus one, and were turned back; {Option('scale')} keeps them.")
-    run.adata.X = view.turn(as_stored(view, DerivedRows(finite_rows(view), logged.counts)))
-    record_scale(run.view, Scale("counts", source="step", reason="they were restored from their logs"))
-
-
-def _in_fills(filled: RowSource, block: Floats, rows: slice) -> Floats:
-    return np.where(filled[rows] > 0, block, np.nan)
-
-
-def _emptied(filled: RowSource, block: Floats, rows: slice) -> Floats:
-    """The input of the steps with gaps for fills. A zero that stood for a gap stays."""
-    return np.where((filled[rows] > 0) & (block != 0), np.nan, block)
-
-
-def settle_scale(run: Run, log: bool | None) -> None:
-    """Say what the values are taken to be. ``log`` overrules whether they need logs."""
-    view = run.view
-    scale = view.scale
-    if log is None and scale.source == "guess":
-        _refuse_gap_codes(view)
-        _refuse_logs_among_unlogged(view)
-    if log is not None and log != scale.needs_logs and scale.origin is None:
-        scale = Scale.named("intensities" if log else "linear")
-        record_scale(view, scale)
-    else:
-        record_lineage(view, view.lineage)
-    if scale.origin is None:
-        run.log.note(scale_note(scale))
-
-
-def _refuse_gap_codes(view: ExpressionView) -> None:
-    code = gap_code(some_rows(view))
-    zeros_settled = "zeros_are_gaps" in view.adata.uns.get("read", {}).get("params", {})
-    if code is not None and (code or not zeros_settled):
-        way_out = Option("missing", [f"{code:g}"]) if code else Option("zeros_are_gaps", True)
-        raise InputError(
-            f"Several cells hold {code:g}, far from all other values. If it marks a gap, read the file with "
-            f"{way_out}; if it is a measurement, add {Option('log', False)}."
-        )
-
-
-def _refuse_logs_among_unlogged(view: ExpressionView) -> None:
-    """The opposite, a few unlogged samples among logs, is for the sample checks to find."""
-    if not view.scale.needs_logs:
-        return
-    logged = logged_samples(some_rows(view))
-    if 0 < logged.sum() <= logged.size / 2:
-        names = quote_some(view.samples.index[logged])
-        raise InputError(
-            f"These samples seem to hold logs, while the others are unlogged: {names}. "
-            f"Put all on one scale. If they are so already, say {Option('scale', view.scale.name)}."
-        )
-
-
-def _refuse_empty_samples(run: Run) -> None:
-    view = run.view
-    if (empty := count_measured(measured_rows(view), zeros_count=False) == 0).any() and not empty.all():
-        names = list(view.samples.index[empty])
-        raise InputError(
-            f"These samples have no value, or only zeros: {quote_some(names)}. "
-            f"Leave them out with {Option('drop_samples', names)}."
-        )
 
 
 def _check_samples(run: Run) -> None:

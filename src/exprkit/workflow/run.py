@@ -118,7 +118,10 @@ def load_if_small(adata: AnnData) -> AnnData:
 
 
 def _on_disk_copy(adata: AnnData) -> AnnData:
-    """A backed AnnData can be neither copied nor subset in place, but one of Dask arrays can."""
+    """A copy with Dask arrays in place of the backed ones.
+
+    A backed AnnData can be neither copied nor subset in place, but one of Dask arrays can.
+    """
     from exprkit.study.lazy import as_dask_array
 
     if adata.is_view:

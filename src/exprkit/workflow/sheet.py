@@ -90,7 +90,7 @@ def guess_design(run: Run, *, guess_time: bool) -> None:
 
 
 def _as_batches(run: Run, name: str, *, as_text: bool = False) -> None:
-    """A guess must not cost samples, so those that lack a batch make one of their own."""
+    """Take a column as the batches. A guess must not cost samples, so those that lack a batch make one of their own."""
     view, samples = run.view, run.design.samples
     batches = pd.Series(view.groups(name), view.samples.index).astype(object)
     lacking = batches.isna() & np.isin(np.arange(len(batches)), samples)
@@ -129,6 +129,7 @@ def _check_batch(run: Run) -> None:
 
 
 def _classes_follow_batch(run: Run) -> str | None:
+    """A sentence on the classes that cannot be told from their batches, if there are any."""
     design, batch = run.design, run.columns["batch"]
     if design.classes is None:
         return None

@@ -48,6 +48,7 @@ def _decimals(resolution: float) -> int:
 
 
 def _flatten(root: Node, resolution: Floats) -> Tree:
+    """The grown nodes as the arrays of a `Tree`."""
     nodes = root.descendants()
     tests = [node.test for node in nodes]
     n_children = np.array([len(node.children) for node in nodes])

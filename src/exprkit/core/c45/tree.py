@@ -82,7 +82,13 @@ class Tree:
 
 def branches(test: int, threshold: float, values: Floats) -> Ints:
     """The branch that each value takes; -1 for a gap."""
-    taken = values if test == EACH_LEVEL else values > threshold if test == THRESHOLD else values != threshold
+    taken: np.ndarray
+    if test == EACH_LEVEL:
+        taken = values
+    elif test == THRESHOLD:
+        taken = values > threshold
+    else:
+        taken = values != threshold
     return np.where(np.isnan(values), -1, taken).astype(np.int64, copy=False)
 
 

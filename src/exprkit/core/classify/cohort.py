@@ -5,8 +5,10 @@ import numpy as np
 from exprkit.core.arrays import Floats
 from exprkit.core.classify.profile import Profile, means_of_measured
 
-#: The genes that tell most about a sample's class, and the most rounds in which the classes are estimated.
-_N_MARKERS, _N_ROUNDS = 50, 20
+#: So many genes tell most about a sample's class.
+_N_MARKERS = 50
+#: The most rounds in which the classes are estimated.
+_N_ROUNDS = 20
 
 
 def aligned(X: Floats, profile: Profile) -> Floats:

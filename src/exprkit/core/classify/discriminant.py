@@ -17,8 +17,10 @@ SIZES = (20, 100, 500, 2500)
 RIDGE = 0.5
 #: With more genes than this, what moves all genes of a sample alike is taken to be its loading.
 LARGEST_PANEL = 50
-#: Classes differ in their level, and in little else, if it has this F statistic and this share of their difference.
-_LEVEL_F, _LEVEL_SHARE = 20.0, 0.5
+#: Classes differ in their level if it has this F statistic.
+_LEVEL_F = 20.0
+#: They differ in little else if it has this share of their difference.
+_LEVEL_SHARE = 0.5
 #: An SD below this share of the largest value is rounding error.
 _ROUNDING = 1e-12
 

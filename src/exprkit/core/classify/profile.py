@@ -145,7 +145,9 @@ class Profile:
         """Whether X is spread more like the training samples after `log` than as it is; None if that cannot be told."""
         as_it_is = self.spread_ratio(X)
         logged = self.spread_ratio(self.logs(X))
-        return bool(abs(np.log(logged)) < abs(np.log(as_it_is))) if as_it_is > 0 and logged > 0 else None
+        if not (as_it_is > 0 and logged > 0):
+            return None
+        return bool(abs(np.log(logged)) < abs(np.log(as_it_is)))
 
     @property
     def has_shape(self) -> bool:

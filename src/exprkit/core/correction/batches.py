@@ -97,7 +97,7 @@ class BatchProfiles:
 
     @classmethod
     def of(cls, corrected: RowSource, offsets: Floats, classes: Ints) -> Self:
-        """From corrected genes x samples, the offsets that were taken from them, and class codes (-1 for none)."""
+        """Estimate it from corrected genes x samples, the offsets taken from them, and class codes (-1 for none)."""
         centre, variances = np.empty((2, len(offsets)))
         means = []
         for rows in row_blocks(corrected.shape):

@@ -93,7 +93,7 @@ class Drift:
 
     @classmethod
     def fit(cls, logs: RowSource, order: Floats, batches: Ints) -> Self:
-        """From genes x pools of log2 values, with each pool's place in the run and its batch."""
+        """Fit to genes x pools of log2 values, given each pool's place in the run and its batch."""
         in_turn = np.lexsort((order, batches))
         order, batches = order[in_turn], batches[in_turn]
         sorted_logs = DerivedRows(logs, lambda block, rows: block[:, in_turn])

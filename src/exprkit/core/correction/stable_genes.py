@@ -25,7 +25,8 @@ _WIDEST_GENE = 3.0
 #: A peak's surroundings are this many times as wide as the noise.
 _SURROUNDINGS = 4
 #: The peak's share of them: a flat density gives 0.25, a cluster three times as wide as its noise 0.4, and twice 0.5.
-_BLUNT, _SHARP = 0.40, 0.48
+_BLUNT = 0.40
+_SHARP = 0.48
 _SWEEPS = 6
 _GRID_POINTS = 256
 _TINY = 1e-6
@@ -135,7 +136,7 @@ class StableGenes:
 
     @classmethod
     def fit(cls, logs: Floats) -> Self:
-        """From genes x samples of log2 values, in which the genes have few gaps."""
+        """Fit to genes x samples of log2 values, in which the genes have few gaps."""
         usable = _without_floors(logs)
         levels, stable = _find_stable(usable)
         normalised = usable - levels

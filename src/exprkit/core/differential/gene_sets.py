@@ -14,8 +14,10 @@ from exprkit.core.linear.camera import SetTests, camera
 from exprkit.core.linear.design import orthonormal_basis
 from exprkit.core.linear.fit import finite_row_means
 
-#: The correlation within a set that camera presumes. Here it is the least, and worth a few degrees of freedom.
-_USUAL_CORRELATION, _USUAL_DF = 0.01, 4
+#: The correlation within a set that camera presumes. Here it is the least.
+_USUAL_CORRELATION = 0.01
+#: The degrees of freedom that it is worth.
+_USUAL_DF = 4
 
 
 def correlations_within(values: RowSource, stratum: Stratum, sets: Sequence[Ints], n_jobs: int | None) -> Floats:

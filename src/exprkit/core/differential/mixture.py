@@ -25,7 +25,10 @@ _LEAST_LOCAL_FDR = 1e-8
 
 #: So many genes are held in memory at a time.
 _MOST_GENES = 60_000
-_EM_ROUNDS, _MOST_NEWTON_STEPS, _TOLERANCE, _LEAST_LOG = 10, 200, 1e-8, -200
+_EM_ROUNDS = 10
+_MOST_NEWTON_STEPS = 200
+_TOLERANCE = 1e-8
+_LEAST_LOG = -200
 
 
 def local_fdr(effects: Floats, variances: Floats, df: Floats, negligible: float = NEGLIGIBLE) -> Floats:

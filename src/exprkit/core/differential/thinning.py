@@ -35,7 +35,7 @@ class Thinning:
 
     @classmethod
     def of(cls, totals: Floats) -> Self:
-        """For samples with these sums of counts."""
+        """The thinning of samples with these sums of counts."""
         return cls(np.minimum(np.quantile(totals, _COMMON_DEPTH) / totals, _MOST_CHANCE))
 
     @cached_property

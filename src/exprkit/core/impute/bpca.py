@@ -29,6 +29,8 @@ _STEPS_BETWEEN_CHECKS = 10
 
 @dataclass(frozen=True)
 class _Model:
+    """The parameters of Bayesian PCA in one round."""
+
     loadings: Floats
     tau: float
     alpha: Floats
@@ -131,6 +133,7 @@ def _fit(
 
 
 def _iterate(n_components: int | None, tol: float, max_iter: int, n_jobs: int | None, x: Floats) -> Imputation:
+    """Update the model and the fills in turn until they settle."""
     n_rows, width = x.shape
     rank = min(width - 1, n_rows // 2) if n_components is None else min(n_components, width, n_rows)
     gaps, means = Gaps.of(x), np.nanmean(x, axis=0)

@@ -27,6 +27,7 @@ def principal_axes(x: Floats, count: int) -> tuple[Floats, Floats]:
 def _solve_rows(
     gram: Floats, loadings: Floats, starts: Ints, columns: Ints, scores: Floats, traces: Floats, spread: Floats
 ) -> None:
+    """Solve for each row's scores from its measured cells, and add up their uncertainty."""
     rank = gram.shape[0]
     block, spare = np.empty((rank, rank)), np.empty(rank)
     for row in range(scores.shape[0]):

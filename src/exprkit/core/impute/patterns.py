@@ -32,6 +32,7 @@ def _average(course: Floats, counts: Floats) -> tuple[float, float]:
 
 @kernel
 def _compare(queries: Floats, donors: Floats, rows: Ints, steps: Ints, times: int, A: Floats, M: Floats) -> None:
+    """Write how often each query and donor move alike to A, and whether their extremes coincide to M."""
     ones = np.ones(len(steps))
     counts = np.empty(times)
     own = np.empty(times)

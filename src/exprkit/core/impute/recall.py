@@ -30,7 +30,7 @@ class Recall:
 
     @classmethod
     def of(cls, completed: Floats, missing: Bools) -> Self:
-        """From samples x genes, in which these cells are fills."""
+        """Remember samples x genes, in which these cells are fills."""
         gappy = np.flatnonzero(missing.any(axis=1))
         digests = [_digest(np.where(missing[i], np.nan, completed[i])) for i in gappy]
         starts = np.r_[0, np.cumsum(missing.sum(axis=1)[gappy])]

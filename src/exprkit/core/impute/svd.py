@@ -16,7 +16,8 @@ from exprkit.errors import InputError
 _DEFAULT_SHARE = 0.2
 _LEAST_STEPS = 6
 #: A gap's leverage is the factor by which the regression magnifies the variance of the row's noise.
-_HIGH_LEVERAGE, _SINGULAR_LEVERAGE = 4.0, 1e8
+_HIGH_LEVERAGE = 4.0
+_SINGULAR_LEVERAGE = 1e8
 
 
 def _undetermined(gaps: Gaps, leverage_sums: Floats, fills: Floats) -> Bools:
@@ -28,6 +29,7 @@ def _undetermined(gaps: Gaps, leverage_sums: Floats, fills: Floats) -> Bools:
 
 
 def _iterate(rank: int, center: bool, tol: float, max_iter: int, n_jobs: int | None, x: Floats) -> Imputation:
+    """Find the leading axes and the fills in turn until they settle."""
     gaps, rank = Gaps.of(x), min(rank, *x.shape)
     levels = np.nanmean(x, axis=1) if center else np.zeros(len(x))
     zeroed = x - levels[:, None]

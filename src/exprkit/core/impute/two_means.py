@@ -90,7 +90,7 @@ def _two_means(subset: RowSubset, centres: Floats) -> tuple[Bools, float]:
             break
         size = np.count_nonzero(in_first)
         previous = total
-        empty = 0 if size == 0 else 1 if size == len(in_first) else -1
+        empty = {0: 0, len(in_first): 1}.get(int(size), -1)
         centres = sums / np.maximum([[size], [len(in_first) - size]], 1)
     return in_first, total
 

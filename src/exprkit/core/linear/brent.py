@@ -7,7 +7,8 @@ import math
 from collections.abc import Callable
 
 _GOLDEN = (3 - math.sqrt(5)) / 2
-_RELATIVE, _ABSOLUTE = 2.0**-26, 2.0**-13
+_RELATIVE = 2.0**-26
+_ABSOLUTE = 2.0**-13
 
 
 def minimise(function: Callable[[float], float], low: float, high: float) -> float:

@@ -18,10 +18,13 @@ from exprkit.core.ranks import trimmed_mean
 #: Eigenvalues below this are rounding noise, those of a complete design being about 1 or more.
 _ZERO = 1e-10
 #: The scoring stops as early as R's does.
-_MOST_STEPS, _CONVERGED, _MOST_DAMPING = 21, 1e-6, 1e15
+_MOST_STEPS = 21
+_CONVERGED = 1e-6
+_MOST_DAMPING = 1e15
 #: A rise of the deviance by less than this for each residual is rounding.
 _ROUNDING = 1e-14
-_LARGEST, _MARGIN = 0.99, 0.01
+_LARGEST = 0.99
+_MARGIN = 0.01
 _BATCH_CELLS = 2**21
 
 
@@ -58,7 +61,10 @@ class _Spectrum:
 
 
 def _spectrum(y: Floats, weights: Floats, basis: Floats, membership: Floats) -> _Spectrum:
-    """``weights`` has a row for each gene, or one for all. As in R, they scale the design but not the blocks."""
+    """Each gene's residuals along the axes of the blocks.
+
+    ``weights`` has a row for each gene, or one for all. As in R, they scale the design but not the blocks.
+    """
     roots, used = np.sqrt(weights), weights > 0
     scaled = roots[:, :, None] * basis
     sizes, axes = np.linalg.eigh(scaled.mT @ scaled)
@@ -149,6 +155,7 @@ def _correlations(spectrum: _Spectrum) -> Floats:
 def _block_correlations(
     basis: Floats, membership: Floats, n_columns: int, weights: RowSource | None, y: Floats, rows: slice
 ) -> Floats:
+    """Each row's correlation within blocks; NaN if its values are too few for one."""
     given = np.ones(y.shape[1]) if weights is None else weights[rows if len(weights.shape) == 2 else slice(None)]
     own = np.where(np.isfinite(y) & (given > 0), given, 0.0)
     cells = np.count_nonzero(own, axis=1)

@@ -153,7 +153,11 @@ def moderate(
     fit: LinearFit, *, trend: bool | Floats = False, robust: bool = False, legacy: bool | None = None
 ) -> Moderated:
     """Moderate a fit's variances. ``trend`` is True for one in the genes' means, or a covariate; see `fit_prior`."""
-    covariate = trend if isinstance(trend, np.ndarray) else fit.mean if trend else None
+    covariate = None
+    if isinstance(trend, np.ndarray):
+        covariate = trend
+    elif trend:
+        covariate = fit.mean
     return Moderated.of(
         fit, fit_prior(fit.sigma**2, fit.df_residual, covariate=covariate, robust=robust, legacy=legacy)
     )

@@ -13,8 +13,10 @@ from exprkit.core.arrays import Floats
 from exprkit.core.linear.brent import minimise
 from exprkit.core.lowess import adaptive_span, weighted_lowess
 
-#: Variances are raised to these shares of their median.
-_MOMENTS_FLOOR, FLOOR = 1e-5, 1e-12
+#: Variances are raised to this share of their median for the method of moments,
+_MOMENTS_FLOOR = 1e-5
+#: and to this share otherwise.
+FLOOR = 1e-12
 #: The trend gains a parameter at each of these numbers of genes.
 _SPLINE_STEPS = (3, 6, 30)
 #: The likelihood is searched over df / (2 + df).

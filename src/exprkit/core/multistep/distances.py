@@ -123,6 +123,7 @@ def find_nearest(
     gaps[stale] = np.inf
 
     def search(start: int) -> None:
+        """Find the nearest cluster for one tile of those that ask."""
         rows = places[start : start + _TILE_ROWS]
         asking, own = order[rows], left[rows]
 

@@ -12,7 +12,8 @@ from exprkit.core.linear.least_squares import CACHE_CELLS, LeastSquares
 from exprkit.core.parallel import thread_map
 from exprkit.errors import InputError
 
-_CONVERGED, _MOST_STEPS = 1e-4, 1000
+_CONVERGED = 1e-4
+_MOST_STEPS = 1000
 #: A variance below this share of the squared level is rounding noise.
 _NOISE = 1e-26
 

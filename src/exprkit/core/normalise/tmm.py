@@ -103,6 +103,7 @@ class TmmReference:
         return np.array(ratios)
 
     def _ratio(self, counts: Floats, size: float) -> float:
+        """The trimmed, weighted mean ratio of one sample to the reference."""
         shared = np.flatnonzero((counts > 0) & (self.counts > 0))
         own, other = counts[shared], self.counts[shared]
         p, q = own / size, other / self.library_size

@@ -6,8 +6,10 @@ from scipy.sparse.csgraph import dijkstra
 
 from exprkit.core.arrays import Floats
 
-#: Up to this many samples all paths count; above it, only those from a few pivots (Brandes and Pich 2006).
-_ALL_PATHS_UP_TO, _PIVOTS = 400, 30
+#: Up to this many samples, all paths count.
+_ALL_PATHS_UP_TO = 400
+#: Above that, only the paths from so many samples do (Brandes and Pich 2006).
+_PIVOTS = 30
 
 
 def graph_layout(weights: sparse.csr_array) -> Floats:

@@ -13,8 +13,10 @@ from exprkit.core.progress import progress
 
 #: Up to this many samples, a dense factorisation is the quickest way to the limit.
 _DENSE_UP_TO = 400
-#: The scores of the first sweeps are kept, unless there are too many samples.
-KEPT_SWEEPS, HISTORY_UP_TO = 200, 2000
+#: The scores of this many first sweeps are kept,
+KEPT_SWEEPS = 200
+#: unless there are more samples than this.
+HISTORY_UP_TO = 2000
 
 
 @kernel
@@ -49,7 +51,7 @@ class Sweeps:
 
 
 def _diagonal(weights: sparse.csr_array, codes: Ints, mu: float) -> Floats:
-    """That of I + mu L; 1 for an unknown sample without edges, whose scores then stay 0."""
+    """The diagonal of I + mu L; 1 for an unknown sample without edges, whose scores then stay 0."""
     diagonal = (codes >= 0) + mu * weights.sum(axis=1)
     return np.where(diagonal > 0, diagonal, 1.0)
 

@@ -24,6 +24,9 @@ DOMINANT = 0.375
 LIFT = 1.2
 #: With more samples than this, only as many of the most variable genes are used.
 _MAX_SIDE = 2000
+#: The tail of the values is judged by about this many cells, in at least `_FEWEST_JUDGED` samples.
+_JUDGED_CELLS = 2**17
+_FEWEST_JUDGED = 8
 
 
 def varying_genes(X: Floats, min_spread: float) -> Ints:
@@ -35,7 +38,8 @@ def varying_genes(X: Floats, min_spread: float) -> Ints:
 
 def _cofactor(X: Floats, genes: Ints) -> float | None:
     """Where the arcsinh turns from linear to logarithmic; None unless the values have the long tail of intensities."""
-    rows = np.unique(np.linspace(0, len(X) - 1, min(len(X), max(8, 2**17 // genes.size))).astype(int))
+    n_rows = min(len(X), max(_FEWEST_JUDGED, _JUDGED_CELLS // genes.size))
+    rows = np.unique(np.linspace(0, len(X) - 1, n_rows).astype(int))
     values = np.sort(X[rows].take(genes, axis=1), axis=None)
     low, middle, high, top = values[(np.array([0.25, 0.5, 0.75, 0.99]) * values.size).astype(int)]
     if top - middle <= 4 * (high - low) or low < -high / 4:

@@ -9,8 +9,10 @@ from exprkit.core.blocks import RowSource
 from exprkit.core.quality.neighbours import Neighbours
 
 LARGEST_SET = 6
-#: Near duplicates differ by less than this share of what parts them from any other sample; copies by next to nothing.
-_NEAR, _COPY = 0.5, 0.02
+#: Near duplicates differ by less than this share of what parts them from any other sample,
+_NEAR = 0.5
+#: and copies by less than this share.
+_COPY = 0.02
 #: With fewer genes, samples come that near by chance.
 _LEAST_GENES = 30
 #: Fewer sets than this, with no sample beside them, may well be the classes of the study.

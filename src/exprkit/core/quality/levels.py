@@ -12,10 +12,13 @@ from exprkit.core.scale import Scale
 #: An unlogged sample's values spread over this many times the range of the typical sample's.
 _UNLOGGED_RANGE = 8
 _LARGEST_LOG = 50
-#: A logged sample follows the logs of the others with this correlation, over at least this many genes.
-_AS_LOGS, _LEAST_GENES = 0.8, 20
+#: A logged sample follows the logs of the others with this correlation,
+_AS_LOGS = 0.8
+#: over at least this many genes.
+_LEAST_GENES = 20
 #: A failed sample's number of values, or its level, is so many log2 units below its peers',
-_FEW_VALUES, _LOW_LEVEL = 1.0, 2.5
+_FEW_VALUES = 1.0
+_LOW_LEVEL = 2.5
 #: and this many times as far from them as four in five samples stray.
 _FAR_STRAYS = 2.5
 _LEAST_PEERS = 3

@@ -8,11 +8,14 @@ from exprkit.core import gappy
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.quality.neighbours import Neighbours
 
-_LEAST_CLASS, _LARGE_CLASS = 3, 10
+_LEAST_CLASS = 3
+_LARGE_CLASS = 10
 #: Each sample is placed by the genes that part the two classes best without it.
 _TELLING_GENES = 50
-#: A misplaced sample is at least this share of the way to the other class, and this many deviations from its own.
-_ACROSS, _DEVIATIONS = 0.75, 3.5
+#: A misplaced sample is at least this share of the way to the other class,
+_ACROSS = 0.75
+#: and this many deviations from its own.
+_DEVIATIONS = 3.5
 #: Classes that are fewer deviations apart than this overlap.
 _APART = 3.5
 #: Two clusters are clean if the gap between them is this many times the width of the wider.

@@ -7,8 +7,10 @@ from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.quality.levels import among_peers
 from exprkit.core.quality.neighbours import Neighbours
 
-#: An outlier is this many times as far from its neighbours as is typical, and this many standard deviations.
-_FAR, _DEVIATIONS = 1.5, 5.0
+#: An outlier is this many times as far from its neighbours as is typical,
+_FAR = 1.5
+#: and this many standard deviations.
+_DEVIATIONS = 5.0
 #: Among many samples a further neighbour is asked, so that two or three which failed alike do not vouch for each other.
 MOST_NEIGHBOURS = 3
 _SAMPLES_PER_NEIGHBOUR = 4

@@ -11,8 +11,10 @@ from exprkit.core.rng.uniform import State, uniform
 
 _LEAST_WEIGHT = 1e-5
 _NO_SCORE = -1e25
-#: Up to so many levels every set of them is tried, and above it so many random sets.
-_FEW_LEVELS, _RANDOM_SETS = 10, 512
+#: Up to so many levels, every set of them is tried.
+_FEW_LEVELS = 10
+#: Above that, so many random sets are.
+_RANDOM_SETS = 512
 
 
 @inlined

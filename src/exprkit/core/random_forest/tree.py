@@ -39,7 +39,7 @@ class Tree(NamedTuple):
 
 @kernel
 def blank_tree(size: int) -> Tree:
-    """So many leaves."""
+    """A tree whose nodes are all leaves."""
     whole, real = np.zeros((3, size), np.int64), np.zeros((3, size))
     return Tree(whole[0], whole[1], real[0], whole[2], real[1], real[2])
 

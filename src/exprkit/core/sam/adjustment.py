@@ -37,7 +37,7 @@ class Adjustment:
     def of(
         cls, response: Floats, covariates: Floats, subjects: Ints | None = None, correlation: float = 1.0
     ) -> "Adjustment":
-        """From the columns of the response and the covariates.
+        """The adjustment for these columns of the response and the covariates.
 
         Samples of one subject correlate as given: each subject has a level that is shrunk towards the mean, as in a
         mixed model. At 1 the levels are not shrunk, as in a paired test.

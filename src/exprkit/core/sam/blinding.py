@@ -33,7 +33,10 @@ class Blinded:
 
     @classmethod
     def of(cls, source: RowSource, filled: RowSource, generator: np.random.Generator, n_jobs: int | None) -> "Blinded":
-        """With the SD of the median gene's measured values as noise. Each gene must have two of those."""
+        """Prepare to blind the fills of these genes.
+
+        With the SD of the median gene's measured values as noise. Each gene must have two of those.
+        """
         spread = np.median(np.concatenate(map_blocks(partial(_measured_sd, filled), source, n_jobs)))
         return cls(source, filled, generator.normal(0, spread, _TABLE))
 

@@ -68,7 +68,10 @@ class LoggedCounts:
 
     @classmethod
     def of(cls, counts: RowSource) -> "LoggedCounts":
-        """With the offset that steadies negative binomial counts: a quarter of the inverse of their dispersion."""
+        """Take the logs of these counts.
+
+        With the offset that steadies negative binomial counts: a quarter of the inverse of their dispersion.
+        """
         some = spaced_rows(counts, _GENES_FOR_DEPTH)
         depth = sequencing_depth(some)
         means = (some / depth).mean(axis=1)

@@ -35,7 +35,7 @@ class Score:
 
     @classmethod
     def of(cls, statistic: Statistic, s0: float, s: Floats) -> "Score":
-        """For genes whose observed standard errors are s."""
+        """The score of genes whose observed standard errors are s."""
         return cls(statistic, s0, s[s > 0].min() if s.any() else 1.0)
 
     def denominators(self, s: Floats) -> Floats:

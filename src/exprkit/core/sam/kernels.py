@@ -48,6 +48,7 @@ def _exact_sums(columns: Floats, shifts: Floats, chosen: Ints) -> Floats:
 
 @lean_kernel
 def _add_samples(columns: Floats, shifts: Floats, chosen: Ints, sums: Floats) -> None:
+    """Add each labelling's samples to its sums, three at a time."""
     labellings, size = chosen.shape
     for b in range(labellings):
         for i in range(0, size - 2, 3):

@@ -31,7 +31,7 @@ class PatternFit:
 
 
 def fit_pattern(x: Floats, number: int, stream: Stream, nperms: int, n_jobs: int | None) -> PatternFit:
-    """For the eigengene of this number, from 1. Each permutation shuffles every gene on its own, and finds it anew."""
+    """Fit to the eigengene of this number, from 1. Each permutation shuffles every gene alone, and finds it anew."""
     nperms = check_count("nperms", nperms)
     number = check_count("eigengene_number", number)
     if x.shape[1] < 3:

@@ -20,7 +20,7 @@ class Selection:
     scores: dict[str, Floats]
 
     def among(self, genes: Ints, n_genes: int) -> "Selection":
-        """For all genes, if it was made of those at these positions."""
+        """The choice among all genes, if it was made among those at these positions."""
         return Selection(genes[self.chosen], {name: spread(own, genes, n_genes) for name, own in self.scores.items()})
 
 

@@ -91,6 +91,7 @@ def _sum_maxima(X: Floats, first: int, end: int, spans: Floats, tile: Any, sums:
 
 @fast_kernel
 def _add_differences(X: Floats, drawn: Ints, neighbors: Ints, shares: Floats, start: int, sums: Floats) -> None:
+    """Add to each gene's sum its weighted differences between the drawn samples and their neighbours."""
     stop = start + sums.size
     for row in range(drawn.size):
         own, near, share = X[drawn[row], start:stop], neighbors[row], shares[row]

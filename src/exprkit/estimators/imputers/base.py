@@ -25,8 +25,10 @@ from exprkit.estimators.filled import with_fills
 
 #: An imputer with a compact state keeps the fills of its training samples only up to this many for each gene.
 FEW_FILLS = 16
-#: The scale of a matrix on disk is guessed from this many evenly spaced runs of this many rows.
-_RUNS, _RUN_ROWS = 16, 64
+#: The scale of a matrix on disk is guessed from this many evenly spaced runs,
+_RUNS = 16
+#: each of this many rows.
+_RUN_ROWS = 64
 
 
 def _labels(X: Any) -> tuple[Names | None, Names | None]:
@@ -174,6 +176,7 @@ class BaseImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self._fit(X, samples)
 
     def _fit(self, X: Any, table: pd.DataFrame | None) -> Floats:
+        """Fit to samples x genes, and return them filled."""
         x = self._validated(X, reset=True).T.copy()
         (genes, samples) = _labels(X)
         n_gaps = self._check_samples(x, genes, samples)

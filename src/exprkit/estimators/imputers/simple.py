@@ -70,7 +70,7 @@ class SampleMeanImputer(BaseImputer):
         return mean_fills(x, axis=0 if self.rows == "genes" else 1)
 
     def _learn(self, completed: Floats, missing: Bools, settled: Self) -> None:
-        """It needs nothing."""
+        """Learn nothing, since the fills need no training data."""
 
     def _fill_new(self, sample: Floats) -> Floats:
         # Summed in order, as in `fit`.

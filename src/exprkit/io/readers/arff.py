@@ -58,6 +58,7 @@ def quoted(text: str) -> str:
 
 
 def _read_attributes(numbered: Iterator[tuple[int, str]]) -> list[_Attribute]:
+    """Read the declarations, up to the line that starts the data."""
     attributes: list[_Attribute] = []
     for number, text in numbered:
         keyword, *rest = _tokens(text, number) or [""]
@@ -77,6 +78,13 @@ def _read_attributes(numbered: Iterator[tuple[int, str]]) -> list[_Attribute]:
     raise InputError("The ARFF file has no line @data, so it is cut off.")
 
 
+def _unlisted_cell(attribute: _Attribute) -> str:
+    """The value of an attribute that a sparse row does not list."""
+    if attribute.levels:
+        return quoted(attribute.levels[0])
+    return "0" if attribute.numeric else "?"
+
+
 def _cells(tokens: list[str], attributes: list[_Attribute], number: int) -> list[str]:
     """A token per attribute, from a dense or a sparse row."""
     if tokens[-1] == "}" and "{" in tokens[1:]:
@@ -85,7 +93,7 @@ def _cells(tokens: list[str], attributes: list[_Attribute], number: int) -> list
         if len(tokens) != len(attributes):
             raise InputError(f"Line {number} has {len(tokens)} values for {len(attributes)} attributes. A gap is '?'.")
         return tokens
-    cells = [quoted(a.levels[0]) if a.levels else "0" if a.numeric else "?" for a in attributes]
+    cells = [_unlisted_cell(attribute) for attribute in attributes]
     positions, values = tokens[1:-1:2], tokens[2:-1:2]
     valid = all(position.isdecimal() and len(position) < 10 and int(position) < len(cells) for position in positions)
     if tokens[-1] != "}" or len(positions) != len(values) or not valid:
@@ -118,6 +126,7 @@ def _labels(attribute: _Attribute, cells: list[str]) -> pd.Categorical:
 
 
 def read_arff(data: pa.Buffer, reading: Reading) -> Matrix:
+    """Read the numeric attributes as genes, and the others as sample columns."""
     numbered = enumerate(lines(data), 1)
     attributes = _read_attributes(numbered)
     is_gene = [a.numeric and a.name.lower() != "class" for a in attributes]

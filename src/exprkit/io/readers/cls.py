@@ -17,7 +17,9 @@ def read_cls(data: pa.Buffer) -> Columns:
     counts = rows[0].split()
     classes = " ".join(rows[1:2]).lstrip("#").split()
     labels = " ".join(rows[2:]).split()
-    if counts[:2] != [str(len(labels)), str(len(set(classes)))] or len(set(classes)) != len(classes) or not labels:
+    are_distinct = len(set(classes)) == len(classes)
+    are_as_declared = counts[:2] == [str(len(labels)), str(len(classes))]
+    if not (labels and are_distinct and are_as_declared):
         raise InputError(
             f"Its first line is {rows[0][:40]!r}, but it has {len(labels)} labels and names the classes "
             f"{quote_some(classes) or 'nowhere'}."
@@ -41,7 +43,9 @@ def read_cls(data: pa.Buffer) -> Columns:
 
 def _profiles(rows: list[str]) -> Columns:
     names, values = rows[::2], [row.split() for row in rows[1::2]]
-    if len(names) != len(values) or len({len(row) for row in values}) != 1 or any(name[0] != "#" for name in names):
+    are_named = len(names) == len(values) and all(name.startswith("#") for name in names)
+    are_equally_long = len({len(row) for row in values}) == 1
+    if not (are_named and are_equally_long):
         raise InputError(
             "A numeric CLS file needs, for each profile, a line '#name' and a line with a value per sample."
         )

@@ -24,9 +24,14 @@ from exprkit.io.tables.rows import SUMMARY, Row, Rows, Table
 #: In order of preference: a decimal comma can make any other separator's rows look comma-separated.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _GAP_SPELLINGS = ["NaN", *(spell(word) for word in MISSING_NUMBERS for spell in (str.lower, str.upper, str.title))]
+#: The size of the blocks that Arrow parses, in bytes.
+_BYTES_PER_COLUMN = 2**13
+_SMALLEST_BLOCK = 2**20
+_LARGEST_BLOCK = 2**30
 
 
 def _split(text: Iterable[str], separator: str) -> Iterator[Row]:
+    """The rows of delimited text, with their line numbers."""
     if separator == " ":
         text = (line.strip() + "\n" for line in text)
     # The module's limit is shared by the whole process, and below the length of MaxQuant's lists of evidence.
@@ -77,6 +82,8 @@ def _find_separator(data: pa.Buffer) -> str:
 
 
 class TextRows(Rows):
+    """The rows of a text file, at the separator that was given or found."""
+
     separator: str
 
     def __init__(self, data: pa.Buffer, reading: Reading, separator: str | None = None) -> None:
@@ -132,7 +139,8 @@ class TextRows(Rows):
         """The body through Arrow, or None if it has a cell of another type, or a row that needs a closer look."""
         names = [str(column) for column in range(len(types))]
         # Arrow's cost per block grows with the columns, so wide tables get larger blocks, but one for each core.
-        block_size = max(2**20, min(2**30, 2**13 * len(types), self.data.size // pa.cpu_count() + 1))
+        block_size = min(_BYTES_PER_COLUMN * len(types), self.data.size // pa.cpu_count() + 1)
+        block_size = max(_SMALLEST_BLOCK, min(block_size, _LARGEST_BLOCK))
         # Runs of spaces count as one separator, so between spaces there are no empty cells.
         gaps = [gap for gap in _GAP_SPELLINGS if gap or self.separator != " "]
         suspect = "[\r\n]" if "" in gaps else "[\r\n]|^$"

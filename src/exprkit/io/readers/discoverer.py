@@ -8,7 +8,7 @@ from exprkit.io.tables.wide import read_wide
 
 
 def read_discoverer(tool: Tool, rows: Rows, header: Row) -> Matrix:
-    """With isobaric labels, each file is a plex, and so a batch."""
+    """Read the abundances. With isobaric labels, each file is a plex, and so a batch."""
     matrix = read_wide(tool, rows, accept_header(rows, header))
     columns = dict(matrix.sample_columns)
     if "channel" in columns and "file" in columns:

@@ -17,6 +17,7 @@ _NO_VALUE = re.compile(r"-666(\.0*)?")
 
 
 def read_gct(data: pa.Buffer, reading: Reading) -> Matrix:
+    """Read the matrix and its annotations, and check them against the declared size."""
     rows = TextRows(data, reading)
     remaining = iter(rows)
     top = list(islice(remaining, 3))

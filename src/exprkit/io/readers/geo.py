@@ -97,6 +97,7 @@ def series_samples(rows: TextRows) -> Columns:
 
 
 def read_series_matrix(data: pa.Buffer, reading: Reading) -> Matrix:
+    """Read the table of values, with the samples' characteristics as their columns."""
     rows = geo_rows(data, reading)
     table = _table(rows, _preamble(rows, "series_matrix")[1], "series_matrix", {0})
     (_, accessions), *columns = series_samples(rows)

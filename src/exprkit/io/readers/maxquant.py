@@ -25,7 +25,7 @@ def read_maxquant(tool: Tool, rows: Rows, header: Row) -> Matrix:
 
 
 def _without_totals(family: Family) -> Family:
-    """Without "L" and "Exp1", if there are "L Exp1" and "H Exp1"."""
+    """The columns without totals: not "L" and "Exp1", if there are "L Exp1" and "H Exp1"."""
     pairs = [found.groups() for name in family.values() if (found := _LABELLED.fullmatch(name))]
     labels_per_experiment = Counter(experiment for _, experiment in pairs)
     totals = {part for pair in pairs if labels_per_experiment[pair[1]] > 1 for part in pair}

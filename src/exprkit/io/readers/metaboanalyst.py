@@ -25,7 +25,10 @@ def _row_of_classes(rows: Rows, header: Row) -> Row | None:
 
 
 def has_row_of_classes(rows: Rows, header: Row) -> bool:
-    """With a row per sample, the layout is told as for any table."""
+    """Whether the classes stand in a row under the header.
+
+    With a row per sample, the layout is told as for any table.
+    """
     corner = header.cells[0]
     is_corner = names_samples(corner) or plain(corner) == "name"
     return is_corner and not rows.reading.given.get("transpose") and _row_of_classes(rows, header) is not None

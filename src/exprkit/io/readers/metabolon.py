@@ -32,7 +32,10 @@ def is_stepped(rows: Rows, header: Row) -> bool:
 
 
 def read_stepped(tool: Tool, rows: Rows, header: Row) -> Matrix:
-    """The header's row also holds the samples' groups, so its corner has two names, as in "Group   HMDB"."""
+    """Read a sheet with a stepped header.
+
+    The header's row also holds the samples' groups, so its corner has two names, as in "Group   HMDB".
+    """
     if not is_stepped(rows, header):
         raise InputError(f"It lacks the rows above the header in which {tool.description} names the samples.")
     step, labels = steps_above(rows, header)

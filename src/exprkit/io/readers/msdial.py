@@ -15,6 +15,7 @@ _LAST_ANNOTATIONS = ("MS/MS spectrum", "EI spectrum")
 
 
 def read_msdial(tool: Tool, rows: Rows, header: Row) -> Matrix:
+    """Read the samples' columns, without the statistics that follow them."""
     step, labels = steps_above(rows, header)
     if not labels:
         # Users often cut off the rows above the header.
@@ -34,7 +35,7 @@ def read_msdial(tool: Tool, rows: Rows, header: Row) -> Matrix:
 
 
 def _before_summaries(names: list[str], columns: list[int]) -> list[int]:
-    """Without the list of classes that comes twice at the end."""
+    """The columns before the list of classes that comes twice at the end."""
     tail = [names[column] for column in columns]
     counts = (count for count in range(len(tail) // 2, 0, -1) if tail[-count:] == tail[-2 * count : -count])
     return columns[: len(columns) - 2 * next(counts, 0)]

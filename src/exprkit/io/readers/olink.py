@@ -23,7 +23,10 @@ def is_wide(rows: Rows, header: Row) -> bool:
 
 
 def read_wide(tool: Tool, rows: Rows, header: Row) -> Matrix:
-    """``header`` is the row of Olink's ids. Columns without one, such as the plate, describe the samples."""
+    """Read a table with a column per assay.
+
+    ``header`` is the row of Olink's ids. Columns without one, such as the plate, describe the samples.
+    """
     reading = rows.reading
     labels = [row for row in rows if _ABOUT_ASSAYS.fullmatch(plain(row.cells[0]))]
     by_name = {plain(row.cells[0]): row for row in labels}

@@ -11,7 +11,8 @@ from exprkit.io.tables.matrix import matrix_of
 from exprkit.io.tables.rows import Row, Rows
 
 _MARK = re.compile(r"#!\{(?:[CN]:)?(.*?)\}(.*)")
-_MAIN, _TEXT = "E", "T"
+_MAIN = "E"
+_TEXT = "T"
 
 
 def is_perseus(rows: Rows, header: Row) -> bool:

@@ -31,6 +31,7 @@ def _carried(row: Row, width: int) -> list[str]:
 
 
 def read_progenesis(tool: Tool, rows: Rows, header: Row) -> Matrix:
+    """Read the columns of one quantity."""
     above, width = _above(rows, header), header.extent
     if not above:
         raise InputError(f"It lacks the row above the header in which {tool.description} name the quantities.")

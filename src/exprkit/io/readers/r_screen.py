@@ -11,8 +11,10 @@ from exprkit.errors import InputError
 from exprkit.io.limits import MAX_R_DEPTH, MAX_R_SEQUENCES
 
 _INTEGER = struct.Struct(">i")
-_HAS_ATTRIBUTES, _HAS_TAG = 1 << 9, 1 << 10
-_BASE_NAMESPACE, _UNBOUND = 250, 252
+_HAS_ATTRIBUTES = 1 << 9
+_HAS_TAG = 1 << 10
+_BASE_NAMESPACE = 250
+_UNBOUND = 252
 _PAIRS = {kind.value for kind in (Kind.LIST, Kind.LANG, Kind.CLO, Kind.PROM, Kind.DOT)}
 _CALLS = {kind.value for kind in (Kind.LIST, Kind.LANG, Kind.ATTRLIST, Kind.ATTRLANG, Kind.BCREPDEF, Kind.BCREPREF)}
 _LISTS = {kind.value for kind in (Kind.STR, Kind.VEC, Kind.EXPR)}
@@ -55,6 +57,8 @@ def screened(data: memoryview, start: int, allowance: Allowance) -> bytes | memo
 
 
 class _Walk:
+    """A pass over serialised R data that checks its sizes, and notes what must be replaced."""
+
     def __init__(self, data: memoryview, at: int, allowance: Allowance) -> None:
         self.data = data
         self.at = at
@@ -77,6 +81,7 @@ class _Walk:
             self.object(depth + 1)
 
     def object(self, depth: int) -> None:
+        """Pass over one object and all that it holds."""
         if depth > MAX_R_DEPTH:
             raise RecursionError
         start, flags = self.at, self.integer()

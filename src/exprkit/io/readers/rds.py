@@ -43,7 +43,10 @@ def read_rds(data: pa.Buffer, reading: Reading) -> Matrix:
 
 
 def _reader(node: RObject) -> Callable[[RObject, Reading], Matrix] | None:
-    """Objects are known by their slots, so that classes which extend these are read too."""
+    """What reads this object, if anything does.
+
+    Objects are known by their slots, so that classes which extend these are read too.
+    """
     slots = attributes(node)
     if "assayData" in slots:
         return _expression_set

@@ -26,6 +26,7 @@ def is_sam(rows: Rows, header: Row) -> bool:
 
 
 def read_sam(tool: Tool, rows: Rows, header: Row) -> Matrix:
+    """Read the values, with the response that stands over each sample."""
     reading = rows.reading
     responses = accept_header(rows, header).trimmed().cells[2:]
     if not responses:

@@ -52,6 +52,7 @@ def _check_declared_size(arrays: Mapping[str, Any], stored: int, lazy: tuple[str
 
 
 def _read_h5ad(path: Path, backed: bool) -> AnnData:
+    """Check the file's links and arrays, and then read or open it."""
     with h5py.File(path, "r") as file:
         links: dict[str, Any] = {}
         file.visititems_links(links.__setitem__)
@@ -88,7 +89,7 @@ def _read_zarr(path: Path, backed: bool) -> AnnData:
 
 
 def _read_lazily(group: h5py.Group | zarr.Group) -> AnnData:
-    """With X and the layers as Dask arrays."""
+    """Read a store, with X and the layers as Dask arrays."""
     if find_spec("dask") is None:
         raise InputError(f"{Option('backed', True)} needs Dask for this file. Install exprkit with its extra 'dask'.")
 

@@ -35,6 +35,8 @@ class SheetRows(ListedRows):
 
 
 class _Workbook:
+    """An xlsx file whose sheets are checked for size before they are read."""
+
     def __init__(self, data: pa.Buffer) -> None:
         self.parts = zipfile.ZipFile(io.BytesIO(data))
         check_unpacked_size(sum(entry.file_size for entry in self.parts.infolist()), data.size)

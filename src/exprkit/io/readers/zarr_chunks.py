@@ -26,6 +26,7 @@ def check_whole(root: Path, group: zarr.Group, arrays: Mapping[str, zarr.Array])
 
 
 def _faults(root: Path, group: zarr.Group, arrays: Mapping[str, zarr.Array]) -> Iterator[str]:
+    """Describe each entry of the store that is damaged or incomplete."""
     members = dict(group.members(max_depth=None))
     for folder in [root, *(root / name for name in members if name not in arrays)]:
         for entry in folder.iterdir():

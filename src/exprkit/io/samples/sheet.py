@@ -35,6 +35,8 @@ _MOST_NAMES_PER_ROW = 100
 
 @dataclass(frozen=True)
 class SheetColumn:
+    """One column of a sample sheet."""
+
     name: str
     #: As text, to find samples by.
     cells: list[str]
@@ -59,6 +61,8 @@ class SheetColumn:
 
 @dataclass(frozen=True)
 class Sheet:
+    """A sample sheet as it was read, before it is matched with any samples."""
+
     path: Path
     columns: list[SheetColumn]
     notes: list[str] = field(default_factory=list)
@@ -117,6 +121,7 @@ def load_sheet(source: SampleSheet, encoding: str | None) -> Sheet:
 
 
 def _columns(kind: str, data: Any, reading: Reading) -> list[SheetColumn]:
+    """The columns of a sample sheet in any of its formats."""
     if kind == "series_matrix":
         return _typed(series_samples(geo_rows(data, reading)))
     if kind == "cls":

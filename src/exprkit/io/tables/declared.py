@@ -36,7 +36,8 @@ def id_column(tool: Tool, table: Table, reading: Reading) -> int | None:
             return False, False, 2 * len(names) > len(table)
         count = len(pc.unique(names))
         are_words = not matches(names, NUMBER_LIKE).all()
-        return are_words and count > _MOSTLY * len(table), count > _MOSTLY * len(table), 2 * count > len(table)
+        are_distinct = count > _MOSTLY * len(table)
+        return are_words and are_distinct, are_distinct, 2 * count > len(table)
 
     return max(candidates, key=merit)
 

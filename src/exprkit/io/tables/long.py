@@ -24,8 +24,10 @@ from exprkit.io.tables.rows import Row, Rows, Table
 
 #: Samples and genes are looked for among this many first columns.
 _KEY_COLUMNS = 80
-#: The least share of all pairs that has a row: if names mark the samples and genes, and if nothing but the shape does.
-_SPARSE_GRID, _FULL_GRID = 0.2, 0.7
+#: The least share of all pairs that has a row, if names mark the samples and genes;
+_SPARSE_GRID = 0.2
+#: and if nothing but the shape does.
+_FULL_GRID = 0.7
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,8 @@ def column_values(table: Table, columns: Sequence[int], reading: Reading) -> Flo
 
 
 def _parse(table: Table, columns: list[int], reading: Reading) -> Floats:
+    """The numbers in these columns. An error names the first cell that is none."""
+
     def place(at: int) -> str:
         column, row = divmod(at, len(table))
         return f"{table.locate(row)}, column {table.names[columns[column]]!r},"

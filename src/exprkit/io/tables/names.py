@@ -57,6 +57,7 @@ def pattern(declared: str) -> re.Pattern[str]:
 
 
 def _expression(name: str) -> str:
+    """A regular expression for a name, which lets its punctuation differ and takes * for any text."""
     parts = re.findall(r"\*|[^\W_]+|(?:[^\w*]|_)+", name)
     pieces = []
     for at, part in enumerate(parts):

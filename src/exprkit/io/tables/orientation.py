@@ -10,11 +10,16 @@ from exprkit.io.tables.names import LABEL_NAMES, names_genes, names_samples, pla
 from exprkit.io.tables.profiles import Profiles, shares_of_levels, some_rows
 
 #: The values of a smaller table say nothing.
-_FEWEST_ROWS, _FEWEST_COLUMNS = 5, 6
-#: Genes account for more than this share of the variance, and for this many times as much as samples do.
-_LARGE_SHARE, _TIMES = 0.3, 3
-#: A table with this many times more rows than columns has its genes in the rows, and likewise for the columns.
-_FAR_LONGER, _FAR_WIDER = 20, 5
+_FEWEST_ROWS = 5
+_FEWEST_COLUMNS = 6
+#: Genes account for more than this share of the variance,
+_LARGE_SHARE = 0.3
+#: and for this many times as much as samples do.
+_TIMES = 3
+#: A table with this many times more rows than columns has its genes in the rows.
+_FAR_LONGER = 20
+#: One with this many times more columns than rows has them in the columns.
+_FAR_WIDER = 5
 #: Classes that are coded by numbers have no more levels than this.
 _FEW_CODES = 6
 

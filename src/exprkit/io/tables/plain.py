@@ -28,6 +28,8 @@ _READ_TALLIES = {
 }
 #: What R, pandas and spreadsheets call a column that only counts the rows.
 _COUNTER_NAMES = ("", "x", "unnamed0", "index", "no", "row")
+#: The median step between the row numbers of a filtered table is under this.
+_SMALL_STEP = 3
 
 
 @dataclass(frozen=True)
@@ -114,11 +116,15 @@ def _counts_rows(table: Table, column: int, textual: Collection[int]) -> bool:
     if not all(re.fullmatch("0|[1-9][0-9]{0,8}", cell) for cell in cells):
         return False
     steps = np.diff(list(map(int, cells)))
-    is_filtered = (steps > 0).all() and any(names_ids(name) for name in table.names[column + 1 : column + 2])
-    return bool(cells[0] in ("0", "1") and (steps == 1).all()) or bool(is_filtered and np.median([1, *steps]) < 3)
+    if cells[0] in ("0", "1") and (steps == 1).all():
+        return True
+    # The row numbers of a filtered table still rise, mostly by small steps.
+    ids_follow = any(names_ids(name) for name in table.names[column + 1 : column + 2])
+    return bool(ids_follow and (steps > 0).all() and np.median([1, *steps]) < _SMALL_STEP)
 
 
 def _likely_ids(table: Table, present: list[int], counts_rows: bool, textual: set[int], reading: Reading) -> int:
+    """The column that most likely holds the gene ids."""
     first, second = present[:2]
     name = table.names[first]
     if counts_rows and (second in textual or names_ids(table.names[second])):
@@ -178,7 +184,7 @@ def _matching(table: Table, columns: list[int], pattern: str) -> dict[int, str]:
 
 
 def _only_samples(tool: Tool, matrix: Matrix, corner: str, known: list[str], reading: Reading) -> Matrix:
-    """Without the columns of numbers that are no samples. ``known`` are those that their names have taken out."""
+    """The columns of numbers that are samples. ``known`` are those that their names have taken out."""
     if "sample_pattern" in reading.given:
         return matrix
     listed = reading.listed(matrix.samples)

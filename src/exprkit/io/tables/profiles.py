@@ -9,19 +9,28 @@ import pandas as pd
 from exprkit.core.arrays import Bools, Floats
 from exprkit.core.scale import LARGEST_LOGGED
 
-#: Evenly spaced rows decide: about this many cells, and between these numbers of rows.
-_CELLS, _FEWEST_ROWS, _MOST_ROWS = 20_000, 60, 2000
-#: A column is judged by its range if it has this many values other than zero, and by its correlation with this many.
-_ENOUGH, _PLENTY = 10, 50
+#: Evenly spaced rows decide, with about this many cells in all.
+_CELLS = 20_000
+_FEWEST_ROWS = 60
+_MOST_ROWS = 2000
+#: A column is judged by its range if it has this many values other than zero,
+_ENOUGH = 10
+#: and by its correlation if it has this many.
+_PLENTY = 50
 #: Nine tenths of any logs lie under this.
 _TOP_OF_LOGS = 45
-#: Samples on a log scale differ in spread by less than the first factor; beyond the second, one is not logged.
-_WIDER, _FAR_WIDER = 4, 8
+#: Samples on a log scale differ in spread by less than this factor.
+_WIDER = 4
+#: Beyond this factor, one of them is not logged.
+_FAR_WIDER = 8
 #: Unlogged samples differ in level by less than this factor, unless they are blanks.
 _OTHER_LEVEL = 100
-#: Rank correlations with the other columns: of a column that has nothing in common with them, of one that is clearly
-#: of their kind, and of samples that all share their genes' levels.
-_UNRELATED, _RELATED, _ALIKE = 0.3, 0.5, 0.8
+#: The rank correlation with the other columns, of one that has nothing in common with them;
+_UNRELATED = 0.3
+#: of one that is clearly of their kind;
+_RELATED = 0.5
+#: and of samples that all share their genes' levels.
+_ALIKE = 0.8
 
 
 def some_rows(values: Floats) -> Floats:
@@ -47,7 +56,7 @@ class _Range:
 
     @property
     def is_even(self) -> Bools:
-        """Without the long upper tail of unlogged values."""
+        """Whether the values lack the long upper tail of unlogged ones."""
         return self.high - self.middle < 3 * (self.middle - self.low)
 
 

@@ -180,7 +180,10 @@ def _families(matrix: Matrix, reading: Reading) -> dict[str, Family]:
 def _differ_in_words(templates: Sequence[Template]) -> bool:
     """Whether the templates name different quantities. Those of replicates, _1 and _2, name none."""
     found = [quantity_words(" ".join(template)) for template in templates if any(template)]
-    return len(set(filter(None, found))) + (("", "") in templates) > 1 and 2 * found.count(frozenset()) < len(found)
+    has_bare_names = ("", "") in templates
+    n_quantities = len(set(filter(None, found))) + has_bare_names
+    most_name_one = 2 * found.count(frozenset()) < len(found)
+    return n_quantities > 1 and most_name_one
 
 
 def _differ_in_values(matrix: Matrix, grid: np.ndarray) -> bool:

@@ -15,13 +15,17 @@ from exprkit.errors import InputError
 from exprkit.io.reading import Reading
 from exprkit.io.tables.cells import TEXT, unguarded
 
-#: The layout of a file is judged by its first rows: at least this many cells, and this many rows.
-HEAD_CELLS, HEAD_ROWS = 5000, 12
+#: The layout of a file is judged by its first rows: at least this many cells,
+HEAD_CELLS = 5000
+#: and at least this many rows.
+HEAD_ROWS = 12
 #: What a spreadsheet user calls a last row or column that sums up the others.
 SUMMARY = "(?i:(grand ?)?total|sum|mean|average)"
 
 
 class Row(NamedTuple):
+    """One row of a table, as text."""
+
     #: Counted from 1, as an editor or a spreadsheet shows it.
     line: int
     cells: list[str]
@@ -50,7 +54,7 @@ class Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
     def trimmed(self) -> "Row":
-        """Without the empty cells at its end."""
+        """The row without the empty cells at its end."""
         return Row(self.line, self.cells[: self.extent])
 
     @property

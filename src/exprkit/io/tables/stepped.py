@@ -21,7 +21,7 @@ def steps_above(rows: Rows, header: Row) -> tuple[int, list[Row]]:
 
 
 def described_columns(columns: Sequence[int], labels: Sequence[Row]) -> list[int]:
-    """Without the columns that users added, of which the rows above say nothing."""
+    """The columns that the rows above describe, and so not those that users added."""
     return [column for column in columns if any(row.cell(column) for row in labels)] or list(columns)
 
 

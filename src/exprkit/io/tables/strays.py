@@ -36,6 +36,8 @@ class _Hints:
 
     @classmethod
     def of(cls, names: list[str]) -> "_Hints":
+        """Look through the names of the columns."""
+
         def each(test: Callable[[str], object], *, if_any: object = True) -> Bools:
             return np.array([bool(if_any and test(name)) for name in names])
 

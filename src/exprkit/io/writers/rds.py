@@ -52,7 +52,7 @@ def _strings(values: Any) -> np.ndarray:
 
 
 def _reals(values: Floats) -> Floats:
-    """With R's NA, which is one of the NaNs, for the gaps."""
+    """The numbers as R stores them, with its NA, which is one of the NaNs, for the gaps."""
     return np.where(np.isnan(values), R_FLOAT_NA, values)
 
 

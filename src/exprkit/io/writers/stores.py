@@ -64,7 +64,7 @@ def _write_h5ad(adata: AnnData, path: Path, gene_axis: GeneAxis) -> None:
 
 
 def _write_zarr(adata: AnnData, path: Path, gene_axis: GeneAxis) -> None:
-    """With every chunk stored, so that a reader can tell a lost one from one of zeros."""
+    """Write a zarr store with every chunk, so that a reader can tell a lost one from one of zeros."""
     warnings.filterwarnings("ignore", "zarr v3 autosharding")
     group = zarr.open_group(path, mode="w", zarr_format=2)
     with zarr.config.set({"array.write_empty_chunks": True}):
@@ -75,6 +75,7 @@ def _write_zarr(adata: AnnData, path: Path, gene_axis: GeneAxis) -> None:
 
 
 def _write_anndata(group: Any, adata: AnnData, gene_axis: GeneAxis) -> None:
+    """Write every part of an AnnData to an HDF5 or zarr group."""
     group.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
     for axis in ("obs", "var"):
         frame = getattr(adata, axis)

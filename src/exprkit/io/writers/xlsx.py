@@ -26,7 +26,10 @@ from exprkit.io.writers.text import cell_text, number_rows
 from exprkit.study.view import ExpressionView
 
 #: Excel's own limits.
-_MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT, _MAX_TITLE = 2**20, 2**14, 2**15 - 1, 31
+_MAX_ROWS = 2**20
+_MAX_COLUMNS = 2**14
+_MAX_TEXT = 2**15 - 1
+_MAX_TITLE = 31
 #: A numeric cell would round a larger whole number.
 _MAX_WHOLE = 2**53
 _BLOCK_CELLS = 2**17
@@ -64,7 +67,8 @@ _FROZEN_NAMES = (
     "</sheetView></sheetViews>"
 )
 #: Of a column, in characters.
-_NARROWEST, _WIDEST = 12, 50
+_NARROWEST = 12
+_WIDEST = 50
 #: The width of a column is set by this many first rows.
 _MEASURED_ROWS = 100
 

@@ -98,7 +98,10 @@ def _of_outcome(outcome: str, effect: str) -> _Wording:
 
 
 def _comparison(name: str, genes: pd.DataFrame, wording: _Wording, evidence_title: str) -> Comparison:
-    """``genes`` has the columns of `Comparison.table`, with ``tested``, ``significant`` and ``sign`` for ``call``."""
+    """Make the comparison of these genes.
+
+    ``genes`` has the columns of `Comparison.table`, with ``tested``, ``significant`` and ``sign`` for ``call``.
+    """
     tested, significant = genes["tested"].to_numpy(), genes["significant"].to_numpy()
     directed = (
         np.where(genes["sign"].to_numpy() > 0, Call.HIGHER, Call.LOWER) if any(wording.directions) else Call.DIFFERENT
@@ -160,6 +163,7 @@ def stored_comparison(view: ExpressionView, key: str, name: str | None = None) -
 
 
 def _from_model(view: ExpressionView, key: str, name: str) -> Comparison:
+    """One contrast of `exprkit.tl.differential`, or its overall test."""
     record = view.adata.uns[key]
     contrasts, column = record["contrasts"], record["effect"]
     effect = FOLD_CHANGE if column == "log2fc" else "difference"
@@ -180,6 +184,7 @@ def _from_model(view: ExpressionView, key: str, name: str) -> Comparison:
 
 
 def _model_wording(contrast: pd.Series, params: Mapping[str, Any], effect: str) -> _Wording:
+    """The words for a contrast's sides and directions, by its kind."""
     group, reference = contrast["group"], contrast["reference"]
     if contrast["kind"] == "classes":
         return _of_two(group, reference, effect)
@@ -199,6 +204,7 @@ def _model_wording(contrast: pd.Series, params: Mapping[str, Any], effect: str) 
 
 
 def _from_sam(view: ExpressionView, key: str, name: str) -> Comparison:
+    """The comparison that `exprkit.tl.sam` made."""
     record = view.adata.uns[key]
     stored = view.gene_arrays[key].reset_index(drop=True)
     genes = stored[["pval", "significant"]].assign(

@@ -40,7 +40,7 @@ class Values:
 
     @classmethod
     def on_scale(cls, x: Floats, scale: Scale, filled: Bools | None) -> "Values":
-        """From values as they are stored."""
+        """Convert values as they are stored to the scale that is shown."""
         unit = _UNITS.get(scale.name) or f"{scale.name} {_ORIGINS.get(scale.origin or '', 'value')}"
         if scale.name == "counts":
             x, unit = gappy.positive_logs(x + 1), "log2 (count + 1)"

@@ -19,6 +19,7 @@ _HEADINGS |= {"nearest": "Nearest sample", "resembles": "Resembles"}
 
 
 def build(study: Study) -> Section:
+    """The section of the sample checks."""
     record = study.records["check_samples"]
     findings = record["findings"]
     warnings = findings[findings["severity"] == "warning"].drop_duplicates("message")

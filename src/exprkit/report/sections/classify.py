@@ -11,6 +11,7 @@ _GENES_OF_EACH = 10
 
 
 def build(study: Study) -> Section:
+    """The section of the classifier."""
     record = study.records["classify"]
     facts = {"params": record["params"], "cv": record.get("cv"), "scored": None}
     section = Section(facts, methods=[record["description"]], rests_on_classes=True)

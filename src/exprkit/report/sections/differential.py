@@ -38,6 +38,7 @@ _SETS |= {"qvalue": "q-value", "significant": "Significant"}
 
 
 def build(study: Study) -> Section:
+    """The section of the linear model's contrasts."""
     record = study.records["differential"]
     section = Section(methods=_methods(record), explained_in="genes", rests_on_classes=True)
     if len(record["contrasts"]) > 1:

@@ -17,13 +17,16 @@ TITLE = "Gaps"
 HAS_RECORD = False
 
 #: The picture of the gaps has about this many cells, in no more rows than its height can show.
-_CELLS, _MOST_ROWS = 60_000, 280
-_DRAWN_GENES, _MOST_NAMED = 1500, 24
+_CELLS = 60_000
+_MOST_ROWS = 280
+_DRAWN_GENES = 1500
+_MOST_NAMED = 24
 #: The summary mentions gaps from this share upwards.
 _MANY_GAPS = 0.1
 
 
 def build(study: Study) -> Section:
+    """The section on gaps and their fills."""
     tallies = study.tallies
     if not tallies.n_gaps:
         return Section(None)
@@ -48,6 +51,7 @@ def build(study: Study) -> Section:
 
 
 def _pattern(study: Study) -> Chart:
+    """The picture of where the gaps lie."""
     incomplete = np.flatnonzero(study.tallies.gaps_per_gene)
     count = incomplete.size
     step = math.ceil(incomplete.size / len(study.overview.x))

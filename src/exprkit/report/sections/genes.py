@@ -28,6 +28,7 @@ _WARNING = "Not to be trusted: see the top of the report."
 
 
 def build(study: Study) -> Section:
+    """The section in which genes are explored."""
     view, design = study.view, study.design
     comparisons = {_label(study, key, each.title): each for (key, _), each in study.comparisons.items()}
     comparisons = comparisons or {"Most variable genes": _by_spread(study)}
@@ -116,6 +117,7 @@ def _class(study: Study, name: str, code: int) -> dict[str, Any]:
 
 
 def _described(study: Study, label: str, comparison: Comparison, fdr: float | None) -> dict[str, Any]:
+    """One comparison as the explorer's scripts take it."""
     table = comparison.table
     with np.errstate(divide="ignore"):
         log_p, log_q = -np.log10(table[["pval", "qvalue"]].to_numpy().T)

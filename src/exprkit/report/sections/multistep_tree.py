@@ -21,7 +21,9 @@ TITLE = "Decision tree"
 HAS_RECORD = True
 
 _GENES_OF_EACH = 5
-_ROW, _LEAST_ROWS, _LETTERS = 26, 12, 24
+_ROW = 26
+_LEAST_ROWS = 12
+_LETTERS = 24
 #: The width of the drawing, in steps of indentation.
 _LEAST_STEPS = 28
 _SETS = {"metagene": "Metagene", "gene_set": "Gene set", "overlap": "Shared genes", "set_size": "Genes in set"}
@@ -29,6 +31,7 @@ _SETS |= {"fold": "Times expected", "qvalue": "q-value"}
 
 
 def build(study: Study) -> Section:
+    """The section of the tree."""
     record = study.records["multistep_tree"]
     facts = {"record": record, "scored": None}
     section = Section(

@@ -16,6 +16,7 @@ _MOST_NAMED = 8
 
 
 def build(study: Study) -> Section:
+    """The section of the predictions."""
     record, samples = study.records["predict"], study.view.samples
     classes, source = list(record["classes"]), _overview.source(study)
     counts = samples["predicted"].value_counts()

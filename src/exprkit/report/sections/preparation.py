@@ -37,6 +37,7 @@ _IMPUTERS = {
 
 
 def build(study: Study) -> Section:
+    """The section on the input and its preparation."""
     view = study.view
     steps = [step.note for step in view.lineage.steps]
     said = study.run.get("notes", view.adata.uns.get("read", {}).get("notes", ()))

@@ -22,6 +22,7 @@ _SURE = 0.9
 
 
 def build(study: Study) -> Section:
+    """The section of the new labels."""
     record = study.records["propagate_labels"]
     labels = tables.labels(study.view.adata, gene_axis="obs" if study.view.genes_in_obs else "var")
     new = labels[labels["known"].isna() & (sample_roles(study.view) == "study")]
@@ -53,6 +54,7 @@ def build(study: Study) -> Section:
 
 
 def _graph(weights: sparse.csr_array, labels: pd.DataFrame, classes: list[str]) -> Chart:
+    """The samples' graph, with its heaviest edges."""
     points = graph_layout(weights).round(4)
     edges = sparse.triu(weights, 1).tocoo()
     heaviest = np.argsort(-edges.data, kind="stable")[:_MOST_EDGES]

@@ -17,14 +17,17 @@ TITLE = "SAM"
 HAS_RECORD = True
 TEST = "SAM"
 
-#: The plot draws about this many genes. They lie on one curve, and all those at its ends are among them.
-_DRAWN, _AT_EACH_END = 1200, 200
+#: The plot draws about this many genes, which lie on one curve.
+_DRAWN = 1200
+#: So many at each end are all among them.
+_AT_EACH_END = 200
 #: With fewer distinct relabellings than this, the error rates are rough.
 _FEW_RELABELLINGS = 100
 _COLOURS = {Call.UNCHANGED: MUTED, Call.HIGHER: UP, Call.LOWER: DOWN, Call.DIFFERENT: UP}
 
 
 def build(study: Study) -> Section:
+    """The section of SAM."""
     record, genes = study.records["sam"], study.view.gene_arrays["sam"]
     place, ((_, name), comparison) = next(
         entry for entry in enumerate(study.comparisons.items()) if entry[1][0][0] == "sam"
@@ -65,6 +68,7 @@ def _shared(own: Comparison, other: Comparison | None) -> int | None:
 
 
 def _plot(study: Study, comparison: Comparison) -> Chart:
+    """SAM's plot of observed against expected scores."""
     genes = study.view.gene_arrays["sam"].assign(name=study.gene_names).dropna(subset="expected").sort_values("score")
     rank = np.arange(len(genes))
     genes = genes[(np.minimum(rank, rank[::-1]) < _AT_EACH_END) | (rank % max(1, len(genes) // _DRAWN) == 0)]
@@ -82,6 +86,7 @@ def _plot(study: Study, comparison: Comparison) -> Chart:
 
 
 def _methods(record: Mapping[str, Any], blinded: bool, is_main: bool) -> str:
+    """The sentences on SAM for the methods paragraph."""
     params = record["params"]
     within = f", permuting within {quoted(params['blocks'])}" if "blocks" in params else ""
     terms = [params[name] for name in ("subject", "batch") if name in params] + list(params.get("covariates", ()))

@@ -48,6 +48,8 @@ def _quartiles(x: Floats) -> Floats:
 
 
 def _levels(study: Study) -> list[dict[str, Any]]:
+    """The figures per sample among which the reader can choose."""
+
     def view(name: str, y: Any, title: str, **bars: Any) -> dict[str, Any]:
         order = {"x": list(range(1, len(y) + 1)), "xTitle": "Samples, in the order of the file", "inOrder": True}
         return {"name": name, "y": numbers(y), "yTitle": title, **order, **bars}

@@ -39,6 +39,7 @@ _HEADINGS = {"rank": "Rank", "frequency": "Share of repeats", "ks_statistic": "K
 
 
 def build(study: Study) -> Section:
+    """The section of the signature."""
     record = study.records["select_genes"]
     chosen = tables.signature(study.view.adata, gene_axis="obs" if study.view.genes_in_obs else "var")
     positions = np.argsort(study.view.genes[record["columns"]["rank"]].to_numpy(float))[: len(chosen)]

@@ -8,13 +8,15 @@ from exprkit.core.arrays import Floats
 from exprkit.core.jit import inlined, kernel
 
 #: log(2) in two parts. Whole multiples of the first are exact.
-_LOG_2, _LOG_2_REST = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+_LOG_2 = 6.93147180369123816490e-01
+_LOG_2_REST = 1.90821492927058770002e-10
 #: Adding this rounds to a whole number, and leaves that in the lowest bits.
 _ROUNDER = 1.5 * 2.0**52
 _SERIES = np.array([1 / factorial(n) for n in range(14)])
 #: Results stay far from the subnormal numbers, which are slow.
 _WIDEST = 500.0
-_SMALL, _LARGE = 1e-80, 1e80
+_SMALL = 1e-80
+_LARGE = 1e80
 
 
 @inlined

@@ -173,7 +173,7 @@ def multinomial_chances(cases: Cases, design: Floats) -> Floats:
 
 @kernel
 def _thresholds(parameters: Floats) -> Floats:
-    """From the first threshold and the logs of the gaps; between -Inf and Inf."""
+    """The thresholds between -Inf and Inf, from the first and the logs of the gaps between them."""
     thresholds = np.empty(parameters.size + 2)
     thresholds[0], thresholds[1], thresholds[-1] = -np.inf, parameters[0], np.inf
     for k in range(1, parameters.size):
@@ -206,6 +206,7 @@ def _ordinal_loss(x: Floats, design: Floats, classes: Ints, weights: Floats, lim
 
 @kernel
 def _ordinal_gradient(x: Floats, design: Floats, classes: Ints, weights: Floats, bounds: Floats) -> Floats:
+    """The gradient of the ordinal model's objective, by its slopes and its thresholds."""
     by_score = np.empty((1, classes.size))
     by_threshold = np.zeros(x.size - len(design) + 2)
     for i in range(classes.size):

@@ -65,11 +65,12 @@ def _add_predictions(predictions: Floats, sums: Floats, counts: Floats) -> None:
 
 
 def _seeds(state: State) -> list[int]:
-    """R draws one seed to fit a forest and one to predict with it."""
+    """The two seeds that R draws: one to fit a forest, and one to predict with it."""
     return [int(u * (2**31 - 1)) for u in uniforms(state, 2)]
 
 
 def _task(table: Table, target: int, response: Floats, known: Bools, growth: Growth, min_node: int, seed: int) -> Task:
+    """Gather what the trees need to predict one variable from its known rows."""
     training = np.flatnonzero(known)
     default = 1 if growth.replace else 0.632
     fraction = default if growth.sample_size is None else growth.sample_size / training.size

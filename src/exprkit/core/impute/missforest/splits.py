@@ -56,6 +56,7 @@ def _settle(scratch: Any, word: int, before: Any) -> Any:
 
 @inlined
 def _slots_by_marks(keys: Any, size: int, n_words: int, scratch: Any, slots: Any) -> int:
+    """Give each key the number of lower distinct keys, by marking them in a bit set. Return their number."""
     marks, used = scratch.marks, scratch.used_words
     store(keys, size, repeated(keys[0], BATCH))
     for start in range(0, size, BATCH):

@@ -129,7 +129,7 @@ def _predict(
 
 
 def _changes(values: Floats, steps: Floats, steps_in_factors: Bools, categorical: Bools) -> Floats:
-    """From the step that each fill has just taken."""
+    """How much the fills have changed, from the step that each has just taken."""
     changes = []
     if not categorical.all():
         squares = np.einsum("ij,ij->i", values, values)[~categorical].sum()

@@ -237,7 +237,7 @@ class Covariances(Protocol):
         """The number of factors; 0 for full matrices."""
 
     def __getitem__(self, components: Ints, /) -> Self:
-        """Some of them."""
+        """The shapes of these components."""
 
     def condition(self, genes: Genes, centers: Floats, query: Query, noise: Noise | None) -> Conditioned:
         """See genes under t distributions of these shapes. With ``noise``, also draw their gaps."""

@@ -104,7 +104,7 @@ class Units:
         return replace(self, lower=lower, upper=upper)
 
     def forward(self, x: Floats) -> Floats:
-        """From the data's units to the model's."""
+        """Convert from the data's units to the model's."""
         y = x if self.knee is None else np.arcsinh(x / self.knee)
         return (y - self.center) / self.unit
 
@@ -113,7 +113,7 @@ class Units:
         return self.fences.without_strays(self.forward(x))
 
     def back(self, z: Floats) -> Floats:
-        """From the model's units to the data's, within bounds."""
+        """Convert from the model's units to the data's, within bounds."""
         x = z * self.unit + self.center
         if self.knee is not None:
             x = np.sinh(np.clip(x, -_LARGEST_LOG, _LARGEST_LOG)) * self.knee

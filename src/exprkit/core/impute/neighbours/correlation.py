@@ -93,5 +93,6 @@ def _distances(
         spread = square - total * total / count
         r = product / np.sqrt(spread)
         distance = 1 - (abs(r) if absolute else r)
-        out[pair] = np.inf if not 0 < spread < np.inf else distance if distance > _PERFECT else 0.0
+        distance = distance if distance > _PERFECT else 0.0
+        out[pair] = distance if 0 < spread < np.inf else np.inf
     return out

@@ -85,6 +85,7 @@ def _runs(order: Ints, step: int) -> list[Ints]:
 def _search_bands(
     queries: Floats, donors: Floats, count: int, out: Neighbours, n_jobs: int | None, label: str | None
 ) -> None:
+    """Search for each query only in the bands of donors that can hold a neighbour."""
     bands, largest = Bands(donors, queries, count), magnitude(donors, queries)
 
     @cache
