@@ -43,8 +43,8 @@ def log2(
     Returns
     -------
     Nothing. It stores ``uns["log2"]``: ``applied``, a ``note`` in words and, if logs were taken, their ``kind`` and
-    ``constant``. It then also stores the logs as a dense matrix, and the input of the first step that changed it
-    as ``layers["unlogged"]``.
+    ``constant``. It then also stores the logs, which are sparse only if they are of sparse counts, and the input
+    of the first step that changed the matrix as ``layers["unlogged"]``.
 
     Examples
     --------
@@ -78,7 +78,7 @@ def log2(
     store_step(
         view,
         Step.of("log2", step_options, f"The {scale.description} were transformed by {log.description}."),
-        matrix=view.turn(as_stored(view, Converted(values, log))),
+        matrix=view.turn(as_stored(view, Converted(values, log), keeps_zeros=log.kind == "offset")),
         key_added=key_added,
         scale=Scale("log2", origin=scale.name, source="step", reason="logs were taken"),
         params={"force": force},

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from exprkit.core.arrays import Bools, Floats, Names, check_no_infinity
 from exprkit.core.blocks import DerivedRows, RowSource, loaded, row_blocks
@@ -90,8 +91,14 @@ class _ForDask:
         return self.rows[first:end][::step, index[1]]
 
 
-def as_stored(view: MatrixView, rows: RowSource) -> Any:
-    """The rows as an array if the view's matrix is in memory, and otherwise as a Dask array that reads them."""
+def as_stored(view: MatrixView, rows: RowSource, *, keeps_zeros: bool = False) -> Any:
+    """The rows as an array if the view's matrix is in memory, and otherwise as a Dask array that reads them.
+
+    With ``keeps_zeros``, they are zero wherever the view's matrix is, and so are sparse if that is.
+    """
+    if keeps_zeros and sparse.issparse(view.stored):
+        by_gene = sparse.vstack([sparse.csr_array(rows[block]) for block in row_blocks(rows.shape)])
+        return view.turn(type(view.stored)(view.turn(by_gene)))
     if view.in_memory:
         return loaded(rows)
     if find_spec("dask") is None:

@@ -9,8 +9,9 @@ from anndata import AnnData
 from scipy import sparse
 
 from exprkit.core.arrays import Floats, Ints, as_floats, check_no_infinity
-from exprkit.core.blocks import RowSource, check_complete
+from exprkit.core.blocks import BLOCK_CELLS, RowSource, check_complete
 from exprkit.core.labels import class_name
+from exprkit.core.two_ways import TwoWays
 from exprkit.errors import InputError, Option, quote_some
 
 #: No more values than this are loaded at once from a matrix on disk. A method needs several copies of them.
@@ -90,10 +91,16 @@ class MatrixView:
 
         return LazyRows(self.stored, self.genes_in_obs)
 
+    def blocks(self) -> RowSource:
+        """`source`, except that a sparse matrix of several blocks is made dense only block by block."""
+        if sparse.issparse(self.stored) and self.adata.n_obs * self.adata.n_vars > BLOCK_CELLS:
+            return TwoWays.of(self.turn(self.stored)).by_gene
+        return self.source()
+
     def rows(self) -> RowSource:
-        """`source`, except that a dense matrix of floats or truth values is neither copied nor converted."""
+        """`blocks`, except that a dense matrix of floats or truth values is neither copied nor converted."""
         as_it_is = type(self.stored) is np.ndarray and self.stored.dtype.kind in "fb"
-        return self.turn(self.stored) if as_it_is else self.source()
+        return self.turn(self.stored) if as_it_is else self.blocks()
 
     def complete_rows(self, purpose: str, n_jobs: int | None = None) -> RowSource:
         """`source` for a method that cannot work with gaps. A dense float64 matrix is not copied, so may lie turned."""

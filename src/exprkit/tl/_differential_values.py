@@ -19,6 +19,7 @@ from exprkit.core.linear.design import indicators
 from exprkit.core.logged_counts import LogsOfCounts
 from exprkit.core.logs import Log2
 from exprkit.core.row_subsets import take_columns, take_rows
+from exprkit.core.two_ways import Converted
 from exprkit.errors import InputError, quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER
 from exprkit.study.design import Design
@@ -94,12 +95,12 @@ class Values:
 def shallow_counts(view: ExpressionView) -> RowSource | None:
     """The counts that the matrix is or was made of, if they are mostly of one or two reads, as in single cells."""
     start = view.unprepared()
-    counts = start.source()
+    counts = start.blocks()
     if start.scale.name != "counts":
         logged = LogsOfCounts.find(counts, some_rows(start)) if start.scale.is_log else None
         if logged is None:
             return None
-        counts = derived(logged.counts, counts)
+        counts = Converted(counts, logged.counts)
     return counts if are_shallow(counts) else None
 
 
@@ -108,7 +109,7 @@ def read_shallow_values(view: ExpressionView, counts: RowSource, design: Design,
     counts = _measured(view.unprepared(), counts, design, n_jobs)
     classes = indicators(design.codes[design.samples])
     thinning = Thinning.of(_totals(view, counts, design, n_jobs))
-    harmonics = derived(thinning.harmonics, counts)
+    harmonics = Converted(counts, thinning.harmonics)
     means, n_measured = class_moments(harmonics, classes, n_jobs)
     genes = _varying_rows(counts, n_measured, classes.sum(axis=0), n_jobs)
     if not genes.size:
@@ -120,7 +121,7 @@ def read_shallow_values(view: ExpressionView, counts: RowSource, design: Design,
         view,
         design,
         genes,
-        derived(thinning.logs, take_rows(counts, genes)),
+        Converted(take_rows(counts, genes), thinning.logs),
         np.log2(np.maximum(rates_of(means), least)),
         n_measured,
         "log2 counts, thinned to a common depth",
@@ -151,7 +152,7 @@ def _totals(view: ExpressionView, counts: RowSource, design: Design, n_jobs: int
 def read_values(view: ExpressionView, design: Design, matrix: Floats, is_filtered: bool, n_jobs: int | None) -> Values:
     """Choose the genes, and transform them as their scale asks. ``matrix`` is the model's."""
     scale = view.scale
-    source = _measured(view, view.source(), design, n_jobs)
+    source = _measured(view, view.blocks(), design, n_jobs)
     classes = indicators(design.codes[design.samples])
     means, counts = class_moments(source, classes, n_jobs)
 

@@ -18,11 +18,11 @@ def restore_counts(run: Run) -> None:
     view = run.view
     if not view.scale.is_log or view.scale.source not in ("guess", "step") or view.lineage.steps:
         return
-    if (logged := LogsOfCounts.find(view.source(), some_rows(view))) is None:
+    if (logged := LogsOfCounts.find(view.blocks(), some_rows(view))) is None:
         return
     what = "scaled counts" if logged.were_scaled else "counts"
     run.log.note(f"The values are logs of {what} plus one, and were turned back; {Option('scale')} keeps them.")
-    run.adata.X = view.turn(as_stored(view, DerivedRows(finite_rows(view), logged.counts)))
+    run.adata.X = view.turn(as_stored(view, DerivedRows(finite_rows(view), logged.counts), keeps_zeros=True))
     record_scale(run.view, Scale("counts", source="step", reason="they were restored from their logs"))
 
 

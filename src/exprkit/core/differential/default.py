@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from exprkit.core.arrays import Floats, Ints
+from exprkit.core.arrays import Floats, Ints, as_floats
 from exprkit.core.blocks import RowSource, map_blocks
 from exprkit.core.differential.evidence import Evidence
 from exprkit.core.differential.mixture import NEGLIGIBLE, local_fdr, q_values
@@ -67,11 +67,8 @@ def default_tests(
         # Standardising leaves a changed gene the less variance the more it changes, so other genes are no guide to it.
         variances = variances.unmoderated(fit)
 
-    errors = np.eye(len(design))
-    if blocks is not None:
-        errors = np.where(errors, 1, correlation * (blocks[:, None] == blocks))
-    weighted = np.linalg.solve(errors, design)
-    unscaled = np.linalg.inv(design.T @ weighted)
+    weighted = design if blocks is None else _decorrelated(design, blocks, correlation)
+    unscaled = as_floats(np.linalg.inv(design.T @ weighted))
     estimator = _Estimator(unscaled @ weighted.T, unscaled, variances.posterior, variances.df, fills, noise)
 
     asked = list(stratum.hypotheses.values())
@@ -90,6 +87,15 @@ def default_tests(
         return replace(plain, qvalue=np.maximum(q_values(local), least))
 
     return dict(zip(stratum.hypotheses, thread_map(evidence, range(len(asked)), n_jobs), strict=True))
+
+
+def _decorrelated(design: Floats, blocks: Ints, correlation: float) -> Floats:
+    """The design times the inverse of a correlation matrix that is the same within each block."""
+    _, codes, sizes = np.unique(blocks, return_inverse=True, return_counts=True)
+    sums = np.zeros((sizes.size, design.shape[1]))
+    np.add.at(sums, codes, design)
+    shared = correlation / (1 + (sizes - 1) * correlation)
+    return (design - (shared[:, None] * sums)[codes]) / (1 - correlation)
 
 
 def _levels(fills: Fills, block: Floats, rows: slice) -> Floats:
