@@ -37,14 +37,13 @@ def _gain_ratio(gain: float, branch_terms: float, known: float, total: float) ->
     return 0.0 if abs(split_information) < EPS else gain * total / split_information
 
 
-@inlined
 def _count_steps(totals: Floats, table: Floats, starts: Rows, steps: Floats) -> None:
-    """For rows that weigh 1: how the class terms change when the first, second, ... row of each class moves left."""
+    """Write how the class terms change when the first, second, ... row of each class moves left, if rows weigh 1."""
     start = 0
-    for code in range(starts.size):
-        starts[code], size = start, int(totals[code])
-        for moved in range(size):
-            steps[start + moved] = table[moved + 1] + table[size - moved - 1] - table[moved] - table[size - moved]
+    for code, size in enumerate(totals[:-1].astype(int).tolist()):
+        left, right = table[: size + 1], table[size::-1]
+        starts[code] = start
+        steps[start : start + size] = left[1:] + right[1:] - left[:-1] - right[:-1]
         start += size
 
 
@@ -113,6 +112,11 @@ def score_numbers(
     """
     n_classes, n_rows = totals.size - 1, orders.shape[1] - 1
     by_place, by_class = np.empty((4, n_rows)), np.empty((2, n_classes), np.uint32)
+    if table is not None:
+        _, moved, steps, sides = by_place
+        _count_steps(totals, table, by_class[0], steps)
+        moved[:] = np.arange(1, n_rows + 1)
+        sides[:] = table[n_rows] - table[1 : n_rows + 1] - table[:n_rows][::-1]
     # numba leaves out the code for an argument that is None, so data without gaps never compile the scan of weights.
     sums = np.empty((n_classes, 3)) if table is None else None
     ordered = (values, attributes, resolutions, orders)
@@ -142,11 +146,6 @@ def _score_numbers(
     total = totals[n_classes]
     information, moved, steps, sides = by_place[0], by_place[1], by_place[2], by_place[3]
     starts, cursors = by_class[0], by_class[1]
-    if table is not None:
-        _count_steps(totals, table, starts, steps)
-        for place in range(n_rows):
-            moved[place] = place + 1
-            sides[place] = table[n_rows] - table[place + 1] - table[n_rows - place - 1]
 
     for line in range(attributes.size):
         attribute = attributes[line]
