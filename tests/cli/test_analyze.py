@@ -58,7 +58,7 @@ def test_the_options_that_turn_the_new_steps_off_give_the_single_steps_numbers(r
     assert result.uns["rank_genes_groups"]["params"]["method"] == "sam"
 
 
-@pytest.mark.parametrize("kept_cells", [10**6, 20_000], ids=["in memory", "partly on disk"])
+@pytest.mark.parametrize("kept_cells", [10**6, 20_000], ids=["in memory", "on disk"])
 def test_clear_classes_are_told_apart_and_each_fold_is_filled_once(run, study, monkeypatch, kept_cells):
     monkeypatch.setattr("exprkit.study.folds._KEPT_CELLS", kept_cells)
     adata = ek.datasets.simulate(200, (20, 20), changed=0.2, effect=2, missing=0.05)

@@ -75,10 +75,10 @@ class _Shelf:
     in_memory: dict[bytes, Fold] = field(default_factory=dict)
     #: Each without its training matrix, which waits in a temporary file.
     on_disk: dict[bytes, tuple[Fold, ScratchRows]] = field(default_factory=dict)
-    #: Whether several analyses will ask for each fold, so that one which does not fit is worth a file.
-    is_shared: bool = False
+    uses_disk: bool = False
 
     def get(self, key: bytes) -> Fold | None:
+        """The fold, if it was kept."""
         if key in self.on_disk:
             fold, matrix = self.on_disk[key]
             return replace(fold, training=replace(fold.training, X=matrix[:]))
@@ -86,13 +86,13 @@ class _Shelf:
 
     def put(self, key: bytes, fold: Fold, n_cells: int) -> None:
         """Keep a fold of so many cells, if there is room."""
-        if (len(self.in_memory) + 1) * n_cells <= _KEPT_CELLS:
-            self.in_memory[key] = fold
-        elif self.is_shared:
+        if self.uses_disk:
             # If the disk is full, the fold is prepared again instead.
             with suppress(OSError):
                 matrix = ScratchRows([np.ascontiguousarray(fold.X_train)])
                 self.on_disk[key] = replace(fold, training=replace(fold.training, X=np.empty((0, 0)))), matrix
+        elif (len(self.in_memory) + 1) * n_cells <= _KEPT_CELLS:
+            self.in_memory[key] = fold
 
     def __reduce__(self) -> Any:
         """A cluster's worker gets only what is in memory."""
@@ -186,11 +186,12 @@ class Folds:
         return self.design.samples, np.flatnonzero(self.design.codes < 0)
 
     def prepare_ahead(self) -> None:
-        """Keep `whole` and every fold for several analyses. If all fit in memory, prepare them now, side by side."""
-        self._shelf.is_shared = True
+        """Prepare `whole` and every fold side by side; or, if they are too large, have each kept on disk once made."""
         splits = [self._whole_split, *self.splits]
         if len(splits) * self.X.size <= _KEPT_CELLS:
             thread_map(lambda split: self.fold(*split), splits, self.n_jobs, label="Preparing the folds")
+        else:
+            self._shelf.uses_disk = True
 
     def fold(self, train: Ints, test: Ints) -> Fold:
         """The steps fitted to these samples, and to the pools, which have no class to give away."""
