@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 import pyarrow as pa
 from pyarrow import parquet
@@ -34,7 +35,8 @@ class ParquetRows(FrameRows):
             check_unpacked_size(8 * len(names) * self.file.metadata.num_rows, self.size)
             table = self.file.read(names)
         else:
-            table = pa.Table.from_batches([next(self.file.iter_batches(count, columns=names))])
+            first_batch = islice(self.file.iter_batches(count, columns=names), 1)
+            table = pa.Table.from_batches(list(first_batch))
         return [table[name].combine_chunks() for name in names]
 
 
@@ -45,7 +47,7 @@ def parquet_rows(data: pa.Buffer, reading: Reading) -> Iterator[ParquetRows]:
         yield ParquetRows(data, reading)
     except (InputError, MemoryError):
         raise
-    except (pa.ArrowException, OSError, ValueError, LookupError, StopIteration) as error:
+    except (pa.ArrowException, OSError, ValueError, LookupError) as error:
         raise InputError(f"It is damaged, cut off or not a parquet table ({error}).") from error
 
 
