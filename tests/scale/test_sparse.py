@@ -41,3 +41,16 @@ def test_a_report_is_written_of_sparse_logs(tmp_path):
     ek.analyze(adata, "group", n_folds=2, out=tmp_path, verbose=False)
     assert sparse.issparse(ek.read(tmp_path / "result.h5ad").X)
     assert "thinned to a common depth" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_many_sparse_samples_are_predicted_in_blocks(monkeypatch):
+    dense = counts(200, (10, 10), depths=0.05)
+    dense.X[10:, :30] *= 4
+    model = ek.analyze(dense, "group", n_folds=0, verbose=False)
+    expected = ek.predict(model, dense, verbose=False)
+    given = dense.copy()
+    given.X = sparse.csr_matrix(given.X)
+    monkeypatch.setattr("exprkit.study.matrix.MOST_LOADED", 100)
+    found = ek.predict(model, given, verbose=False)
+    np.testing.assert_array_equal(found.X.toarray(), expected.X)
+    np.testing.assert_allclose(found.obsm["probabilities"], expected.obsm["probabilities"], rtol=1e-9)

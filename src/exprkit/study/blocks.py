@@ -91,14 +91,18 @@ class _ForDask:
         return self.rows[first:end][::step, index[1]]
 
 
+def as_sparse(rows: RowSource) -> sparse.csr_array:
+    """The rows as a sparse matrix, made a block at a time."""
+    return sparse.vstack([sparse.csr_array(rows[block]) for block in row_blocks(rows.shape)])
+
+
 def as_stored(view: MatrixView, rows: RowSource, *, keeps_zeros: bool = False) -> Any:
     """The rows as an array if the view's matrix is in memory, and otherwise as a Dask array that reads them.
 
     With ``keeps_zeros``, they are zero wherever the view's matrix is, and so are sparse if that is.
     """
     if keeps_zeros and sparse.issparse(view.stored):
-        by_gene = sparse.vstack([sparse.csr_array(rows[block]) for block in row_blocks(rows.shape)])
-        return view.turn(type(view.stored)(view.turn(by_gene)))
+        return view.turn(type(view.stored)(view.turn(as_sparse(rows))))
     if view.in_memory:
         return loaded(rows)
     if find_spec("dask") is None:

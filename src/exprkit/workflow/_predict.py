@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from exprkit.core.arrays import Floats, Ints
 from exprkit.core.blocks import DerivedRows, RowSource, row_blocks
@@ -23,7 +24,7 @@ from exprkit.core.two_ways import Converted
 from exprkit.errors import InputError, Option, quote_some
 from exprkit.estimators.model import Assessment, Model
 from exprkit.estimators.model_file import as_model, load_model
-from exprkit.study.blocks import as_stored, rows_without_fills, samples_without_fills
+from exprkit.study.blocks import as_sparse, as_stored, rows_without_fills, samples_without_fills
 from exprkit.study.evaluation import score_record
 from exprkit.study.matrix import class_name, may_load
 from exprkit.study.record import record
@@ -103,7 +104,8 @@ def predict(
     matching = match_genes(model, view, gene_symbols)
     absent = matching.absent
     absence, start = model.absence(absent), view.unprepared()
-    if start.in_memory or may_load(len(view.samples) * model.n_genes):
+    stays_sparse = sparse.issparse(start.stored) and not align_cohort
+    if (start.in_memory and not stays_sparse) or may_load(len(view.samples) * model.n_genes):
         values, found, conversions = _at_once(model, start, matching, log, align_cohort)
     elif align_cohort:
         raise InputError(
@@ -153,7 +155,7 @@ def _at_once(
 def _in_blocks(
     model: Model, view: ExpressionView, matching: Matching, log: bool | None
 ) -> tuple[Any, Assessment, list[str]]:
-    """`_at_once` for more samples than may be loaded. Their values stay on disk."""
+    """`_at_once` for more samples than may be loaded. Their values stay on disk, or sparse."""
     source, absent = samples_without_fills(view), matching.absent
     runs = row_blocks((len(view.samples), model.n_genes))
     given = MatchedSamples(source, matching)
@@ -166,7 +168,8 @@ def _in_blocks(
         np.concatenate([part.doubts for part in parts]),
     )
     present = DerivedRows(X, lambda block, _: block[:, ~absent], int((~absent).sum()))
-    return as_stored(view, present), found, conversions
+    values = as_sparse(present) if sparse.issparse(view.stored) else as_stored(view, present)
+    return values, found, conversions
 
 
 def _notes_on_columns(model: Model, view: ExpressionView) -> Iterator[str]:
