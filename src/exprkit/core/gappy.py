@@ -16,6 +16,9 @@ def quotient(numerator: Floats, denominator: Floats) -> Floats:
 
 def mean(x: Floats, axis: int) -> Floats:
     """The means of the measured values."""
+    sums = x.sum(axis=axis)
+    if not np.isnan(sums).any():
+        return quotient(sums, np.asarray(x.shape[axis]))
     measured = ~np.isnan(x)
     return quotient(np.where(measured, x, 0).sum(axis=axis), measured.sum(axis=axis))
 

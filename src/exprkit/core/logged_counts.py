@@ -53,7 +53,7 @@ class LogsOfCounts:
     def were_scaled(self) -> bool:
         return bool((self.units != 1).any())
 
-    def counts(self, logs: Floats, rows: slice | None = None) -> Floats:
+    def counts(self, logs: Floats) -> Floats:
         """The counts of genes x samples. One that is not near a whole number is left as it is."""
         counts = self._unrounded(logs)
         return np.where(_are_whole(counts), np.round(counts), counts)

@@ -11,7 +11,7 @@ from scipy import sparse
 from exprkit.core.arrays import Floats, Ints, as_floats, check_no_infinity
 from exprkit.core.blocks import BLOCK_CELLS, RowSource, check_complete
 from exprkit.core.labels import class_name
-from exprkit.core.two_ways import TwoWays
+from exprkit.core.two_ways import Converted
 from exprkit.errors import InputError, Option, quote_some
 
 #: No more values than this are loaded at once from a matrix on disk. A method needs several copies of them.
@@ -94,7 +94,7 @@ class MatrixView:
     def blocks(self) -> RowSource:
         """`source`, except that a sparse matrix of several blocks is made dense only block by block."""
         if sparse.issparse(self.stored) and self.adata.n_obs * self.adata.n_vars > BLOCK_CELLS:
-            return TwoWays.of(self.turn(self.stored)).by_gene
+            return Converted(self.turn(self.stored).tocsr())
         return self.source()
 
     def rows(self) -> RowSource:

@@ -22,6 +22,7 @@ from exprkit.core.row_subsets import take_columns, take_rows
 from exprkit.core.two_ways import Converted
 from exprkit.errors import InputError, quote_some
 from exprkit.estimators.imputers import DEFAULT_IMPUTER
+from exprkit.study.blocks import two_ways
 from exprkit.study.design import Design
 from exprkit.study.imputer import imputer_for
 from exprkit.study.scale_guess import some_rows
@@ -95,12 +96,12 @@ class Values:
 def shallow_counts(view: ExpressionView) -> RowSource | None:
     """The counts that the matrix is or was made of, if they are mostly of one or two reads, as in single cells."""
     start = view.unprepared()
-    counts = start.blocks()
-    if start.scale.name != "counts":
-        logged = LogsOfCounts.find(counts, some_rows(start)) if start.scale.is_log else None
-        if logged is None:
-            return None
-        counts = Converted(counts, logged.counts)
+    if start.scale.name == "counts":
+        counts = start.blocks()
+    elif start.scale.is_log and (logged := LogsOfCounts.find(two_ways(start).by_gene, some_rows(start))):
+        counts = Converted(start.blocks(), logged.counts)
+    else:
+        return None
     return counts if are_shallow(counts) else None
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from exprkit.core import gappy
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.blocks import RowSource, row_blocks
-from exprkit.core.classify.profile import means_of_measured
 from exprkit.errors import InputError, Option
 from exprkit.estimators.model import Model
 from exprkit.study.view import ExpressionView
@@ -45,7 +45,7 @@ class Matching:
         X[~self.absent] = x[[rows[0] for rows in self.rows if rows]]
         for gene, rows in enumerate(self.rows):
             if len(rows) > 1:
-                X[gene] = means_of_measured(x[rows], axis=0)
+                X[gene] = gappy.mean(x[rows], axis=0)
         return np.ascontiguousarray(X.T)
 
     def compacted(self) -> tuple[Ints, "Matching"]:

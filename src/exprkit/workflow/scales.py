@@ -1,11 +1,11 @@
 """Settling what the values of a run are, and refusing those that no step could make sense of."""
 
-from exprkit.core.blocks import DerivedRows
 from exprkit.core.logged_counts import LogsOfCounts
 from exprkit.core.quality.levels import count_measured, logged_samples
 from exprkit.core.scale import Scale, gap_code
+from exprkit.core.two_ways import Converted
 from exprkit.errors import InputError, Option, quote_some
-from exprkit.study.blocks import as_stored, finite_rows, measured_rows
+from exprkit.study.blocks import as_stored, finite_rows, measured_rows, two_ways
 from exprkit.study.lineage import record_lineage
 from exprkit.study.scale import record_scale, scale_note
 from exprkit.study.scale_guess import some_rows
@@ -18,11 +18,11 @@ def restore_counts(run: Run) -> None:
     view = run.view
     if not view.scale.is_log or view.scale.source not in ("guess", "step") or view.lineage.steps:
         return
-    if (logged := LogsOfCounts.find(view.blocks(), some_rows(view))) is None:
+    if (logged := LogsOfCounts.find(two_ways(view).by_gene, some_rows(view))) is None:
         return
     what = "scaled counts" if logged.were_scaled else "counts"
     run.log.note(f"The values are logs of {what} plus one, and were turned back; {Option('scale')} keeps them.")
-    run.adata.X = view.turn(as_stored(view, DerivedRows(finite_rows(view), logged.counts), keeps_zeros=True))
+    run.adata.X = view.turn(as_stored(view, Converted(finite_rows(view), logged.counts), keeps_zeros=True))
     record_scale(run.view, Scale("counts", source="step", reason="they were restored from their logs"))
 
 

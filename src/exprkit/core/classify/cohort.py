@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from exprkit.core import gappy
 from exprkit.core.arrays import Floats
-from exprkit.core.classify.profile import Profile, means_of_measured
+from exprkit.core.classify.profile import Profile
 
 #: So many genes tell most about a sample's class.
 _N_MARKERS = 50
@@ -19,7 +20,7 @@ def aligned(X: Floats, profile: Profile) -> Floats:
     # Shifted genes blur a sample's level, so that is removed again once they are not.
     for _ in range(2):
         logs = profile.logs(profile.shifted(X, profile.levels(X)))
-        logs = logs - np.nan_to_num(means_of_measured(logs - _expected(logs, profile), axis=0))
+        logs = logs - np.nan_to_num(gappy.mean(logs - _expected(logs, profile), axis=0))
         X = logs if profile.log is None else profile.log.inverse(logs)
     return X
 
@@ -29,14 +30,14 @@ def _expected(logs: Floats, profile: Profile) -> Floats:
     if profile.class_means is None:
         return profile.means
     spreads = np.where(profile.spreads > 0, profile.spreads, np.nan)
-    strength = np.nan_to_num(profile.class_means.std(axis=0) / spreads + 0 * means_of_measured(logs, axis=0))
+    strength = np.nan_to_num(profile.class_means.std(axis=0) / spreads + 0 * gappy.mean(logs, axis=0))
     markers = np.argsort(-strength)[:_N_MARKERS]
     found, centres, expected = (
         part[..., markers] / spreads[markers] for part in (logs, profile.class_means, profile.means)
     )
     codes = np.full(len(logs), -1)
     for _ in range(_N_ROUNDS):
-        shifted = found - means_of_measured(found - expected, axis=0)
+        shifted = found - gappy.mean(found - expected, axis=0)
         before = codes
         codes = np.argmin([np.nansum((shifted - centre) ** 2, axis=1) for centre in centres], axis=0)
         if np.array_equal(before, codes):

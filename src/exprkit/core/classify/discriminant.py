@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from exprkit.core import gappy
 from exprkit.core.arrays import Floats, Ints
-from exprkit.core.classify.profile import means_of_measured
 
 SIZES = (20, 100, 500, 2500)
 #: The ridge, as a share of the total variance per sample. It fades as samples come to outnumber genes.
@@ -50,7 +50,7 @@ def _deviations(X: Floats, centre: Floats, without_level: bool) -> Floats:
     """X less the genes' centres and, if asked, each sample's level. Gaps become 0."""
     deviations = X - centre
     if without_level:
-        deviations -= means_of_measured(deviations, axis=1)[:, None]
+        deviations -= gappy.mean(deviations, axis=1)[:, None]
     deviations[np.isnan(deviations)] = 0.0
     return deviations
 
@@ -67,7 +67,7 @@ def level_is_loading(X: Floats, codes: Ints) -> bool:
     """
     if X.shape[1] <= LARGEST_PANEL:
         return False
-    deviations = _deviations(X, means_of_measured(X, axis=0), without_level=False)
+    deviations = _deviations(X, gappy.mean(X, axis=0), without_level=False)
     levels, means = deviations.mean(axis=1), _class_means(deviations, codes)
     class_levels = means.mean(axis=1)
     between = class_levels[codes].var()
@@ -102,7 +102,7 @@ def _ridge_directions(residuals: Floats, means: Floats) -> Iterator[Floats]:
 def fit_discriminant(X: Floats, codes: Ints, ignores_level: bool) -> Discriminant:
     """The discriminant of X (samples x genes, gaps allowed), whose classes are numbered from 0 without a break."""
     sizes = np.bincount(codes)
-    centre = means_of_measured(X, axis=0)
+    centre = gappy.mean(X, axis=0)
     varies = np.fmax.reduce(X, axis=0) - np.fmin.reduce(X, axis=0) > _ROUNDING * np.abs(centre)
     # A constant gene tells nothing of a sample, not even its level.
     centre[~varies] = np.nan

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from exprkit.core import gappy
 from exprkit.core.arrays import Bools, Floats, Ints
 from exprkit.core.logs import Log2
 from exprkit.core.scale import Scale
@@ -32,21 +33,8 @@ def _medians(values: Floats) -> Floats:
     return np.nan_to_num(middle.mean(axis=1))
 
 
-def means_of_measured(values: Floats, axis: int) -> Floats:
-    """The mean without the gaps; NaN where there is no value."""
-    if values.size and not np.isnan(sums := values.sum(axis=axis)).any():
-        return sums / values.shape[axis]
-    seen = ~np.isnan(values)
-    counts = seen.sum(axis=axis)
-    return np.where(seen, values, 0.0).sum(axis=axis) / np.where(counts > 0, counts, np.nan)
-
-
-def _centred(values: Floats, axis: int) -> Floats:
-    return values - np.expand_dims(means_of_measured(values, axis), axis)
-
-
 def _variances(values: Floats, axis: int) -> Floats:
-    return means_of_measured(_centred(values, axis) ** 2, axis)
+    return gappy.mean(gappy.centred(values, axis) ** 2, axis)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +61,11 @@ class Profile:
         log = Log2.suited_to(X, scale) if scale.needs_logs else None
         logs = X if log is None else log(X)
         varies = np.fmax.reduce(logs, axis=0) > np.fmin.reduce(logs, axis=0)
-        means = np.where(varies, means_of_measured(logs, axis=0), np.nan)
+        means = np.where(varies, gappy.mean(logs, axis=0), np.nan)
         profile = cls(means, means * 0, log, np.inf if scale.is_log or scale.needs_logs else None)
         levels = profile.levels(X)
         logs = profile.logs(profile.shifted(X, levels))
-        by_class = np.array([means_of_measured(logs[codes == code], axis=0) for code in np.unique(codes)])
+        by_class = np.array([gappy.mean(logs[codes == code], axis=0) for code in np.unique(codes)])
         profile = replace(
             profile,
             spreads=np.where(varies, np.sqrt(_variances(logs, axis=0) * len(X) / max(len(X) - 1, 1)), np.nan),
@@ -128,9 +116,9 @@ class Profile:
         doubts[self._distances(logs) > limits] = OTHER_VALUES
         if self.has_shape:
             found, expected, total = self._beside_means(logs)
-            ratios = np.sqrt(means_of_measured(found**2, axis=1) / total)
+            ratios = np.sqrt(gappy.mean(found**2, axis=1) / total)
             # The slope on the means is 1 in a training sample. Over the ratio, it is the share of its correlation.
-            slopes = means_of_measured(found * expected, axis=1) / means_of_measured(expected**2 + _TINY, axis=1)
+            slopes = gappy.mean(found * expected, axis=1) / gappy.mean(expected**2 + _TINY, axis=1)
             doubts[_is_wide(found) & (ratios < _LEAST_LIKENESS)] = OTHER_VALUES
             doubts[_is_wide(found) & (slopes < _LEAST_LIKENESS * ratios + _TINY)] = OTHER_PATTERN
         return doubts
@@ -138,7 +126,7 @@ class Profile:
     def spread_ratio(self, logs: Floats) -> float:
         """The SD over the genes of the median sample, as a multiple of a training sample's. NaN with too few genes."""
         found, _, total = self._beside_means(logs)
-        ratios = np.sqrt(means_of_measured(found**2, axis=1) / total)[_is_wide(found)]
+        ratios = np.sqrt(gappy.mean(found**2, axis=1) / total)[_is_wide(found)]
         return float(np.median(ratios)) if ratios.size else np.nan
 
     def fits_logs_better(self, X: Floats) -> bool | None:
@@ -158,9 +146,9 @@ class Profile:
     def _beside_means(self, logs: Floats) -> tuple[Floats, Floats, Floats]:
         """The samples and `means`, both centred over each sample's genes, and a training sample's variance there."""
         gaps = (logs - self.means) * 0
-        expected = _centred(self.means + gaps, axis=1)
-        total = means_of_measured(expected**2 + self.spreads**2, axis=1)
-        return _centred(logs + gaps, axis=1), expected, np.where(total > 0, total, np.nan)
+        expected = gappy.centred(self.means + gaps, axis=1)
+        total = gappy.mean(expected**2 + self.spreads**2, axis=1)
+        return gappy.centred(logs + gaps, axis=1), expected, np.where(total > 0, total, np.nan)
 
     def _distances(self, logs: Floats) -> Floats:
         """How far each sample's median gene lies from its mean, where 1 is usual for a training sample."""

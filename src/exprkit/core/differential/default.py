@@ -12,6 +12,7 @@ from exprkit.core.differential.mixture import NEGLIGIBLE, local_fdr, q_values
 from exprkit.core.differential.model import Hypothesis, Stratum
 from exprkit.core.differential.rows import unit_means
 from exprkit.core.differential.variances import moderated_variances
+from exprkit.core.linear.design import Errors
 from exprkit.core.linear.fit import fit_linear
 from exprkit.core.parallel import thread_map
 
@@ -67,7 +68,9 @@ def default_tests(
         # Standardising leaves a changed gene the less variance the more it changes, so other genes are no guide to it.
         variances = variances.unmoderated(fit)
 
-    weighted = design if blocks is None else _decorrelated(design, blocks, correlation)
+    # Whitening is symmetric, so doing it twice applies the inverse of the errors' correlation matrix.
+    whiten = partial(Errors.of(blocks, correlation).whiten, weights=np.ones(len(design)))
+    weighted = whiten(whiten(design.T)).T
     unscaled = as_floats(np.linalg.inv(design.T @ weighted))
     estimator = _Estimator(unscaled @ weighted.T, unscaled, variances.posterior, variances.df, fills, noise)
 
@@ -87,15 +90,6 @@ def default_tests(
         return replace(plain, qvalue=np.maximum(q_values(local), least))
 
     return dict(zip(stratum.hypotheses, thread_map(evidence, range(len(asked)), n_jobs), strict=True))
-
-
-def _decorrelated(design: Floats, blocks: Ints, correlation: float) -> Floats:
-    """The design times the inverse of a correlation matrix that is the same within each block."""
-    _, codes, sizes = np.unique(blocks, return_inverse=True, return_counts=True)
-    sums = np.zeros((sizes.size, design.shape[1]))
-    np.add.at(sums, codes, design)
-    shared = correlation / (1 + (sizes - 1) * correlation)
-    return (design - (shared[:, None] * sums)[codes]) / (1 - correlation)
 
 
 def _levels(fills: Fills, block: Floats, rows: slice) -> Floats:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from exprkit.core.arrays import Floats, Ints
+from exprkit.core.combinations import log_choices
 from exprkit.core.differential.evidence import SMALLEST_P, Evidence
 
 #: The log odds ratios that are tried for how much more readily one class's samples measure any gene.
@@ -115,7 +116,7 @@ def _odds_of_one_sided(mixed: Ints, sizes: Ints) -> Floats:
     They follow Fisher's noncentral hypergeometric distribution, fitted to the genes that are measured in both.
     """
     first, second = (np.arange(size + 1) for size in sizes)
-    ways = [-np.log(n + 1) - special.betaln(n - k + 1, k + 1) for n, k in zip(sizes, (first, second), strict=True)]
+    ways = log_choices(sizes[0], first), log_choices(sizes[1], second)
     totals = first[1:, None] + second[1:]
     n_mixed = np.bincount(mixed.sum(axis=1), minlength=sizes.sum() + 1)
 

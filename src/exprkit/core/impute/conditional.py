@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import gammaln
 
 from exprkit.core.arrays import TINY, Floats, Ints
 from exprkit.core.jit import fast_lean_kernel
@@ -39,11 +38,6 @@ class Gaps:
     def counts(self) -> Ints:
         """Gaps per row."""
         return np.diff(self.starts)
-
-
-def log_choices(n_samples: int, n_gaps: Ints) -> Floats:
-    """The log of the number of ways to place so many gaps in a row."""
-    return gammaln(n_samples + 1) - gammaln(n_gaps + 1) - gammaln(n_samples - n_gaps + 1)
 
 
 @fast_lean_kernel

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import expit, gammaln, logit
 
 from exprkit.core.arrays import Bools, Floats, Ints
-from exprkit.core.impute.conditional import Gaps, log_choices
+from exprkit.core.combinations import log_choices
+from exprkit.core.impute.conditional import Gaps
 from exprkit.core.impute.mixture.genes import Fills
 from exprkit.core.impute.mixture.loss import FLOOR, LIMIT, WIDTH, given_lost
 from exprkit.core.impute.mixture.replicates import find_peers, have_two_peers

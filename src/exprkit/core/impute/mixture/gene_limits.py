@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from exprkit.core.arrays import TINY, Bools, Floats, Ints
-from exprkit.core.impute.conditional import log_choices
+from exprkit.core.combinations import log_choices
 from exprkit.core.impute.mixture.genes import LEAST_DEVIATION
 
 #: A gene's shape is judged from this many values on.
